@@ -1,0 +1,127 @@
+/*
+ * The interface that the CPU and GPU engines implement. Failures are status codes: no longjmp or C++ exception
+ * crosses it. Every call has completed when it returns, and calls may come from several threads at once.
+ */
+#ifndef GPUCOUNT_ENGINE_ENGINE_H
+#define GPUCOUNT_ENGINE_ENGINE_H
+
+#include "engine/vector.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The most rows in one count(), so that strategies can use 32-bit counters. An EngineJob takes any number. */
+#define ENGINE_MAX_ROWS (UINT64_C(1) << 30)
+
+typedef enum EngineStatus {
+	ENGINE_OK,
+	ENGINE_OUT_OF_MEMORY,
+	ENGINE_CANCELLED,
+	ENGINE_TOO_LARGE,
+	ENGINE_FAILED, /* the engine's state can no longer be trusted; EngineCall.error says why */
+} EngineStatus;
+
+/* In the order that an overflow moves through them. Sorting takes any input. */
+typedef enum Strategy {
+	STRATEGY_AUTO,
+	STRATEGY_BINS,
+	STRATEGY_HASH,
+	STRATEGY_PARTITIONED_HASH,
+	STRATEGY_SORT,
+	STRATEGY_SCAN,
+	STRATEGY_COUNT
+} Strategy;
+
+#define STRATEGY_BIT(strategy) (1U << (strategy))
+
+/* How the owner of an engine gives it host memory, and bounds the memory of its columns and its work. */
+typedef struct EngineMemory {
+	void *(*allocate)(void *context, size_t bytes); /* NULL on failure */
+	void (*release)(void *context, void *memory);
+	bool (*reserve)(void *context, size_t bytes);
+	void (*unreserve)(void *context, size_t bytes);
+	void *context;
+} EngineMemory;
+
+typedef struct EngineCall {
+	bool (*cancelled)(void *context); /* optional; called on the caller's thread only */
+	void *context;
+	Strategy first_strategy; /* tests force one; it is passed over if it cannot take the input */
+
+	uint32_t strategies; /* STRATEGY_BITs of those that gave an answer; calls add to these */
+	uint32_t overflowed; /* and of those that were tried in vain */
+	char error[200];
+} EngineCall;
+
+/* Rows in engine memory, as slices that each have a vector per column. */
+typedef struct Input {
+	const Vector *vectors; /* slice by slice */
+	const uint32_t *slice_rows;
+	size_t slices;
+	int columns;
+	bool weighted; /* as in JobSpec */
+} Input;
+
+/* Engines extend this with the finished rows, which stay in their memory until read. */
+typedef struct EngineResult {
+	uint64_t rows;
+} EngineResult;
+
+typedef struct Engine Engine;
+
+typedef struct EngineOps {
+	const char *name;
+	/* Memory for vectors, counted against the reserve. Only the engine may look inside it. */
+	EngineStatus (*allocate)(Engine *engine, EngineCall *call, size_t bytes, void **memory);
+	void (*release)(Engine *engine, void *memory, size_t bytes);
+	/* Makes uploads from this host memory fast, for as long as the process lives. */
+	EngineStatus (*pin)(Engine *engine, EngineCall *call, void *host, size_t bytes);
+	EngineStatus (*upload)(Engine *engine, EngineCall *call, void *memory, const void *host, size_t bytes);
+	/* Copies the rows of a one-column input, in order, into a vector whose range covers them. */
+	EngineStatus (*concatenate)(Engine *engine, EngineCall *call, const Input *input, const Vector *target);
+	EngineStatus (*count)(Engine *engine, EngineCall *call, const CountRequest *request, const Input *input,
+	                      EngineResult **result);
+	EngineStatus (*read)(Engine *engine, EngineCall *call, const EngineResult *result, uint64_t first, size_t rows,
+	                     int64_t *cells);
+	void (*release_result)(Engine *engine, EngineResult *result);
+	void (*close)(Engine *engine);
+} EngineOps;
+
+struct Engine {
+	const EngineOps *ops;
+	EngineMemory memory;
+	uint64_t default_memory_limit;
+	char device[128];
+};
+
+/* NULL when there is no memory for it. */
+Engine *cpu_engine_open(const EngineMemory *memory, int threads);
+
+typedef struct GpuOptions {
+	int device;
+	size_t shared_memory_cap; /* 0 for none; tests use it to stand in for a smaller GPU */
+} GpuOptions;
+
+/* NULL when there is no usable GPU, with the reason in call->error. */
+Engine *gpu_engine_open(const EngineMemory *memory, const GpuOptions *options, EngineCall *call);
+
+const char *strategy_name(Strategy strategy);
+uint64_t input_rows(const Input *input);
+ValueRange input_range(const Input *input, int column);
+
+static inline const Vector *input_vector(const Input *input, size_t slice, int column)
+{
+	return &input->vectors[slice * input->columns + column];
+}
+
+static inline bool call_is_cancelled(const EngineCall *call)
+{
+	return call->cancelled && call->cancelled(call->context);
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
