@@ -1,0 +1,25 @@
+/* Checks requests before the service looks inside them. */
+#ifndef GPUCOUNT_PROTOCOL_DECODE_H
+#define GPUCOUNT_PROTOCOL_DECODE_H
+
+#include "protocol/messages.h"
+
+typedef struct Reader {
+	const char *next; /* aligned to 8 bytes */
+	size_t left;
+} Reader;
+
+/* One table of a MESSAGE_OPEN, pointing into its body. The pointers are NULL unless it is cached. */
+typedef struct TableView {
+	uint32_t blocks;
+	const ColumnKey *keys;
+	const ChunkStamp *stamps;
+	const BlockSet *partial_sets;
+} TableView;
+
+/* Whether the body is whole and consistent in itself. What depends on the connection's state is checked later. */
+bool request_is_well_formed(const MessageHeader *header, const void *body);
+
+bool read_table_view(Reader *reader, int columns, TableView *table);
+
+#endif

@@ -1,0 +1,189 @@
+/*
+ * What backends and gpucountd say to each other over a Unix socket: a MessageHeader, then a body. Both ends come
+ * from one build and run on one machine, so bodies are plain structs.
+ *
+ * The service speaks first, with a Hello and the staging pool's descriptor. From then on each request gets a
+ * MESSAGE_REPLY or a MESSAGE_FAILURE, except where noted. A connection has one job at a time, and closing the
+ * connection that opened a job cancels it.
+ */
+#ifndef GPUCOUNT_PROTOCOL_MESSAGES_H
+#define GPUCOUNT_PROTOCOL_MESSAGES_H
+
+#include "engine/engine.h"
+#include "protocol/block_set.h"
+
+/* Change it with any struct here or in engine/request.h. */
+#define PROTOCOL_VERSION 1
+
+#define STAGING_SLOTS 32
+#define STAGING_SLOT_BYTES ((size_t)2 << 20)
+#define STAGING_BYTES (STAGING_SLOTS * STAGING_SLOT_BYTES)
+
+#define MAX_BATCH_ROWS 262144
+#define MAX_BATCH_BLOCKS 4096
+/* A terabyte of heap, over all tables of a job. It keeps MESSAGE_OPEN within MAX_BODY_BYTES. */
+#define MAX_CACHED_CHUNKS 4096
+#define MAX_BODY_BYTES ((size_t)20 << 20)
+#define RESULT_PAGE_ROWS 8192
+#define REASON_BYTES 256
+
+typedef enum MessageType {
+	MESSAGE_OPEN,        /* OpenJob -> JobOpened; tables follow it, each as a TableScan */
+	MESSAGE_JOIN,        /* uint64_t job -> nothing: a parallel worker will feed that job */
+	MESSAGE_NEXT_BLOCKS, /* nothing -> BlockVisit[], all of one table; empty when none are left */
+	MESSAGE_LEASE,       /* nothing -> uint32_t slot, to be filled at once and sent with the next batch */
+	MESSAGE_BATCH,       /* BatchHeader, BlockReport[]; no reply: a failure shows at the job's next request */
+	MESSAGE_FINISH,      /* uint64_t batches sent by all feeders -> MESSAGE_ROWS..., then JobReport */
+	MESSAGE_STATUS,      /* nothing -> ServiceStatus */
+	MESSAGE_LIST_CACHE,  /* nothing -> CachedColumnInfo[] */
+	MESSAGE_LIST_JOBS,   /* nothing -> JobInfo[] */
+	MESSAGE_EVICT,       /* TableId -> nothing */
+	MESSAGE_REPLY,
+	MESSAGE_ROWS,    /* uint64_t pass, then result rows */
+	MESSAGE_FAILURE, /* Failure */
+} MessageType;
+
+typedef struct MessageHeader {
+	uint32_t type;
+	uint32_t bytes;
+} MessageHeader;
+
+typedef struct Hello {
+	uint32_t version;
+	char engine[8];
+	char no_gpu_reason[REASON_BYTES]; /* empty on the GPU */
+} Hello;
+
+typedef struct Failure {
+	uint32_t status; /* an EngineStatus */
+	char text[REASON_BYTES];
+} Failure;
+
+typedef struct OpenJob {
+	JobSpec spec;
+	uint32_t pid;
+	uint32_t role;
+	uint32_t tables;
+	uint32_t cache_only; /* visit only the blocks that can be cached */
+} OpenJob;
+
+typedef struct JobOpened {
+	uint64_t job;
+	uint64_t blocks_to_read;
+	uint64_t blocks_to_recheck;
+} JobOpened;
+
+typedef struct TableId {
+	uint32_t database;
+	uint32_t relation;
+} TableId;
+
+/* All that a column's cached rows depend on, besides its pages. It has no padding, so it compares as bytes. */
+typedef struct ColumnKey {
+	TableId table;
+	uint32_t tablespace;
+	uint32_t file;
+	uint32_t type;
+	int16_t attnum;
+	uint16_t has_missing;
+	int64_t missing;
+} ColumnKey;
+
+/*
+ * With `cached`, it is followed by a ColumnKey per input column, a ChunkStamp per chunk, and a BlockSet of the
+ * all-visible blocks for each stamp that is `partial`.
+ */
+typedef struct TableScan {
+	uint32_t blocks;
+	uint32_t cached;
+} TableScan;
+
+typedef struct ChunkStamp {
+	uint64_t map_lsn; /* 0: no block counts as all-visible */
+	uint64_t partial; /* else every block is all-visible */
+} ChunkStamp;
+
+typedef struct BlockVisit {
+	uint64_t cached_lsn; /* if nonzero, and the page is all-visible with this LSN, the cache has its rows */
+	uint32_t block;
+	uint16_t table;
+	uint16_t cacheable;
+} BlockVisit;
+
+#define MAX_JOB_TABLES UINT16_MAX
+
+typedef enum BlockOutcome {
+	BLOCK_UNCHANGED, /* the cached rows stand; the batch has none for it */
+	BLOCK_LOADED,    /* all-visible, so its rows may be cached */
+	BLOCK_READ,      /* its rows hold for this snapshot only */
+} BlockOutcome;
+
+typedef struct BlockReport {
+	uint64_t lsn;
+	uint32_t block;
+	uint16_t rows;
+	uint16_t outcome;
+} BlockReport;
+
+/* The leased slot holds the rows as vectors_encode() wrote them: block after block, if there are reports. */
+typedef struct BatchHeader {
+	ValueRange ranges[MAX_INPUT_COLUMNS];
+	uint32_t rows;
+	uint16_t reports;
+	uint16_t table;
+} BatchHeader;
+
+typedef struct JobReport {
+	uint64_t cached_blocks;
+	uint64_t rechecked_blocks;
+	uint64_t heap_blocks;
+	uint64_t invisible_blocks; /* not all-visible, in tables that may be cached */
+	uint64_t cached_rows;      /* in the cache now, of the columns that the job read */
+	uint64_t count_microseconds;
+	uint32_t strategies; /* as in EngineCall */
+	uint32_t overflowed;
+	uint32_t cache_was_full;
+} JobReport;
+
+typedef struct ServiceStatus {
+	uint64_t memory_limit;
+	uint64_t memory_used;
+	uint64_t jobs;
+	int32_t pid;
+	char device[128];
+} ServiceStatus;
+
+typedef struct CachedColumnInfo {
+	ColumnKey key;
+	uint64_t rows;
+	uint64_t bytes;
+	uint64_t hits;
+} CachedColumnInfo;
+
+typedef enum JobPhase {
+	PHASE_READING,
+	PHASE_WAITING,
+	PHASE_COUNTING,
+	PHASE_SENDING,
+	PHASE_CACHING,
+	PHASE_COUNT
+} JobPhase;
+
+typedef struct JobInfo {
+	uint64_t blocks_done;
+	uint64_t blocks_total;
+	uint32_t pid;
+	uint32_t role;
+	uint32_t phase;
+} JobInfo;
+
+/* How the supervisor starts gpucountd. On the control socket it sends each new memory limit as a uint64_t. */
+#define SERVICE_CONTROL_FD 3
+#define SERVICE_LISTENER_FD 4
+
+/* The service's one message on the control socket. */
+typedef struct StartReport {
+	char failure[REASON_BYTES]; /* empty when it is ready */
+} StartReport;
+
+#endif

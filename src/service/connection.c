@@ -1,0 +1,263 @@
+#include "service/connection.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "service/budget.h"
+#include "service/cache.h"
+#include "service/jobs.h"
+#include "service/service.h"
+#include "service/staging.h"
+
+/* Engines ask about cancellation far more often than a system call is worth. */
+#define HANGUP_CHECK_MICROSECONDS 2000
+
+typedef struct Connection {
+	int socket;
+	Job *job;
+	bool leads;
+	bool has_slot;
+	uint32_t slot;
+	uint64_t last_hangup_check;
+} Connection;
+
+/* No signal handler returns in this process, so a blocking call ends early only when the peer has gone. */
+static bool receive(Connection *connection, void *data, size_t bytes)
+{
+	for (size_t done = 0; done < bytes;) {
+		ssize_t got = recv(connection->socket, (char *)data + done, bytes - done, MSG_WAITALL);
+
+		if (got <= 0)
+			return false;
+		done += got;
+	}
+	return true;
+}
+
+/* A stop and continue can cut a blocking send short, so it is resumed. */
+static bool send_parts(Connection *connection, struct msghdr message)
+{
+	while (message.msg_iovlen > 0) {
+		ssize_t sent = sendmsg(connection->socket, &message, MSG_NOSIGNAL);
+
+		if (sent < 0)
+			return false;
+		for (; message.msg_iovlen > 0 && (size_t)sent >= message.msg_iov->iov_len; message.msg_iovlen--)
+			sent -= (ssize_t)(message.msg_iov++)->iov_len;
+		if (message.msg_iovlen > 0)
+			*message.msg_iov =
+			    (struct iovec){(char *)message.msg_iov->iov_base + sent, message.msg_iov->iov_len - sent};
+	}
+	return true;
+}
+
+static bool send_message(Connection *connection, MessageType type, const void *body, size_t bytes)
+{
+	MessageHeader header = {type, bytes};
+	struct iovec parts[] = {{&header, sizeof(header)}, {(void *)body, bytes}};
+
+	return send_parts(connection, (struct msghdr){.msg_iov = parts, .msg_iovlen = 2});
+}
+
+static bool reply(Connection *connection, const void *body, size_t bytes)
+{
+	return send_message(connection, MESSAGE_REPLY, body, bytes);
+}
+
+static bool reply_and_free(Connection *connection, void *body, size_t bytes)
+{
+	bool sent = reply(connection, body, bytes);
+
+	free(body);
+	return sent;
+}
+
+static bool refuse(Connection *connection, const Failure *failure)
+{
+	return send_message(connection, MESSAGE_FAILURE, failure, sizeof(Failure));
+}
+
+static bool greet(Connection *connection)
+{
+	int descriptor = staging_descriptor();
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
+	struct iovec part = {&service_hello, sizeof(Hello)};
+	struct msghdr message = {
+	    .msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
+	struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+
+	rights->cmsg_len = CMSG_LEN(sizeof(int));
+	rights->cmsg_level = SOL_SOCKET;
+	rights->cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(rights), &descriptor, sizeof(int));
+	return send_parts(connection, message);
+}
+
+static bool send_rows(void *connection, const void *body, size_t bytes)
+{
+	return send_message(connection, MESSAGE_ROWS, body, bytes);
+}
+
+static bool has_left(void *context)
+{
+	Connection *connection = context;
+	struct pollfd peer = {connection->socket, POLLRDHUP, 0};
+	uint64_t now = service_microseconds();
+
+	if (now - connection->last_hangup_check < HANGUP_CHECK_MICROSECONDS)
+		return false;
+	if (poll(&peer, 1, 0) > 0)
+		return true;
+	connection->last_hangup_check = now;
+	return false;
+}
+
+static void leave_job(Connection *connection, bool broken)
+{
+	if (connection->has_slot)
+		staging_return(connection->slot);
+	if (connection->job)
+		job_leave(connection->job, connection->leads || broken);
+	connection->has_slot = false;
+	connection->job = NULL;
+}
+
+static bool handle_open(Connection *connection, const void *body, size_t bytes)
+{
+	JobOpened opened;
+
+	connection->job = job_open(body, bytes, &opened);
+	connection->leads = true;
+	return reply(connection, &opened, sizeof(opened));
+}
+
+static bool handle_join(Connection *connection, uint64_t id)
+{
+	connection->job = job_join(id);
+	connection->leads = false;
+	return connection->job ? reply(connection, NULL, 0)
+	                       : refuse(connection, &(Failure){.status = ENGINE_CANCELLED});
+}
+
+static bool handle_next_blocks(Connection *connection)
+{
+	BlockVisit visits[MAX_BATCH_BLOCKS];
+	Failure failure;
+
+	if (!job_is_sound(connection->job, &failure))
+		return refuse(connection, &failure);
+	return reply(connection, visits, job_next_visits(connection->job, visits) * sizeof(BlockVisit));
+}
+
+static bool handle_lease(Connection *connection)
+{
+	Failure failure;
+
+	if (!job_is_sound(connection->job, &failure))
+		return refuse(connection, &failure);
+	connection->slot = staging_lease();
+	connection->has_slot = true;
+	return reply(connection, &connection->slot, sizeof(connection->slot));
+}
+
+static bool handle_batch(Connection *connection, const BatchHeader *batch)
+{
+	if (connection->has_slot != (batch->rows > 0))
+		return false;
+	connection->has_slot = false;
+	return job_receive_batch(connection->job, batch, connection->slot);
+}
+
+static bool handle_finish(Connection *connection, uint64_t batches)
+{
+	Leader leader = {send_rows, has_left, connection};
+	JobReport report;
+	Failure failure;
+	bool finished;
+
+	connection->last_hangup_check = service_microseconds();
+	finished = job_finish(connection->job, batches, &leader, &report, &failure);
+	leave_job(connection, false);
+	return finished ? reply(connection, &report, sizeof(report)) : refuse(connection, &failure);
+}
+
+static bool handle_status(Connection *connection)
+{
+	ServiceStatus status = {budget_limit(), budget_used(), jobs_finished(), getpid(), ""};
+
+	memcpy(status.device, service_engine->device, sizeof(status.device));
+	return reply(connection, &status, sizeof(status));
+}
+
+static bool handle_idle_request(Connection *connection, const MessageHeader *header, const void *body)
+{
+	size_t count;
+	void *list;
+
+	switch (header->type) {
+	case MESSAGE_OPEN:
+		return handle_open(connection, body, header->bytes);
+	case MESSAGE_JOIN:
+		return handle_join(connection, *(const uint64_t *)body);
+	case MESSAGE_STATUS:
+		return handle_status(connection);
+	case MESSAGE_LIST_CACHE:
+		list = cache_list(&count);
+		return reply_and_free(connection, list, count * sizeof(CachedColumnInfo));
+	case MESSAGE_LIST_JOBS:
+		list = jobs_list(&count);
+		return reply_and_free(connection, list, count * sizeof(JobInfo));
+	case MESSAGE_EVICT:
+		cache_evict_table(*(const TableId *)body);
+		return reply(connection, NULL, 0);
+	default:
+		return false;
+	}
+}
+
+static bool handle_job_request(Connection *connection, const MessageHeader *header, const void *body)
+{
+	if (header->type == MESSAGE_BATCH)
+		return handle_batch(connection, body);
+	if (connection->has_slot)
+		return false;
+	switch (header->type) {
+	case MESSAGE_NEXT_BLOCKS:
+		return handle_next_blocks(connection);
+	case MESSAGE_LEASE:
+		return handle_lease(connection);
+	case MESSAGE_FINISH:
+		return connection->leads && handle_finish(connection, *(const uint64_t *)body);
+	default:
+		return false;
+	}
+}
+
+static bool handle_request(Connection *connection, const MessageHeader *header)
+{
+	void *body;
+	bool handled;
+
+	if (header->bytes > MAX_BODY_BYTES)
+		return false;
+	body = service_allocate(header->bytes, 1);
+	handled = receive(connection, body, header->bytes) && request_is_well_formed(header, body) &&
+	          (connection->job ? handle_job_request : handle_idle_request)(connection, header, body);
+	free(body);
+	return handled;
+}
+
+void serve_connection(int socket)
+{
+	Connection connection = {.socket = socket};
+	MessageHeader header;
+	bool sound = greet(&connection);
+
+	while (sound && receive(&connection, &header, sizeof(header)))
+		sound = handle_request(&connection, &header);
+	leave_job(&connection, !sound);
+	close(socket);
+}

@@ -1,0 +1,345 @@
+#include "service/jobs.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "service/budget.h"
+#include "service/service.h"
+#include "service/staging.h"
+#include "service/table_scan.h"
+
+/* A job holds at most this share of the memory limit as raw rows: caching copies them, and counting needs room. */
+#define HELD_ROWS_PERCENT 40
+/* Shares of the blocks shrink toward the end, so that the feeders finish together. */
+#define SHARES_OF_REMAINING_BLOCKS 32
+#define FEWEST_VISITS 128
+#define LEADER_CHECK_NANOSECONDS 50000000
+
+struct Job {
+	LIST_ENTRY(Job) link;
+	uint64_t id;
+	uint32_t pid;
+	uint32_t role;
+	uint64_t blocks_total;
+	int references; /* under registry_lock */
+	_Atomic uint64_t blocks_done;
+	_Atomic JobPhase phase;
+	atomic_bool abandoned;
+
+	pthread_mutex_t lock; /* covers the rest; never held while waiting for another job */
+	pthread_cond_t changed;
+	EngineJob work;
+	Scan *scans;
+	uint32_t tables;
+	uint32_t current_table;
+	uint64_t blocks_left;
+	uint64_t batches;
+	bool closed; /* the leader has begun to count, so no batch may follow */
+	JobReport report;
+	Failure failure;
+};
+
+static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, Job) registry = LIST_HEAD_INITIALIZER(registry);
+static uint64_t last_id;
+static _Atomic uint64_t finished;
+
+Job *job_open(const void *body, size_t bytes, JobOpened *opened)
+{
+	const OpenJob *open = body;
+	Reader reader = {(const char *)(open + 1), bytes - sizeof(OpenJob)};
+	Job *job = service_allocate(1, sizeof(Job));
+
+	job->pid = open->pid;
+	job->role = open->role;
+	job->references = 1;
+	pthread_mutex_init(&job->lock, NULL);
+	pthread_cond_init(&job->changed, NULL);
+	job_init(&job->work, service_engine, &open->spec);
+
+	*opened = (JobOpened){0};
+	job->tables = open->tables;
+	job->scans = service_allocate(job->tables, sizeof(Scan));
+	for (uint32_t t = 0; t < job->tables; t++) {
+		TableView table;
+
+		read_table_view(&reader, open->spec.columns, &table);
+		scan_begin(&job->scans[t], &table, open->spec.columns, open->cache_only, opened, &job->report);
+		job->blocks_total += table.blocks;
+	}
+	job->blocks_left = opened->blocks_to_read + opened->blocks_to_recheck;
+	job->blocks_done = job->blocks_total - job->blocks_left;
+
+	pthread_mutex_lock(&registry_lock);
+	/* The pid keeps a worker from joining another service's job, should the service be replaced in mid-query. */
+	opened->job = job->id = (uint64_t)getpid() << 40 | ++last_id;
+	LIST_INSERT_HEAD(&registry, job, link);
+	pthread_mutex_unlock(&registry_lock);
+	return job;
+}
+
+Job *job_join(uint64_t id)
+{
+	Job *job;
+
+	pthread_mutex_lock(&registry_lock);
+	LIST_FOREACH (job, &registry, link)
+		if (job->id == id) {
+			job->references++;
+			break;
+		}
+	pthread_mutex_unlock(&registry_lock);
+	return job;
+}
+
+static void release_rows(Job *job)
+{
+	job_release(&job->work);
+	for (uint32_t t = 0; t < job->tables; t++)
+		scan_end(&job->scans[t]);
+	job->tables = 0;
+}
+
+void job_leave(Job *job, bool abandon)
+{
+	bool last;
+
+	if (abandon)
+		job->abandoned = true;
+	pthread_mutex_lock(&registry_lock);
+	last = --job->references == 0;
+	if (last)
+		LIST_REMOVE(job, link);
+	pthread_mutex_unlock(&registry_lock);
+	if (!last)
+		return;
+	release_rows(job);
+	pthread_cond_destroy(&job->changed);
+	pthread_mutex_destroy(&job->lock);
+	free(job->scans);
+	free(job);
+}
+
+/* Records the first failure, and the strategies of a call. Returns whether the job can go on. */
+static bool note(Job *job, EngineStatus status, const EngineCall *call)
+{
+	if (status == ENGINE_FAILED) {
+		/* A CUDA context does not recover from such an error. The next query starts a new service. */
+		service_log("%s", call->error);
+		_exit(1);
+	}
+	job->report.strategies |= call->strategies;
+	job->report.overflowed |= call->overflowed;
+	if (status == ENGINE_OK && job->abandoned)
+		status = ENGINE_CANCELLED;
+	if (job->failure.status == ENGINE_OK) {
+		job->failure.status = status;
+		snprintf(job->failure.text, sizeof(job->failure.text), "%s", call->error);
+	}
+	return job->failure.status == ENGINE_OK;
+}
+
+bool job_is_sound(Job *job, Failure *failure)
+{
+	EngineCall call = {0};
+	bool sound;
+
+	pthread_mutex_lock(&job->lock);
+	sound = note(job, ENGINE_OK, &call);
+	if (!sound)
+		*failure = job->failure;
+	pthread_mutex_unlock(&job->lock);
+	return sound;
+}
+
+size_t job_next_visits(Job *job, BlockVisit *visits)
+{
+	size_t count = 0;
+	size_t share;
+
+	pthread_mutex_lock(&job->lock);
+	share = FEWEST_VISITS + job->blocks_left / SHARES_OF_REMAINING_BLOCKS;
+	for (; job->current_table < job->tables; job->current_table++) {
+		count = scan_next_visits(&job->scans[job->current_table], job->current_table, visits,
+		                         share < MAX_BATCH_BLOCKS ? share : MAX_BATCH_BLOCKS);
+		if (count > 0)
+			break;
+	}
+	job->blocks_left -= count;
+	pthread_mutex_unlock(&job->lock);
+	return count;
+}
+
+static bool is_abandoned(void *job)
+{
+	return ((Job *)job)->abandoned;
+}
+
+static EngineStatus fold(Job *job, EngineCall *call)
+{
+	for (uint32_t t = 0; t < job->tables; t++) {
+		job->report.cache_was_full |= job->scans[t].chunk_count > 0;
+		scan_forget_loads(&job->scans[t]);
+	}
+	return job_fold(&job->work, call);
+}
+
+static EngineStatus upload(Job *job, EngineCall *call, const BatchHeader *header, uint32_t slot,
+                           EngineBatch **batch)
+{
+	return batch_upload(service_engine, call, staging_memory(slot), header->ranges, job->work.spec.columns,
+	                    header->rows, batch);
+}
+
+static bool record_batch(Job *job, EngineCall *call, const BatchHeader *header, EngineBatch *batch)
+{
+	if (!note(job, batch ? job_add_batch(&job->work, batch) : ENGINE_OK, call))
+		return true;
+	if (job->closed)
+		return false;
+	if (header->reports > 0 &&
+	    (header->table >= job->tables || !scan_record(&job->scans[header->table], (const BlockReport *)(header + 1),
+	                                                  header->reports, batch, &job->report)))
+		return false;
+	job->blocks_done += header->reports;
+	if (job->work.pending.batch_bytes > budget_limit() / 100 * HELD_ROWS_PERCENT)
+		note(job, fold(job, call), call);
+	return true;
+}
+
+bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot)
+{
+	EngineCall call = {.cancelled = is_abandoned, .context = job};
+	bool sensible = vectors_bytes(header->ranges, job->work.spec.columns, header->rows) <= STAGING_SLOT_BYTES;
+	EngineStatus status = ENGINE_OK;
+	EngineBatch *batch = NULL;
+
+	if (header->rows > 0) {
+		if (sensible)
+			status = upload(job, &call, header, slot, &batch);
+		if (status == ENGINE_OUT_OF_MEMORY) {
+			pthread_mutex_lock(&job->lock);
+			status = fold(job, &call);
+			pthread_mutex_unlock(&job->lock);
+			if (status == ENGINE_OK)
+				status = upload(job, &call, header, slot, &batch);
+		}
+		staging_return(slot);
+	}
+	pthread_mutex_lock(&job->lock);
+	note(job, status, &call);
+	sensible = sensible && record_batch(job, &call, header, batch);
+	job->batches += sensible;
+	pthread_cond_signal(&job->changed);
+	pthread_mutex_unlock(&job->lock);
+	return sensible;
+}
+
+/* Workers do not wait for their last batch to be taken in, so it may still be on its way. */
+static EngineStatus await_batches(Job *job, EngineCall *call, uint64_t batches)
+{
+	while (job->batches < batches && job->failure.status == ENGINE_OK) {
+		struct timespec deadline;
+
+		if (job->abandoned || call_is_cancelled(call))
+			return ENGINE_CANCELLED;
+		clock_gettime(CLOCK_MONOTONIC, &deadline);
+		deadline.tv_nsec += LEADER_CHECK_NANOSECONDS;
+		deadline.tv_sec += deadline.tv_nsec / 1000000000;
+		deadline.tv_nsec %= 1000000000;
+		pthread_cond_clockwait(&job->changed, &job->lock, CLOCK_MONOTONIC, &deadline);
+	}
+	job->closed = true;
+	if (job->failure.status == ENGINE_OK && (job->batches != batches || job->blocks_done != job->blocks_total)) {
+		snprintf(call->error, sizeof(call->error), "The rows that arrived are not those that were sent.");
+		return ENGINE_CANCELLED;
+	}
+	return ENGINE_OK;
+}
+
+static EngineStatus send_result(Job *job, EngineCall *call, int pass, const EngineResult *result,
+                                const Leader *leader)
+{
+	size_t cells = result_cells(&job->work.spec.pass[pass]);
+	size_t page_rows = result->rows < RESULT_PAGE_ROWS ? result->rows : RESULT_PAGE_ROWS;
+	int64_t *page = service_allocate(1 + page_rows * cells, sizeof(int64_t));
+	EngineStatus status = ENGINE_OK;
+
+	page[0] = pass;
+	for (uint64_t first = 0; first < result->rows && status == ENGINE_OK; first += page_rows) {
+		size_t rows = result->rows - first < page_rows ? result->rows - first : page_rows;
+
+		status = service_engine->ops->read(service_engine, call, result, first, rows, page + 1);
+		if (status == ENGINE_OK && !leader->send_rows(leader->context, page, (1 + rows * cells) * sizeof(int64_t)))
+			status = ENGINE_CANCELLED;
+	}
+	free(page);
+	return status;
+}
+
+static EngineStatus answer_pass(Job *job, EngineCall *call, int pass, const Leader *leader)
+{
+	uint64_t start = service_microseconds();
+	EngineResult *result;
+	EngineStatus status;
+
+	job->phase = PHASE_COUNTING;
+	status = job_count(&job->work, call, pass, &result);
+	job->report.count_microseconds += service_microseconds() - start;
+	if (status != ENGINE_OK)
+		return status;
+	job->phase = PHASE_SENDING;
+	status = send_result(job, call, pass, result, leader);
+	service_engine->ops->release_result(service_engine, result);
+	return status;
+}
+
+bool job_finish(Job *job, uint64_t batches, const Leader *leader, JobReport *report, Failure *failure)
+{
+	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
+	bool sound;
+
+	pthread_mutex_lock(&job->lock);
+	sound = note(job, await_batches(job, &call, batches), &call);
+	for (uint32_t t = 0; sound && t < job->tables; t++)
+		sound = note(job, scan_add_cached_rows(&job->scans[t], &call, &job->work), &call);
+	for (int pass = 0; sound && pass < job->work.spec.passes; pass++)
+		sound = note(job, answer_pass(job, &call, pass, leader), &call);
+	job->phase = PHASE_CACHING;
+	for (uint32_t t = 0; sound && t < job->tables; t++)
+		sound = note(job, scan_publish(&job->scans[t], &call, &job->report), &call);
+
+	release_rows(job);
+	finished += sound;
+	*report = job->report;
+	*failure = job->failure;
+	pthread_mutex_unlock(&job->lock);
+	return sound;
+}
+
+uint64_t jobs_finished(void)
+{
+	return finished;
+}
+
+JobInfo *jobs_list(size_t *count)
+{
+	size_t open = 0;
+	JobInfo *list;
+	Job *job;
+
+	pthread_mutex_lock(&registry_lock);
+	LIST_FOREACH (job, &registry, link)
+		open++;
+	list = service_allocate(open, sizeof(JobInfo));
+	*count = 0;
+	LIST_FOREACH (job, &registry, link)
+		if (!job->abandoned)
+			list[(*count)++] = (JobInfo){job->blocks_done, job->blocks_total, job->pid, job->role, job->phase};
+	pthread_mutex_unlock(&registry_lock);
+	return list;
+}

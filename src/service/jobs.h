@@ -1,0 +1,37 @@
+/* Jobs in the service: opened by a leader, fed by it and its parallel workers, then counted. */
+#ifndef GPUCOUNT_SERVICE_JOBS_H
+#define GPUCOUNT_SERVICE_JOBS_H
+
+#include "protocol/decode.h"
+
+typedef struct Job Job;
+
+/* How a job's leader receives its rows and is found to have gone. */
+typedef struct Leader {
+	bool (*send_rows)(void *context, const void *body, size_t bytes);
+	bool (*has_left)(void *context);
+	void *context;
+} Leader;
+
+/* The body has passed request_is_well_formed(). */
+Job *job_open(const void *body, size_t bytes, JobOpened *opened);
+/* NULL if there is no such job any more. */
+Job *job_join(uint64_t id);
+/* With `abandon`, the job can no longer finish, and its other connections are told so. */
+void job_leave(Job *job, bool abandon);
+
+/* False, with the failure, once the job has failed. */
+bool job_is_sound(Job *job, Failure *failure);
+
+/* Writes at most MAX_BATCH_BLOCKS. */
+size_t job_next_visits(Job *job, BlockVisit *visits);
+/* Returns the slot, which only a batch with rows has. False if the batch makes no sense for this job. */
+bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot);
+/* Waits for that many batches, counts, sends the rows and fills the cache. */
+bool job_finish(Job *job, uint64_t batches, const Leader *leader, JobReport *report, Failure *failure);
+
+uint64_t jobs_finished(void);
+/* The caller frees the array. */
+JobInfo *jobs_list(size_t *count);
+
+#endif

@@ -1,0 +1,141 @@
+/*
+ * gpucountd: owns the engine and the column cache for one PostgreSQL cluster. Its supervisor, a background worker,
+ * starts it with a control socket and a listening socket, and it ends when the control socket closes.
+ *
+ * Usage: gpucountd PROTOCOL_VERSION auto|gpu|cpu DEVICE MEMORY_LIMIT_BYTES
+ */
+#include <errno.h>
+#include <malloc.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "service/budget.h"
+#include "service/connection.h"
+#include "service/service.h"
+#include "service/staging.h"
+
+/* An orphan that dies by a signal looks like a crash to a postmaster that has adopted it. */
+static void exit_quietly(int signal_number)
+{
+	_exit(0);
+}
+
+static void prepare_process(void)
+{
+	struct rlimit descriptors;
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	signal(SIGTERM, exit_quietly);
+	signal(SIGQUIT, exit_quietly);
+	/* The postmaster sends these to the supervisor's whole process group. */
+	signal(SIGINT, SIG_IGN);
+	signal(SIGHUP, SIG_IGN);
+	signal(SIGPIPE, SIG_IGN);
+
+	getrlimit(RLIMIT_NOFILE, &descriptors);
+	descriptors.rlim_cur = descriptors.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &descriptors);
+	/* Reuse work memory between queries: faulting it in anew costs as much as counting. */
+	mallopt(M_MMAP_THRESHOLD, 32 << 20);
+	mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
+static int usable_cores(void)
+{
+	cpu_set_t cores;
+
+	return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+/* False with the reason in call->error. */
+static bool open_engine(const char *choice, int device, EngineCall *call)
+{
+	if (strcmp(choice, "cpu") == 0)
+		snprintf(call->error, sizeof(call->error), "gpucount.engine is cpu");
+	else
+		service_engine = gpu_engine_open(&budgeted_memory, &(GpuOptions){.device = device}, call);
+	if (!service_engine && strcmp(choice, "gpu") != 0) {
+		snprintf(service_hello.no_gpu_reason, sizeof(service_hello.no_gpu_reason), "%s", call->error);
+		service_engine = cpu_engine_open(&budgeted_memory, usable_cores());
+	}
+	if (!service_engine)
+		return false;
+	snprintf(service_hello.engine, sizeof(service_hello.engine), "%s", service_engine->ops->name);
+	return true;
+}
+
+static bool start(char **arguments, EngineCall *call)
+{
+	if (strtol(arguments[1], NULL, 10) != PROTOCOL_VERSION) {
+		snprintf(call->error, sizeof(call->error), "gpucountd speaks protocol %d, but the extension speaks %s",
+		         PROTOCOL_VERSION, arguments[1]);
+		return false;
+	}
+	if (!open_engine(arguments[2], (int)strtol(arguments[3], NULL, 10), call))
+		return false;
+	budget_set_limit(strtoull(arguments[4], NULL, 10));
+	return staging_create(call);
+}
+
+static void *connection_thread(void *socket)
+{
+	serve_connection((int)(intptr_t)socket);
+	return NULL;
+}
+
+static void accept_connection(void)
+{
+	intptr_t socket = accept4(SERVICE_LISTENER_FD, NULL, NULL, SOCK_CLOEXEC);
+	pthread_t thread;
+
+	if (socket < 0) {
+		service_log("could not accept a connection: %m");
+		usleep(100000);
+	} else if ((errno = pthread_create(&thread, NULL, connection_thread, (void *)socket)) != 0) {
+		service_log("could not start a thread: %m");
+		close((int)socket);
+	} else
+		pthread_detach(thread);
+}
+
+int main(int argc, char **argv)
+{
+	struct pollfd sockets[] = {{SERVICE_CONTROL_FD, POLLIN, 0}, {SERVICE_LISTENER_FD, POLLIN, 0}};
+	StartReport report = {""};
+	EngineCall call = {0};
+	bool started;
+
+	if (argc != 5) {
+		fprintf(stderr, "gpucountd is started by the gpucount extension, not by hand\n");
+		return 1;
+	}
+	prepare_process();
+	started = start(argv, &call);
+	if (!started)
+		snprintf(report.failure, sizeof(report.failure), "%s", call.error);
+	if (send(SERVICE_CONTROL_FD, &report, sizeof(report), 0) < 0 || !started)
+		_exit(1);
+	service_log("counting on %s", service_engine->device);
+
+	for (;;) {
+		uint64_t limit;
+
+		if (poll(sockets, 2, -1) <= 0)
+			continue;
+		if (!sockets[0].revents)
+			accept_connection();
+		else if (recv(SERVICE_CONTROL_FD, &limit, sizeof(limit), MSG_WAITALL) == sizeof(limit))
+			budget_set_limit(limit);
+		else
+			_exit(0); /* not exit(): other threads are still inside the engine */
+	}
+}

@@ -1,0 +1,40 @@
+#include "service/service.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+Engine *service_engine;
+Hello service_hello = {.version = PROTOCOL_VERSION};
+
+void service_log(const char *format, ...)
+{
+	char line[512];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	fprintf(stderr, "gpucountd[%d]: %s\n", (int)getpid(), line);
+}
+
+void *service_allocate(size_t count, size_t size)
+{
+	void *memory = calloc(count ? count : 1, size);
+
+	if (!memory) {
+		service_log("out of host memory");
+		_exit(1);
+	}
+	return memory;
+}
+
+uint64_t service_microseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}

@@ -1,0 +1,18 @@
+/* What all parts of gpucountd share. It is set before the first connection and constant from then on. */
+#ifndef GPUCOUNT_SERVICE_SERVICE_H
+#define GPUCOUNT_SERVICE_SERVICE_H
+
+#include "protocol/messages.h"
+
+extern Engine *service_engine;
+extern Hello service_hello;
+
+/* Writes a line to the server's log. */
+void service_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Zeroed memory for bookkeeping. Without it the service exits, and the next query starts a new one. */
+void *service_allocate(size_t count, size_t size);
+
+uint64_t service_microseconds(void);
+
+#endif
