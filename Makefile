@@ -1,0 +1,80 @@
+# make, make install, make installcheck   as for any extension; PG_CONFIG=... chooses the server
+# make demo, test, test-gpu, bench, lint  set themselves up, and touch no existing cluster
+#
+# NVCC=           builds without the GPU engine
+# CUDA_ARCH=90    the compute capabilities to build for; the default is this machine's GPU, else portable code
+# WERROR=1        turns warnings into errors
+
+SELF_CONTAINED_GOALS = demo test test-gpu bench lint
+
+ifneq ($(filter $(SELF_CONTAINED_GOALS),$(MAKECMDGOALS)),)
+
+# These may have to install PostgreSQL first, so they cannot include PGXS.
+include test/goals.mk
+
+else
+
+PG_CONFIG ?= pg_config
+PG_BUILD := build/pg$(shell $(PG_CONFIG) --version | sed -E 's/[^0-9]*([0-9]+).*/\1/')
+
+objects_of = $(patsubst %.c,$(1)/%.o,$(filter-out src/engine/no_gpu.c,$(wildcard $(2))))
+ENGINE_OBJS := $(call objects_of,build/common,src/engine/*.c src/engine/cpu/*.c)
+PROTOCOL_OBJS := $(call objects_of,build/common,src/protocol/*.c)
+SERVICE_OBJS := $(call objects_of,build/common,src/service/*.c)
+
+EXTENSION = gpucount
+MODULE_big = gpucount
+OBJS := $(call objects_of,$(PG_BUILD),src/api/*.c src/plan/*.c src/feed/*.c src/client/*.c) $(ENGINE_OBJS)
+DATA = $(wildcard sql/gpucount--*.sql)
+REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
+PG_CPPFLAGS = -Isrc
+PG_CFLAGS = $(if $(WERROR),-Werror)
+SHLIB_LINK = -pthread -Wl,--version-script=src/exports.map
+EXTRA_CLEAN = build
+
+# Nothing here gains from being inlined by the server's JIT, and the bitcode would need clang.
+override with_llvm = no
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+include cuda/build.mk
+
+# The engine, the protocol and the service know nothing of PostgreSQL, so one build of them serves every version.
+COMMON_FLAGS = -std=gnu11 -O3 -g -fPIC -pthread -D_GNU_SOURCE -Isrc -Wall -Wextra -Wshadow -Wmissing-prototypes \
+	-Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
+
+build/common/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(COMMON_FLAGS) -MMD -MP -c $< -o $@
+
+$(PG_BUILD)/%.o: %.c $(PG_BUILD)/server.stamp
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c $< -o $@
+
+# A stamp's time changes only with its text, so what depends on it is rebuilt when a build option changes.
+stamp = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' >$@
+
+$(PG_BUILD)/server.stamp build/server.stamp: FORCE
+	$(call stamp,$(includedir_server) $(VERSION))
+
+$(shlib): build/server.stamp src/exports.map
+
+build/gpucountd: $(SERVICE_OBJS) $(PROTOCOL_OBJS) $(ENGINE_OBJS) $(GPU_OBJS) build/cuda.stamp
+	$(LINK_WITH_GPU) $(filter %.o,$^) -o $@
+
+all: build/gpucountd
+
+install: install-service
+install-service: build/gpucountd installdirs
+	$(INSTALL_PROGRAM) $< '$(DESTDIR)$(pkglibdir)/gpucountd'
+
+uninstall: uninstall-service
+uninstall-service:
+	rm -f '$(DESTDIR)$(pkglibdir)/gpucountd'
+
+include test/engine/build.mk
+
+.PHONY: install-service uninstall-service FORCE
+-include $(shell find build -name '*.d' 2>/dev/null)
+
+endif

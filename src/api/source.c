@@ -1,0 +1,117 @@
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "utils/builtins.h"
+#include "utils/varlena.h"
+
+#include "api/operations.h"
+#include "api/source.h"
+#include "compat.h"
+#include "feed/integer_types.h"
+
+/* As in PostgreSQL's own hints: at most this many edits, and no more than half of the name. */
+#define MOST_EDITS 3
+
+Relation open_source(FunctionCallInfo fcinfo)
+{
+	Relation source;
+	char kind;
+
+	require_argument(!PG_ARGISNULL(0), "source must not be null");
+	source = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
+	if (!source)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+		        errmsg("relation with OID %u does not exist", PG_GETARG_OID(0)));
+	kind = source->rd_rel->relkind;
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_VIEW &&
+	    kind != RELKIND_MATVIEW && kind != RELKIND_FOREIGN_TABLE)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		        errmsg("cannot count the rows of \"%s\"", RelationGetRelationName(source)),
+		        errdetail_relkind_not_supported(kind));
+	return source;
+}
+
+static const char *nearest_column(Relation source, const char *name)
+{
+	int length = (int)strnlen(name, NAMEDATALEN);
+	int fewest = Min(MOST_EDITS, (length + 1) / 2) + 1;
+	const char *nearest = NULL;
+
+	for (int index = 0; length < NAMEDATALEN && index < RelationGetNumberOfAttributes(source); index++) {
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(source), index);
+		const char *candidate = NameStr(column->attname);
+		int edits = pg_strcasecmp(name, candidate) == 0
+		                ? 0
+		                : varstr_levenshtein(name, length, candidate, (int)strlen(candidate), 1, 1, 1, true);
+
+		if (!column->attisdropped && edits < fewest) {
+			fewest = edits;
+			nearest = candidate;
+		}
+	}
+	return nearest;
+}
+
+static AttrNumber find_column(Relation source, const char *name)
+{
+	AttrNumber attnum = get_attnum(RelationGetRelid(source), name);
+	const char *nearest;
+	List *parts;
+
+	if (attnum == InvalidAttrNumber && SplitIdentifierString(pstrdup(name), '.', &parts) && list_length(parts) == 1)
+		attnum = get_attnum(RelationGetRelid(source), linitial(parts));
+	if (attnum != InvalidAttrNumber)
+		return attnum;
+	nearest = nearest_column(source, name);
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+	        errmsg("column \"%s\" of relation \"%s\" does not exist", name, RelationGetRelationName(source)),
+	        nearest ? errhint("Perhaps you meant the column \"%s\".", nearest) : 0);
+}
+
+char *column_expression(Relation source, NullableDatum name, ColumnTypes types)
+{
+	static const char *const accepted[] = {
+	    [INTEGERS] = "smallint, integer or bigint",
+	    [INTEGERS_OR_ARRAYS] = "smallint, integer or bigint, or an array of those",
+	    [ANY_COUNTABLE] = "of an integer, date, timestamp, boolean or enum type",
+	};
+	AttrNumber attnum;
+	char *stored_name;
+	Oid type;
+	Oid element;
+
+	require_argument(!name.isnull, "a column name must not be null");
+	attnum = find_column(source, TextDatumGetCString(name.value));
+	stored_name = get_attname(RelationGetRelid(source), attnum, false);
+	type = get_atttype(RelationGetRelid(source), attnum);
+	element = get_base_element_type(type);
+
+	if (types == ANY_COUNTABLE ? countable_width(getBaseType(type)) > 0 : is_integer_type(getBaseType(type)))
+		return pstrdup(quote_identifier(stored_name));
+	if (types == INTEGERS_OR_ARRAYS && OidIsValid(element) && is_integer_type(getBaseType(element)))
+		return psprintf("pg_catalog.unnest(%s)", quote_identifier(stored_name));
+	ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+	        errmsg("column \"%s\" has type %s", stored_name, format_type_be(type)),
+	        errdetail("It must be %s.", accepted[types]));
+}
+
+char *counting_query(Relation source, List *expressions)
+{
+	StringInfoData inner;
+	StringInfoData names;
+	ListCell *cell;
+
+	initStringInfo(&inner);
+	initStringInfo(&names);
+	foreach (cell, expressions) {
+		int index = foreach_current_index(cell);
+
+		appendStringInfo(&inner, "%s%s AS c%d", index ? ", " : "", (char *)lfirst(cell), index);
+		appendStringInfo(&names, "%sc%d", index ? ", " : "", index);
+	}
+	return psprintf("SELECT %s, pg_catalog.count(*) FROM (SELECT %s FROM %s) source GROUP BY %s", names.data,
+	                inner.data,
+	                quote_qualified_identifier(get_namespace_name(RelationGetNamespace(source)),
+	                                           RelationGetRelationName(source)),
+	                names.data);
+}

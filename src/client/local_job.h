@@ -1,0 +1,15 @@
+/* A job on the CPU engine inside the backend: no threads, and all memory in the context that was current at first.
+ */
+#ifndef GPUCOUNT_CLIENT_LOCAL_JOB_H
+#define GPUCOUNT_CLIENT_LOCAL_JOB_H
+
+#include "client/result_store.h"
+#include "protocol/messages.h"
+
+typedef struct LocalJob LocalJob;
+
+LocalJob *local_job_create(const JobSpec *spec);
+void local_job_add(LocalJob *job, const PlainColumn *columns, uint32 rows);
+void local_job_finish(LocalJob *job, ResultStore **stores, JobReport *report);
+
+#endif

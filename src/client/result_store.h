@@ -1,0 +1,40 @@
+/* The rows of one pass, drained from the engine so that it never waits for a slow reader. They spill past work_mem.
+ */
+#ifndef GPUCOUNT_CLIENT_RESULT_STORE_H
+#define GPUCOUNT_CLIENT_RESULT_STORE_H
+
+#include "executor/tuptable.h"
+#include "utils/tuplestore.h"
+
+typedef struct ResultStore {
+	Tuplestorestate *pages;
+	TupleDesc page_description;
+	MemoryContext context;
+	int cells;
+	uint64 rows;
+} ResultStore;
+
+typedef struct ResultReader {
+	const int64 *row; /* NULL past the last; valid until the next advance */
+	const int64 *page_end;
+	ResultStore *store;
+	TupleTableSlot *page;
+	int read_pointer;
+} ResultReader;
+
+ResultStore *result_store_create(int cells);
+void result_store_append(ResultStore *store, const int64 *cells, size_t rows);
+void result_store_end(ResultStore *store);
+
+/* Starts on the first row. A store can have several readers. */
+void result_reader_begin(ResultReader *reader, ResultStore *store);
+void result_reader_next_page(ResultReader *reader);
+
+static inline void result_reader_advance(ResultReader *reader)
+{
+	reader->row += reader->store->cells;
+	if (reader->row == reader->page_end)
+		result_reader_next_page(reader);
+}
+
+#endif

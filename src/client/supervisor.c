@@ -1,0 +1,201 @@
+/*
+ * The background worker that spawns gpucountd and waits for it.
+ *
+ * The postmaster restarts the cluster when one of its own children dies badly, but it never sees this grandchild.
+ * The service cannot outlive the supervisor, so its cache never survives a crash restart, after which LSNs repeat.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "utils/guc.h"
+#include "utils/timestamp.h"
+
+#include "client/settings.h"
+#include "client/supervisor.h"
+#include "compat.h"
+
+#define FIRST_BACKOFF_MILLISECONDS 1000
+#define MOST_BACKOFF_DOUBLINGS 5
+/* A process inside the GPU driver can be slow to die, and shutdown must not wait for it forever. */
+#define REAP_MILLISECONDS 5000
+
+typedef struct Service {
+	pid_t pid;
+	int control;
+	int engine;
+	int device;
+	bool ready;
+	StartReport report;
+} Service;
+
+static uint64 memory_limit_bytes(void)
+{
+	return (uint64)settings.memory_limit_kb * 1024;
+}
+
+/* Backends connect at once, and their greeting waits until the engine is up. */
+static int listen_for_backends(void)
+{
+	struct sockaddr_un address = SERVICE_ADDRESS;
+	int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	mode_t usual_mask = umask(S_IRWXG | S_IRWXO | S_IXUSR);
+	bool listening;
+
+	unlink(address.sun_path);
+	listening = listener >= 0 && bind(listener, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+	            listen(listener, SOMAXCONN) == 0;
+	umask(usual_mask);
+	return listening ? listener : -1;
+}
+
+/* Sets errno. The child gets default signals and no descriptor of the server's but the standard three. */
+static bool spawn_program(Service *service, char *program, int listener, int control)
+{
+	char *arguments[] = {program,
+	                     psprintf("%d", PROTOCOL_VERSION),
+	                     pstrdup(GetConfigOption("gpucount.engine", false, false)),
+	                     psprintf("%d", settings.device),
+	                     psprintf(UINT64_FORMAT, memory_limit_bytes()),
+	                     NULL};
+	posix_spawn_file_actions_t files;
+	posix_spawnattr_t attributes;
+	sigset_t signals;
+
+	posix_spawn_file_actions_init(&files);
+	/* In this order, since `control` was opened last and lies above both targets. */
+	posix_spawn_file_actions_adddup2(&files, listener, SERVICE_LISTENER_FD);
+	posix_spawn_file_actions_adddup2(&files, control, SERVICE_CONTROL_FD);
+	posix_spawn_file_actions_addclosefrom_np(&files, SERVICE_LISTENER_FD + 1);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+	sigemptyset(&signals);
+	posix_spawnattr_setsigmask(&attributes, &signals);
+	sigfillset(&signals);
+	posix_spawnattr_setsigdefault(&attributes, &signals);
+	errno = posix_spawn(&service->pid, program, &files, &attributes, arguments, environ);
+	return errno == 0;
+}
+
+static bool start_service(Service *service)
+{
+	char *program = psprintf("%s/gpucountd", pkglib_path);
+	int listener = listen_for_backends();
+	int control[2];
+
+	if (listener < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) != 0) {
+		snprintf(service->report.failure, REASON_BYTES, "could not create the service's socket: %m");
+		return false;
+	}
+	if (!spawn_program(service, program, listener, control[1])) {
+		snprintf(service->report.failure, REASON_BYTES, "could not run \"%s\": %m", program);
+		return false;
+	}
+	close(listener);
+	close(control[1]);
+	service->control = control[0];
+	return true;
+}
+
+/* False if the new settings need a new service. */
+static bool apply_settings(const Service *service)
+{
+	uint64 limit;
+
+	ConfigReloadPending = false;
+	ProcessConfigFile(PGC_SIGHUP);
+	limit = memory_limit_bytes();
+	(void)send(service->control, &limit, sizeof(limit), MSG_DONTWAIT | MSG_NOSIGNAL);
+	return settings.engine == service->engine && settings.device == service->device;
+}
+
+/* Returns whether the service ended by itself. SIGCHLD sets no latch here, but the control socket closes. */
+static bool watch_service(Service *service)
+{
+	while (!ShutdownRequestPending && (!ConfigReloadPending || apply_settings(service))) {
+		int events = WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_EXIT_ON_PM_DEATH,
+		                               service->control, -1, PG_WAIT_EXTENSION);
+
+		ResetLatch(MyLatch);
+		if (!(events & WL_SOCKET_READABLE))
+			continue;
+		if (recv(service->control, &service->report, sizeof(StartReport), 0) != sizeof(StartReport))
+			return !ShutdownRequestPending;
+		service->report.failure[REASON_BYTES - 1] = '\0';
+		service->ready = service->report.failure[0] == '\0';
+		if (service->ready)
+			unlink(START_FAILURE_PATH);
+	}
+	return false;
+}
+
+/* The service keeps nothing that is worth an orderly end. Returns how it ended. */
+static char *stop_service(const Service *service)
+{
+	int status;
+
+	unlink(SERVICE_ADDRESS.sun_path);
+	kill(service->pid, SIGKILL);
+	for (int waited = 0; waited < REAP_MILLISECONDS; waited++) {
+		if (waitpid(service->pid, &status, WNOHANG) == service->pid)
+			return wait_result_to_str(status);
+		pg_usleep(1000);
+	}
+	return "it does not respond to SIGKILL";
+}
+
+static void record_start_failure(const char *reason)
+{
+	StartFailure failure;
+	int earlier = start_failure_read(&failure) ? failure.failures : 0;
+	int backoff = FIRST_BACKOFF_MILLISECONDS << Min(earlier, MOST_BACKOFF_DOUBLINGS);
+	int file = open(START_FAILURE_PATH, O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
+
+	failure = (StartFailure){.server_start = PgStartTime, .engine = settings.engine, .device = settings.device};
+	failure.failures = earlier + 1;
+	failure.retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), backoff);
+	strlcpy(failure.reason, reason, REASON_BYTES);
+	ereport(LOG, errmsg("gpucount service did not start: %s", reason),
+	        errdetail("It will not be tried again for %d s.", backoff / 1000));
+	if (file < 0 || write(file, &failure, sizeof(failure)) != sizeof(failure))
+		ereport(LOG, errcode_for_file_access(), errmsg("could not write \"%s\": %m", START_FAILURE_PATH));
+}
+
+void gpucount_supervisor_main(Datum argument)
+{
+	Service service = {.engine = settings.engine, .device = settings.device};
+	int lock_file = open(SERVICE_LOCK_PATH, O_RDWR | O_CLOEXEC);
+
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
+	BackgroundWorkerUnblockSignals();
+	if (!service_lock_take(lock_file, LOCK_OF_SUPERVISOR))
+		proc_exit(0);
+
+	if (start_service(&service)) {
+		bool ended_by_itself = watch_service(&service);
+		char *ending = stop_service(&service);
+
+		if (!ended_by_itself)
+			proc_exit(0);
+		if (service.ready) {
+			ereport(LOG, errmsg("gpucount service ended: %s", ending),
+			        errdetail("The next query starts a new one."));
+			proc_exit(0);
+		}
+		if (service.report.failure[0] == '\0')
+			snprintf(service.report.failure, REASON_BYTES, "gpucountd ended while starting: %s", ending);
+	}
+	record_start_failure(service.report.failure);
+	proc_exit(0);
+}

@@ -1,0 +1,55 @@
+/* Every difference between the PostgreSQL versions that gpucount supports. Include it after postgres.h. */
+#ifndef GPUCOUNT_COMPAT_H
+#define GPUCOUNT_COMPAT_H
+
+#if PG_VERSION_NUM < 150001
+#error "gpucount needs PostgreSQL 15.1 or later"
+#elif PG_VERSION_NUM >= 190000
+#error "gpucount supports PostgreSQL 15 to 18: its cache has not been checked against a newer visibility map"
+#endif
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_proc.h"
+#include "commands/explain.h"
+#include "storage/bufmgr.h"
+#include "utils/acl.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/wait_event.h"
+
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#include "storage/read_stream.h"
+#define HAVE_READ_STREAMS 1
+#define named_wait_event(name) WaitEventExtensionNew(name)
+#define old_snapshots_expire() false
+#define check_snapshot_age(snapshot, relation, page) ((void)0)
+#else
+#define HAVE_READ_STREAMS 0
+#define named_wait_event(name) PG_WAIT_EXTENSION
+#define old_snapshots_expire() OldSnapshotThresholdActive()
+#define check_snapshot_age(snapshot, relation, page) TestForOldSnapshot(snapshot, relation, page)
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#define function_aclcheck(function, role) object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE)
+#define owns_relation(relation, role) object_ownercheck(RelationRelationId, relation, role)
+#define relation_tablespace(relation) ((relation)->rd_locator.spcOid)
+#define relation_file(relation) ((relation)->rd_locator.relNumber)
+#define relation_new_file_subid(relation) ((relation)->rd_firstRelfilelocatorSubid)
+#define relation_tuples_returned(relation) ((relation)->pgstat_info->counts.tuples_returned)
+#else
+#define function_aclcheck(function, role) pg_proc_aclcheck(function, role, ACL_EXECUTE)
+#define owns_relation(relation, role) pg_class_ownercheck(relation, role)
+#define relation_tablespace(relation) ((relation)->rd_node.spcNode)
+#define relation_file(relation) ((relation)->rd_node.relNode)
+#define relation_new_file_subid(relation) ((relation)->rd_firstRelfilenodeSubid)
+#define relation_tuples_returned(relation) ((relation)->pgstat_info->t_counts.t_tuples_returned)
+#endif
+
+#endif

@@ -1,0 +1,165 @@
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/visibilitymap.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/catalog.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+
+#include "client/settings.h"
+#include "compat.h"
+#include "feed/cache_proof.h"
+
+#define MAP_BYTES (BLCKSZ - MAXALIGN(SizeOfPageHeaderData))
+#define MAP_PAGE_BLOCKS (MAP_BYTES * BITS_PER_BYTE / BITS_PER_HEAPBLOCK)
+#define ALL_VISIBLE_BITS UINT64CONST(0x5555555555555555)
+
+void pause_for_test(PausePoint point)
+{
+	LOCKTAG tag;
+
+	if (settings.test_pause_lock == 0)
+		return;
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, settings.test_pause_lock, point, 2);
+	(void)LockAcquire(&tag, ShareLock, false, false);
+	LockRelease(&tag, ShareLock, false);
+}
+
+static const char *query_bypass(Snapshot snapshot)
+{
+	if (!settings.cache)
+		return "gpucount.cache is off";
+	if (IsolationIsSerializable())
+		return "a SERIALIZABLE transaction must visit every page; use REPEATABLE READ to be served from the cache";
+	if (snapshot->snapshot_type != SNAPSHOT_MVCC)
+		return "the query's snapshot is not an ordinary one";
+	if (snapshot->takenDuringRecovery || RecoveryInProgress())
+		return "a standby does not cache columns";
+	if (old_snapshots_expire())
+		return "old_snapshot_threshold is enabled; set it to -1 to use the cache";
+	if (IsParallelWorker())
+		return "a query that runs inside a parallel worker cannot use the cache";
+	if (MAP_PAGE_BLOCKS != CHUNK_BLOCKS)
+		return "the cache needs a server built with 8 kB blocks";
+	return NULL;
+}
+
+/* In each of these, rows can change while the map and the page LSNs stay as they were. */
+static const char *table_bypass(Relation relation)
+{
+	if (!RelationIsPermanent(relation))
+		return "unlogged and temporary tables cannot be cached; use ALTER TABLE ... SET LOGGED or a permanent "
+		       "table";
+	if (relation->rd_createSubid != InvalidSubTransactionId ||
+	    relation_new_file_subid(relation) != InvalidSubTransactionId)
+		return "the table was created, truncated or rewritten in this transaction; commit first";
+	if (IsCatalogRelation(relation))
+		return "system catalogs cannot be cached";
+	return NULL;
+}
+
+/* Keeps the even bits of a word: the all-visible ones. */
+static uint64 squeeze(uint64 bits)
+{
+	bits &= ALL_VISIBLE_BITS;
+	bits = (bits | bits >> 1) & UINT64CONST(0x3333333333333333);
+	bits = (bits | bits >> 2) & UINT64CONST(0x0F0F0F0F0F0F0F0F);
+	bits = (bits | bits >> 4) & UINT64CONST(0x00FF00FF00FF00FF);
+	bits = (bits | bits >> 8) & UINT64CONST(0x0000FFFF0000FFFF);
+	return (bits | bits >> 16) & UINT64CONST(0xFFFFFFFF);
+}
+
+/* Copies a map page's bits and its LSN under one lock. The set is filled only when the stamp is partial. */
+static ChunkStamp read_map_page(const HeapTable *table, uint32 chunk, Buffer *buffer, BlockSet *all_visible)
+{
+	uint32 blocks = blocks_in_chunk(table->blocks, chunk);
+	uint64 map[2 * BLOCK_SET_WORDS];
+	uint64 common = ALL_VISIBLE_BITS;
+	ChunkStamp stamp = {0};
+
+	(void)visibilitymap_get_status(table->relation, chunk * CHUNK_BLOCKS, buffer);
+	if (!BufferIsValid(*buffer))
+		return stamp;
+	map[lengthof(map) - 1] = 0;
+	LockBuffer(*buffer, BUFFER_LOCK_SHARE);
+	memcpy(map, PageGetContents(BufferGetPage(*buffer)), Min(MAP_BYTES, sizeof(map)));
+	stamp.map_lsn = BufferGetLSNAtomic(*buffer);
+	LockBuffer(*buffer, BUFFER_LOCK_UNLOCK);
+
+	for (uint32 word = 0; word < blocks / 32; word++)
+		common &= map[word];
+	if (blocks % 32)
+		common &= map[blocks / 32] | UINT64_MAX << (2 * (blocks % 32));
+	stamp.partial = common != ALL_VISIBLE_BITS;
+	for (size_t word = 0; stamp.partial && word < BLOCK_SET_WORDS; word++)
+		all_visible->words[word] = squeeze(map[2 * word]) | squeeze(map[2 * word + 1]) << 32;
+	return stamp;
+}
+
+static void append_column_keys(const HeapTable *table, StringInfo scans)
+{
+	Relation relation = table->relation;
+
+	for (const WantedColumn *column = table->columns.wanted; column < table->columns.wanted + table->columns.count;
+	     column++) {
+		ColumnKey key = {
+		    .table = {MyDatabaseId, RelationGetRelid(relation)},
+		    .tablespace = relation_tablespace(relation),
+		    .file = relation_file(relation),
+		    .type = TupleDescAttr(RelationGetDescr(relation), column->attnum - 1)->atttypid,
+		    .attnum = column->attnum,
+		    .has_missing = column->has_missing,
+		    .missing = column->missing,
+		};
+
+		appendBinaryStringInfo(scans, (char *)&key, sizeof(key));
+	}
+}
+
+static void append_map(const HeapTable *table, StringInfo scans)
+{
+	Buffer buffer = InvalidBuffer;
+	StringInfoData partial_sets;
+
+	initStringInfo(&partial_sets);
+	for (uint32 chunk = 0; chunk < chunks_covering(table->blocks); chunk++) {
+		BlockSet all_visible;
+		ChunkStamp stamp = read_map_page(table, chunk, &buffer, &all_visible);
+
+		appendBinaryStringInfo(scans, (char *)&stamp, sizeof(stamp));
+		if (stamp.partial)
+			appendBinaryStringInfo(&partial_sets, (char *)&all_visible, sizeof(all_visible));
+	}
+	if (BufferIsValid(buffer))
+		ReleaseBuffer(buffer);
+	appendBinaryStringInfo(scans, partial_sets.data, partial_sets.len);
+	pfree(partial_sets.data);
+}
+
+const char *describe_table_scans(const HeapTable *tables, int count, Snapshot snapshot, StringInfo scans)
+{
+	const char *for_all = query_bypass(snapshot);
+	const char *first_reason = for_all;
+	uint64 chunks = 0;
+
+	pause_for_test(PAUSE_BEFORE_MAP_READ);
+	for (const HeapTable *table = tables; table < tables + count; table++) {
+		const char *reason = for_all ? for_all : table_bypass(table->relation);
+		TableScan scan = {.blocks = table->blocks};
+
+		if (!reason && (chunks += chunks_covering(table->blocks)) > MAX_CACHED_CHUNKS)
+			reason =
+			    "one query can take at most 4,096 chunks of 255 MB from the cache, and a table has at least one";
+		first_reason = first_reason ? first_reason : reason;
+		scan.cached = !reason;
+		appendBinaryStringInfo(scans, (char *)&scan, sizeof(scan));
+		if (scan.cached) {
+			append_column_keys(table, scans);
+			append_map(table, scans);
+		}
+	}
+	pause_for_test(PAUSE_BEFORE_PINNING);
+	return first_reason;
+}

@@ -1,0 +1,214 @@
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/table.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/predicate.h"
+#include "utils/spccache.h"
+
+#include "compat.h"
+#include "feed/heap_reader.h"
+
+void heap_table_open(HeapTable *table, Oid relation, const AttrNumber *attnums, int columns)
+{
+	*table = (HeapTable){.relation = table_open(relation, AccessShareLock)};
+	page_columns_init(&table->columns, RelationGetDescr(table->relation), attnums, columns);
+}
+
+void heap_table_close(HeapTable *table)
+{
+	table_close(table->relation, NoLock);
+}
+
+void heap_table_begin_scan(HeapTable *table, Snapshot snapshot)
+{
+	if (!RelationIsScannable(table->relation))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("materialized view \"%s\" has not been populated", RelationGetRelationName(table->relation)),
+		        errhint("Use the REFRESH MATERIALIZED VIEW command."));
+	PredicateLockRelation(table->relation, snapshot);
+	table->blocks = RelationGetNumberOfBlocks(table->relation);
+	pgstat_count_heap_scan(table->relation);
+}
+
+/* The caller holds the page's share lock. */
+static int find_visible_tuples(Relation relation, Buffer buffer, Snapshot snapshot, HeapTupleHeader *tuples)
+{
+	Page page = BufferGetPage(buffer);
+	OffsetNumber lines = PageGetMaxOffsetNumber(page);
+	/* On a standby, the flag can be set for rows that an older snapshot must not see. */
+	bool all_visible = PageIsAllVisible(page) && !snapshot->takenDuringRecovery;
+	bool serializable = CheckForSerializableConflictOutNeeded(relation, snapshot);
+	int count = 0;
+
+	for (OffsetNumber line = FirstOffsetNumber; line <= lines && count < MaxHeapTuplesPerPage; line++) {
+		ItemId item = PageGetItemId(page, line);
+		HeapTupleData tuple;
+		bool visible = true;
+
+		if (!ItemIdIsNormal(item))
+			continue;
+		tuple.t_data = (HeapTupleHeader)PageGetItem(page, item);
+		if (!all_visible || serializable) {
+			tuple.t_len = ItemIdGetLength(item);
+			tuple.t_tableOid = RelationGetRelid(relation);
+			ItemPointerSet(&tuple.t_self, BufferGetBlockNumber(buffer), line);
+			visible = all_visible || HeapTupleSatisfiesVisibility(&tuple, snapshot, buffer);
+			if (serializable)
+				HeapCheckForSerializableConflictOut(visible, relation, &tuple, buffer, snapshot);
+		}
+		if (visible)
+			tuples[count++] = tuple.t_data;
+	}
+	return count;
+}
+
+/* The page's flag, its LSN and its rows are all read under one lock, which the cache's rule depends on. */
+static void visit_page(HeapTable *table, Buffer buffer, const BlockVisit *visit, Snapshot snapshot,
+                       Counter *counter)
+{
+	Page page = BufferGetPage(buffer);
+	BlockReport report = {.block = visit->block, .outcome = BLOCK_READ};
+	HeapTupleHeader tuples[MaxHeapTuplesPerPage];
+
+	counter_begin_block(counter, visit->table, MaxHeapTuplesPerPage);
+	if (!visit->cacheable)
+		heap_page_prune_opt(table->relation, buffer);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	check_snapshot_age(snapshot, table->relation, page);
+	if (visit->cacheable && PageIsAllVisible(page)) {
+		report.lsn = BufferGetLSNAtomic(buffer);
+		report.outcome = report.lsn != 0 && report.lsn == visit->cached_lsn ? BLOCK_UNCHANGED : BLOCK_LOADED;
+	}
+	if (report.outcome != BLOCK_UNCHANGED) {
+		report.rows = find_visible_tuples(table->relation, buffer, snapshot, tuples);
+		page_columns_copy(&table->columns, tuples, report.rows, counter->columns, counter->rows);
+	}
+	UnlockReleaseBuffer(buffer);
+	counter_end_block(counter, report);
+	if (pgstat_should_count_relation(table->relation))
+		relation_tuples_returned(table->relation) += report.rows;
+}
+
+/* Pins the pages of a list of visits in turn, reading ahead. */
+typedef struct PageSource {
+	HeapTable *table;
+	const BlockVisit *next;
+	const BlockVisit *end;
+#if HAVE_READ_STREAMS
+	ReadStream *stream;
+#else
+	const BlockVisit *prefetched;
+	int distance;
+#endif
+} PageSource;
+
+#if HAVE_READ_STREAMS
+
+static BlockNumber next_block(ReadStream *stream, void *context, void *per_buffer_data)
+{
+	PageSource *source = context;
+
+	return source->next < source->end ? source->next++->block : InvalidBlockNumber;
+}
+
+static void source_begin(PageSource *source)
+{
+	source->stream = read_stream_begin_relation(READ_STREAM_DEFAULT, source->table->strategy,
+	                                            source->table->relation, MAIN_FORKNUM, next_block, source, 0);
+}
+
+static Buffer source_next(PageSource *source)
+{
+	return read_stream_next_buffer(source->stream, NULL);
+}
+
+static void source_end(PageSource *source)
+{
+	read_stream_end(source->stream);
+}
+
+#else
+
+static void source_begin(PageSource *source)
+{
+	source->prefetched = source->next + 1;
+	source->distance = get_tablespace_io_concurrency(source->table->relation->rd_rel->reltablespace);
+}
+
+static Buffer source_next(PageSource *source)
+{
+	Relation relation = source->table->relation;
+
+	if (source->next == source->end)
+		return InvalidBuffer;
+	/* The kernel reads ahead of consecutive blocks by itself. */
+	for (; source->prefetched < source->end && source->prefetched - source->next <= source->distance;
+	     source->prefetched++)
+		if (source->prefetched->block != source->prefetched[-1].block + 1)
+			PrefetchBuffer(relation, MAIN_FORKNUM, source->prefetched->block);
+	return ReadBufferExtended(relation, MAIN_FORKNUM, source->next++->block, RBM_NORMAL, source->table->strategy);
+}
+
+static void source_end(PageSource *source) {}
+
+#endif
+
+/* Reading is bound by memory latency, so the next page is fetched into the processor's cache a page early. */
+static void prefetch_page(Buffer buffer, const BlockVisit *visit)
+{
+	const char *page = BufferGetPage(buffer);
+	int bytes = visit->cached_lsn ? 1 : BLCKSZ;
+
+	for (int offset = 0; offset < bytes; offset += 64)
+		__builtin_prefetch(page + offset, 0, 2);
+}
+
+static void visit_blocks(HeapTable *table, const BlockVisit *visits, size_t count, Snapshot snapshot,
+                         Counter *counter)
+{
+	PageSource source = {.table = table, .next = visits, .end = visits + count};
+	Buffer following;
+
+	/* As in a sequential scan, a large table must not push everything else out of shared buffers. */
+	if (!table->strategy && RelationGetNumberOfBlocks(table->relation) > (BlockNumber)NBuffers / 4)
+		table->strategy = GetAccessStrategy(BAS_BULKREAD);
+	source_begin(&source);
+	following = source_next(&source);
+	for (const BlockVisit *visit = visits; visit < visits + count; visit++) {
+		Buffer buffer = following;
+
+		CHECK_FOR_INTERRUPTS();
+		following = source_next(&source);
+		if (BufferIsValid(following))
+			prefetch_page(following, visit + 1);
+		visit_page(table, buffer, visit, snapshot, counter);
+	}
+	source_end(&source);
+}
+
+static void feed_whole_table(HeapTable *table, BlockVisit *visits, Snapshot snapshot, Counter *counter)
+{
+	for (BlockNumber block = 0; block < table->blocks;) {
+		size_t count = 0;
+
+		while (count < MAX_BATCH_BLOCKS && block < table->blocks)
+			visits[count++] = (BlockVisit){.block = block++};
+		visit_blocks(table, visits, count, snapshot, counter);
+	}
+}
+
+void heap_tables_feed(HeapTable *tables, int count, Snapshot snapshot, Counter *counter)
+{
+	BlockVisit *visits = palloc(MAX_BATCH_BLOCKS * sizeof(BlockVisit));
+	size_t visit_count;
+
+	if (counter->link)
+		while ((visit_count = counter_next_visits(counter, visits)) > 0)
+			visit_blocks(&tables[visits[0].table], visits, visit_count, snapshot, counter);
+	else
+		for (int t = 0; t < count; t++)
+			feed_whole_table(&tables[t], visits, snapshot, counter);
+	pfree(visits);
+}

@@ -1,0 +1,23 @@
+/* Whether the heap reader, and so the cache, can supply a query's input, and from which tables. */
+#ifndef GPUCOUNT_PLAN_HEAP_SOURCE_H
+#define GPUCOUNT_PLAN_HEAP_SOURCE_H
+
+#include "lib/stringinfo.h"
+#include "nodes/pathnodes.h"
+
+#include "plan/count_plan.h"
+
+typedef struct HeapSource {
+	StringInfoData tables; /* an array of PlannedTable */
+	double blocks;
+	double all_visible_blocks;
+	double rows;
+	bool parallel_safe;
+} HeapSource;
+
+HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, List *columns, HeapSource *source);
+
+/* In words, with what would help. */
+const char *describe_obstacle(HeapObstacle obstacle);
+
+#endif

@@ -1,0 +1,291 @@
+/* The planner hooks: offers the node for a query that matches, at an honest cost. */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/planner.h"
+#include "optimizer/tlist.h"
+
+#include "client/settings.h"
+#include "plan/compile.h"
+#include "plan/heap_source.h"
+
+/* In units of cpu_operator_cost. A cached block is charged a share of a page read, since some query had to read it.
+ */
+#define JOB_COST 4000
+#define FEED_COST_PER_VALUE 0.25
+#define COUNT_COST_PER_ROW 0.25
+#define CACHED_PAGE_SHARE 0.25
+
+static create_upper_paths_hook_type next_upper_paths_hook;
+static planner_hook_type next_planner_hook;
+
+/* The child becomes the outer plan, which EXPLAIN and rescans handle without further help. */
+static CustomScan *make_scan(const CustomScanMethods *methods, CustomPath *path, List *tlist, List *children)
+{
+	CustomScan *scan = makeNode(CustomScan);
+
+	scan->methods = methods;
+	scan->flags = path->flags;
+	scan->scan.plan.targetlist = tlist;
+	scan->scan.plan.lefttree = children ? linitial(children) : NULL;
+	return scan;
+}
+
+static Plan *plan_feed(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+                       List *children)
+{
+	CustomScan *scan = make_scan(&feed_scan_methods, path, tlist, children);
+
+	scan->custom_private = path->custom_private;
+	return &scan->scan.plan;
+}
+
+static Plan *plan_count(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+                        List *children)
+{
+	CustomScan *scan = make_scan(&count_scan_methods, path, tlist, children);
+	ListCell *cell;
+
+	foreach (cell, (List *)list_nth(path->custom_private, PRIVATE_SCAN_LIST))
+		scan->custom_scan_tlist =
+		    lappend(scan->custom_scan_tlist,
+		            makeTargetEntry(copyObject(lfirst(cell)), foreach_current_index(cell) + 1, NULL, false));
+	scan->scan.plan.qual = list_nth(path->custom_private, PRIVATE_HAVING);
+	scan->custom_private = list_make1(list_nth(path->custom_private, PRIVATE_PLAN));
+	return &scan->scan.plan;
+}
+
+static const CustomPathMethods feed_path_methods = {"GpuCountFeed", plan_feed};
+static const CustomPathMethods count_path_methods = {"GpuCount", plan_count};
+
+typedef struct Planning {
+	PlannerInfo *root;
+	RelOptInfo *input;
+	RelOptInfo *output;
+	CountQuery query;
+	bool forced;
+} Planning;
+
+static CustomPath *make_path(const Planning *planning, const CustomPathMethods *methods, Path *child, Cost cost)
+{
+	CustomPath *path = makeNode(CustomPath);
+
+	path->methods = methods;
+	path->custom_paths = child ? list_make1(child) : NIL;
+	path->path.pathtype = T_CustomScan;
+	path->path.parent = planning->output;
+	path->path.startup_cost = path->path.total_cost = cost + (child ? child->total_cost : 0);
+	return path;
+}
+
+static Path *feed_path(const Planning *planning, const CountPlan *plan, const HeapSource *source, Path *child,
+                       Cost cost, int workers)
+{
+	CustomPath *feed = make_path(planning, &feed_path_methods, child, cost);
+	double no_rows = 0;
+
+	feed->custom_private =
+	    list_make2(pack_private(plan, sizeof(CountPlan)),
+	               source ? pack_private(source->tables.data, source->tables.len) : pack_private("", 0));
+	feed->path.pathtarget = create_empty_pathtarget();
+	if (workers == 0)
+		return &feed->path;
+	feed->path.parallel_aware = feed->path.parallel_safe = true;
+	feed->path.parallel_workers = workers;
+	return &create_gather_path(planning->root, planning->output, &feed->path, feed->path.pathtarget, NULL, &no_rows)
+	            ->path;
+}
+
+static Path *count_path(const Planning *planning, const CompiledQuery *compiled, Path *feed, double rows)
+{
+	const CountQuery *query = &planning->query;
+	double groups = ((Path *)linitial(planning->output->pathlist))->rows;
+	Cost cost = (JOB_COST + COUNT_COST_PER_ROW * rows * compiled->plan.spec.passes) * cpu_operator_cost;
+	CustomPath *path = make_path(planning, &count_path_methods, feed, cost);
+
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	path->custom_private =
+	    list_make3(pack_private(&compiled->plan, sizeof(CountPlan)), compiled->scan_list, query->having);
+	path->path.pathtarget = query->target;
+	path->path.pathkeys = compiled->sorted ? planning->root->sort_pathkeys : NIL;
+	path->path.rows = groups;
+	path->path.total_cost += groups * (cpu_tuple_cost + query->target->cost.per_tuple);
+	return &path->path;
+}
+
+static Cost feed_cost(const CountPlan *plan, double rows)
+{
+	return FEED_COST_PER_VALUE * cpu_operator_cost * plan->spec.columns * rows;
+}
+
+/* The stock formula gives 6 workers for 5 GB, but reading scales with every core that it can have. */
+static int heap_workers(const Planning *planning, const HeapSource *source)
+{
+	double workers = 2 * source->blocks / Max(blocks_worth_workers(), 1);
+
+	if (!source->parallel_safe || source->blocks < blocks_worth_workers())
+		return 0;
+	if (planning->input->rel_parallel_workers >= 0)
+		workers = planning->input->rel_parallel_workers;
+	return (int)Min(workers, max_parallel_workers_per_gather);
+}
+
+static Path *heap_fed_path(const Planning *planning, CompiledQuery compiled, const HeapSource *source)
+{
+	int workers = heap_workers(planning, source);
+	double saved_blocks = settings.cache ? source->all_visible_blocks * (1 - CACHED_PAGE_SHARE) : 0;
+	Cost cost =
+	    (source->blocks - saved_blocks) * seq_page_cost + feed_cost(&compiled.plan, source->rows) / (workers + 1);
+
+	compiled.plan.expected_rows = source->rows / Max(source->blocks, 1);
+	return count_path(planning, &compiled, feed_path(planning, &compiled.plan, source, NULL, cost, workers),
+	                  source->rows);
+}
+
+static Path *child_fed_path(const Planning *planning, CompiledQuery compiled, Path *child, int workers)
+{
+	PathTarget *target = create_empty_pathtarget();
+	double rows = planning->input->cheapest_total_path->rows;
+
+	target->exprs = compiled.inputs;
+	child = &create_projection_path(planning->root, planning->input, child,
+	                                set_pathtarget_cost_width(planning->root, target))
+	             ->path;
+	if (workers > 0 && !child->parallel_safe)
+		return NULL;
+	/* Alone, the feed can wait and see how many rows come; workers need a job from the start. */
+	compiled.plan.expected_rows = workers > 0 ? rows : 0;
+	return count_path(
+	    planning, &compiled,
+	    feed_path(planning, &compiled.plan, NULL, child, feed_cost(&compiled.plan, child->rows), workers), rows);
+}
+
+static Path *cheaper(Path *a, Path *b)
+{
+	return !a || (b && b->total_cost < a->total_cost) ? b : a;
+}
+
+static Path *cheapest_child_fed_path(const Planning *planning, const CompiledQuery *compiled)
+{
+	RelOptInfo *input = planning->input;
+	bool large = input->cheapest_total_path->rows >= settings.min_rows;
+	Path *path =
+	    large || planning->forced ? child_fed_path(planning, *compiled, input->cheapest_total_path, 0) : NULL;
+	Path *partial = input->partial_pathlist ? linitial(input->partial_pathlist) : NULL;
+
+	if (large && partial)
+		path = cheaper(path, child_fed_path(planning, *compiled, partial, partial->parallel_workers));
+	return path;
+}
+
+static Path *best_path(const Planning *planning)
+{
+	CompiledQuery compiled;
+	HeapSource source;
+
+	if (!compile_query(planning->root, &planning->query, &compiled))
+		return NULL;
+	compiled.plan.obstacle = find_heap_source(planning->root, planning->input, compiled.inputs, &source);
+	if (compiled.plan.obstacle != NO_OBSTACLE)
+		return cheapest_child_fed_path(planning, &compiled);
+	return planning->forced || source.rows >= settings.min_rows ? heap_fed_path(planning, compiled, &source) : NULL;
+}
+
+static bool has_our_aggregate(const CountQuery *query)
+{
+	for (int a = 0; a < query->aggregate_count; a++)
+		if (query->aggregates[a].ours)
+			return true;
+	return false;
+}
+
+/* Stock costs leave out the sort inside these aggregates, which is most of their time, so they cannot be compared.
+ */
+static bool stock_would_sort_everything(const Planning *planning)
+{
+	const CountQuery *query = &planning->query;
+
+	if (query->key_count > 0 && planning->root->tuple_fraction > 0)
+		return false;
+	for (int a = 0; a < query->aggregate_count; a++)
+		if (query->aggregates[a].call->aggdistinct || query->aggregates[a].call->aggorder)
+			return true;
+	return false;
+}
+
+static bool match(Planning *planning, UpperRelationKind stage, const GroupPathExtraData *extra)
+{
+	PlannerInfo *root = planning->root;
+	const CountCall *call = root->parent_root ? NULL : count_call_of(root->glob->boundParams);
+
+	if (call) {
+		planning->query = (CountQuery){.call = call, .target = planning->output->reltarget};
+		/* A foreign server can count its rows itself, and send only the counts. */
+		return call->cache_only || (settings.enable && !planning->input->fdwroutine);
+	}
+	if (!settings.enable)
+		return false;
+	if (stage == UPPERREL_DISTINCT)
+		return match_distinct(root, planning->input->cheapest_total_path->pathtarget, &planning->query);
+	return match_grouping(root, planning->output->reltarget, (List *)extra->havingQual, &planning->query);
+}
+
+static void offer_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+                        void *extra)
+{
+	Planning planning = {root, input, output};
+	Path *path;
+
+	if (!match(&planning, stage, extra))
+		return;
+	planning.forced = planning.query.call || settings.min_rows == 0 || has_our_aggregate(&planning.query);
+	path = best_path(&planning);
+	if (!path)
+		return;
+	if (planning.forced || stock_would_sort_everything(&planning))
+		output->pathlist = output->partial_pathlist = NIL;
+	add_path(output, path);
+}
+
+static void upper_paths_hook(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+                             void *extra)
+{
+	if (next_upper_paths_hook)
+		next_upper_paths_hook(root, stage, input, output, extra);
+	if ((stage == UPPERREL_GROUP_AGG || stage == UPPERREL_DISTINCT) && output->reloptkind == RELOPT_UPPER_REL &&
+	    output->pathlist && input->cheapest_total_path && !input->cheapest_total_path->param_info)
+		offer_paths(root, stage, input, output, extra);
+}
+
+/* Whether all that the plan reads is a heap feed, under a chain of single nodes. */
+static bool only_feeds_from_heap(const Plan *plan)
+{
+	while (!plan->righttree && (plan->lefttree || IsA(plan, SubqueryScan)))
+		plan = plan->lefttree ? plan->lefttree : ((SubqueryScan *)plan)->subplan;
+	return IsA(plan, CustomScan) && ((CustomScan *)plan)->methods == &feed_scan_methods;
+}
+
+/* The table's size makes such a plan dear enough for JIT, which would take far longer than a cached query. */
+static PlannedStmt *plan_without_needless_jit(Query *parse, const char *text, int options, ParamListInfo parameters)
+{
+	PlannedStmt *planned =
+	    (next_planner_hook ? next_planner_hook : standard_planner)(parse, text, options, parameters);
+
+	if (planned->jitFlags && only_feeds_from_heap(planned->planTree))
+		planned->jitFlags = 0;
+	return planned;
+}
+
+void install_planner_hooks(void)
+{
+	RegisterCustomScanMethods(&count_scan_methods);
+	RegisterCustomScanMethods(&feed_scan_methods);
+	next_upper_paths_hook = create_upper_paths_hook;
+	create_upper_paths_hook = upper_paths_hook;
+	next_planner_hook = planner_hook;
+	planner_hook = plan_without_needless_jit;
+}
