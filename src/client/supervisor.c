@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -87,9 +88,21 @@ static bool spawn_program(Service *service, char *program, int listener, int con
 	return errno == 0;
 }
 
+/* Beside this library, wherever dynamic_library_path found that. */
+static char *program_path(void)
+{
+	Dl_info library;
+	char *directory;
+
+	dladdr(&settings, &library);
+	directory = pstrdup(library.dli_fname);
+	get_parent_directory(directory);
+	return psprintf("%s/gpucountd", directory);
+}
+
 static bool start_service(Service *service)
 {
-	char *program = psprintf("%s/gpucountd", pkglib_path);
+	char *program = program_path();
 	int listener = listen_for_backends();
 	int control[2];
 
