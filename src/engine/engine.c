@@ -3,9 +3,18 @@
 const char *strategy_name(Strategy strategy)
 {
 	static const char *const names[STRATEGY_COUNT] = {
-	    [STRATEGY_AUTO] = "auto", [STRATEGY_BINS] = "bins",
-	    [STRATEGY_HASH] = "hash", [STRATEGY_PARTITIONED_HASH] = "partitioned hash",
-	    [STRATEGY_SORT] = "sort", [STRATEGY_SCAN] = "scan",
+	    [STRATEGY_AUTO] = "auto",
+	    [STRATEGY_TOTALS] = "totals",
+	    [STRATEGY_DICTIONARY] = "dictionary",
+	    [STRATEGY_BINS] = "bins",
+	    [STRATEGY_BITMAP] = "bitmap",
+	    [STRATEGY_SHORT_GROUPS] = "short groups",
+	    [STRATEGY_PARTITIONED_BITMAP] = "partitioned bitmap",
+	    [STRATEGY_PARTITIONED_BINS] = "partitioned bins",
+	    [STRATEGY_HASH] = "hash",
+	    [STRATEGY_PARTITIONED_HASH] = "partitioned hash",
+	    [STRATEGY_SORT] = "sort",
+	    [STRATEGY_SCAN] = "scan",
 	};
 
 	return names[strategy];

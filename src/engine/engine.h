@@ -5,7 +5,7 @@
 #ifndef GPUCOUNT_ENGINE_ENGINE_H
 #define GPUCOUNT_ENGINE_ENGINE_H
 
-#include "engine/vector.h"
+#include "engine/selection.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -22,11 +22,17 @@ typedef enum EngineStatus {
 	ENGINE_FAILED, /* the engine's state can no longer be trusted; EngineCall.error says why */
 } EngineStatus;
 
-/* In the order that an overflow moves through them. Sorting takes any input. */
+/* In the order that an overflow moves through them. Sorting takes any input; the CPU engine has only some. */
 typedef enum Strategy {
 	STRATEGY_AUTO,
+	STRATEGY_TOTALS,
+	STRATEGY_DICTIONARY,
 	STRATEGY_BINS,
+	STRATEGY_BITMAP,
+	STRATEGY_SHORT_GROUPS,
 	STRATEGY_HASH,
+	STRATEGY_PARTITIONED_BITMAP,
+	STRATEGY_PARTITIONED_BINS,
 	STRATEGY_PARTITIONED_HASH,
 	STRATEGY_SORT,
 	STRATEGY_SCAN,
@@ -49,8 +55,9 @@ typedef struct EngineCall {
 	void *context;
 	Strategy first_strategy; /* tests force one; it is passed over if it cannot take the input */
 
-	uint32_t strategies; /* STRATEGY_BITs of those that gave an answer; calls add to these */
-	uint32_t overflowed; /* and of those that were tried in vain */
+	uint32_t strategies;   /* STRATEGY_BITs of those that gave an answer; calls add to these */
+	uint32_t overflowed;   /* and of those that were tried in vain */
+	uint32_t repartitions; /* partition passes that had to run twice */
 	char error[200];
 } EngineCall;
 
@@ -80,6 +87,10 @@ typedef struct EngineOps {
 	EngineStatus (*upload)(Engine *engine, EngineCall *call, void *memory, const void *host, size_t bytes);
 	/* Copies the rows of a one-column input, in order, into a vector whose range covers them. */
 	EngineStatus (*concatenate)(Engine *engine, EngineCall *call, const Input *input, const Vector *target);
+	/* Writes the selected rows, in any order, to a vector per column that has room for all. Sets their number. */
+	EngineStatus (*select)(Engine *engine, EngineCall *call, const Selection *selection, const Input *input,
+	                       const Vector *targets, uint32_t *rows);
+	/* Takes the input as it is: a request's condition and derivations are for select(). */
 	EngineStatus (*count)(Engine *engine, EngineCall *call, const CountRequest *request, const Input *input,
 	                      EngineResult **result);
 	EngineStatus (*read)(Engine *engine, EngineCall *call, const EngineResult *result, uint64_t first, size_t rows,

@@ -38,8 +38,7 @@ EngineStatus batch_upload(Engine *engine, EngineCall *call, const void *encoded,
 		batch_release(engine, made);
 		return status;
 	}
-	for (int c = 0; c < columns; c++)
-		made->vectors[c] = vector_at((char *)made->memory + vectors_bytes(ranges, c, rows), &ranges[c], rows);
+	vectors_at(made->memory, ranges, columns, rows, made->vectors);
 	*batch = made;
 	return ENGINE_OK;
 }
@@ -116,12 +115,61 @@ static EngineStatus set_add_result(Engine *engine, EngineCall *call, RowSet *set
 	return status;
 }
 
-static EngineStatus count_input(Engine *engine, EngineCall *call, const CountRequest *request, const Input *input,
+static ValueRange derived_range(const Derivation *derivation, const JobData *data, ValueRange range)
+{
+	if (derivation->buckets)
+		range = (ValueRange){0, (int64_t)data->buckets[derivation->buckets - 1].count - 1, range.has_nulls};
+	else if (derivation->constant)
+		range = (ValueRange){0};
+	else if (range.min <= range.max)
+		range = (ValueRange){range.min >> derivation->shift, range.max >> derivation->shift, range.has_nulls};
+	range.has_nulls |= derivation->only_if != STEP_ACCEPT;
+	return range;
+}
+
+/* Selects rows and derives columns into vectors of their own, and counts those. */
+static EngineStatus count_selected(EngineJob *job, EngineCall *call, CountRequest request, const Input *input,
+                                   EngineResult **result)
+{
+	Engine *engine = job->engine;
+	Selection selection = {job->spec.conditions, job->data, .columns = request.columns + input->weighted,
+	                       .where = request.where};
+	ValueRange ranges[MAX_SELECTED_COLUMNS];
+	Vector vectors[MAX_SELECTED_COLUMNS];
+	uint32_t rows = input_rows(input);
+	Input selected = {vectors, &rows, 1, selection.columns, input->weighted};
+	EngineStatus status;
+	size_t bytes;
+	void *memory;
+
+	for (int c = 0; c < selection.columns; c++) {
+		selection.inputs[c] = c < request.columns ? request.tuple[c].input : input->columns - 1;
+		if (c < request.columns) {
+			selection.derivations[c] = request.tuple[c].derivation;
+			request.tuple[c].input = c;
+		}
+		ranges[c] = derived_range(&selection.derivations[c], &job->data, input_range(input, selection.inputs[c]));
+	}
+	bytes = vectors_bytes(ranges, selection.columns, rows);
+	status = engine->ops->allocate(engine, call, bytes, &memory);
+	if (status != ENGINE_OK)
+		return status;
+	vectors_at(memory, ranges, selection.columns, rows, vectors);
+	status = engine->ops->select(engine, call, &selection, input, vectors, &rows);
+	if (status == ENGINE_OK)
+		status = engine->ops->count(engine, call, &request, &selected, result);
+	engine->ops->release(engine, memory, bytes);
+	return status;
+}
+
+static EngineStatus count_input(EngineJob *job, EngineCall *call, const CountRequest *request, const Input *input,
                                 EngineResult **result)
 {
 	if (input_rows(input) > ENGINE_MAX_ROWS)
 		return ENGINE_TOO_LARGE;
-	return engine->ops->count(engine, call, request, input, result);
+	if (request_selects(request) && input->slices > 0)
+		return count_selected(job, call, *request, input, result);
+	return job->engine->ops->count(job->engine, call, request, input, result);
 }
 
 static bool fewer_rows_might_fit(EngineStatus status)
@@ -129,13 +177,17 @@ static bool fewer_rows_might_fit(EngineStatus status)
 	return status == ENGINE_OUT_OF_MEMORY || status == ENGINE_TOO_LARGE;
 }
 
-/* Counts the folded rows of a pass, whose columns are its tuple's in order. */
+/* Counts the folded rows of a pass, whose columns are its tuple's in order, selected and derived but for buckets.
+ */
 static EngineStatus count_folded(EngineJob *job, EngineCall *call, int pass, CountRequest request,
                                  EngineResult **result)
 {
-	for (int c = 0; c < request.columns; c++)
+	request.where = STEP_ACCEPT;
+	for (int c = 0; c < request.columns; c++) {
 		request.tuple[c].input = c;
-	return count_input(job->engine, call, &request, &job->folded[pass].slices.input, result);
+		request.tuple[c].derivation = (Derivation){.buckets = request.tuple[c].derivation.buckets};
+	}
+	return count_input(job, call, &request, &job->folded[pass].slices.input, result);
 }
 
 static CountRequest unfinished(const CountRequest *request)
@@ -143,6 +195,10 @@ static CountRequest unfinished(const CountRequest *request)
 	CountRequest tuples = request_for(FINISH_TUPLES, request->columns);
 
 	memcpy(tuples.tuple, request->tuple, sizeof(tuples.tuple));
+	tuples.where = request->where;
+	/* Buckets are not known until all rows have been seen. */
+	for (int c = 0; c < tuples.columns; c++)
+		tuples.tuple[c].derivation.buckets = 0;
 	return tuples;
 }
 
@@ -180,7 +236,7 @@ static EngineStatus fold_pass(EngineJob *job, EngineCall *call, int pass)
 		part.vectors = input_vector(pending, first, 0);
 		part.slice_rows += first;
 		part.slices = pending->slices - first < step ? pending->slices - first : step;
-		status = count_input(job->engine, call, &request, &part, &result);
+		status = count_input(job, call, &request, &part, &result);
 		if (fewer_rows_might_fit(status) && part.slices > 1) {
 			step = part.slices / 2;
 			continue;
@@ -254,7 +310,7 @@ EngineStatus job_count(EngineJob *job, EngineCall *call, int pass, EngineResult 
 	EngineStatus status;
 
 	if (job->folded[pass].slices.input.slices == 0) {
-		status = count_input(job->engine, call, &job->spec.pass[pass], &job->pending.slices.input, result);
+		status = count_input(job, call, &job->spec.pass[pass], &job->pending.slices.input, result);
 		if (!fewer_rows_might_fit(status) || is_positional(job))
 			return status;
 	}

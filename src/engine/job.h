@@ -31,6 +31,7 @@ typedef struct RowSet {
 typedef struct EngineJob {
 	Engine *engine;
 	JobSpec spec;
+	JobData data; /* the owner keeps what this points to; buckets are needed only by job_count() */
 	RowSet pending;
 	RowSet folded[MAX_PASSES];
 	uint64_t merged_rows[MAX_PASSES]; /* the size of `folded` after its last merge */

@@ -47,3 +47,11 @@ KeyLayout key_layout_for(const CountRequest *request, const Input *input)
 	}
 	return layout;
 }
+
+KeyLayout presence_layout_for(const CountRequest *request, const Input *input)
+{
+	CountRequest presence = *request;
+
+	presence.tuple[presence.columns - 1].presence_only = true;
+	return key_layout_for(&presence, input);
+}

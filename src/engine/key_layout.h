@@ -39,6 +39,8 @@ typedef struct KeyLayout {
 } KeyLayout;
 
 KeyLayout key_layout_for(const CountRequest *request, const Input *input);
+/* Of the group and whether the value is NULL, for STRATEGY_TOTALS. */
+KeyLayout presence_layout_for(const CountRequest *request, const Input *input);
 
 HOST_DEVICE uint64_t low_bits_mask(int bits)
 {
@@ -97,8 +99,8 @@ HOST_DEVICE int64_t field_value(const KeyField *field, KeyRef key)
 	return (int64_t)((uint64_t)field->origin + (field->descending ? 0 - code : code));
 }
 
-/* The field of a key that holds a bin's edge: all of word 0. */
-HOST_DEVICE KeyField bin_field(int64_t origin)
+/* A field that takes all of word 0 of input 0, such as a bin's edge. */
+HOST_DEVICE KeyField whole_word_field(int64_t origin)
 {
 	KeyField field = {origin, UINT64_MAX, 0, 0, 0, 0, 0, 0, 0, 0};
 
@@ -125,18 +127,25 @@ HOST_DEVICE bool keys_share_group(const KeyLayout *layout, KeyRef a, KeyRef b)
 	return true;
 }
 
-/* Fills the NULL mask and the tuple cells of a result row. A NULL's cell is 0. */
-HOST_DEVICE void key_decode(const KeyLayout *layout, KeyRef key, int64_t *row)
+/* The NULL mask of a result row, or one of its tuple cells. A NULL's cell is 0. */
+HOST_DEVICE int64_t key_cell(const KeyLayout *layout, KeyRef key, int cell)
 {
 	int64_t nulls = 0;
 
-	for (int column = 0; column < layout->columns; column++) {
-		bool is_null = field_is_null(&layout->fields[column], key);
+	if (cell != RESULT_NULLS_CELL) {
+		const KeyField *field = &layout->fields[cell - RESULT_TUPLE_CELL];
 
-		nulls |= (int64_t)is_null << column;
-		row[RESULT_TUPLE_CELL + column] = is_null ? 0 : field_value(&layout->fields[column], key);
+		return field_is_null(field, key) ? 0 : field_value(field, key);
 	}
-	row[RESULT_NULLS_CELL] = nulls;
+	for (int column = 0; column < layout->columns; column++)
+		nulls |= (int64_t)field_is_null(&layout->fields[column], key) << column;
+	return nulls;
+}
+
+HOST_DEVICE void key_decode(const KeyLayout *layout, KeyRef key, int64_t *row)
+{
+	for (int cell = 0; cell < RESULT_TUPLE_CELL + layout->columns; cell++)
+		row[cell] = key_cell(layout, key, cell);
 }
 
 #ifdef __cplusplus

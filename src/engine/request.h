@@ -35,18 +35,60 @@ typedef enum Measure {
 	MEASURE_VALUES,     /* rows whose value is not NULL */
 	MEASURE_DISTINCT,   /* distinct values, without NULL */
 	MEASURE_MODE_COUNT, /* 0 when the group has no mode */
+	MEASURE_MIN,        /* these four mean nothing when MEASURE_VALUES is 0 */
+	MEASURE_MAX,
+	MEASURE_SUM_LOW, /* the halves of a 128-bit sum */
+	MEASURE_SUM_HIGH,
 	MEASURE_COUNT
 } Measure;
 
-/* The mode itself counts as MEASURE_MODE_COUNT. */
+/* The mode itself counts as MEASURE_MODE_COUNT. Wanting an arithmetic measure brings MEASURE_VALUES with it. */
 #define MEASURE_BIT(measure) (1U << (measure))
 #define ALL_MEASURES (MEASURE_BIT(MEASURE_COUNT) - 1)
+
+/*
+ * A condition is the number of its first step, and a row goes from step to step until it is accepted or rejected.
+ * Step s is tests[s - FIRST_TEST]. Steps lead to lower ones only, so every row gets to an end.
+ */
+enum {
+	STEP_ACCEPT,
+	STEP_REJECT,
+	FIRST_TEST
+};
+
+#define MAX_TESTS 64
+#define MAX_BOUNDARIES 1000000
+
+/* A value passes when an odd number of the test's boundaries, which ascend, lie at or below it. */
+typedef struct Test {
+	uint32_t first_boundary;
+	uint32_t boundaries;
+	uint8_t input;
+	uint8_t null_passes;
+	uint8_t on_pass;
+	uint8_t on_fail;
+} Test;
+
+typedef struct Conditions {
+	Test tests[MAX_TESTS];
+	uint32_t test_count;
+	uint32_t boundary_count;
+} Conditions;
+
+/* How a tuple's column is made from its input column. All zero leaves it as it is. */
+typedef struct Derivation {
+	uint8_t only_if;  /* a condition; the rows that it rejects become NULL */
+	uint8_t constant; /* every row becomes 0, a NULL too */
+	uint8_t shift;    /* values are divided by this power of two, rounding down */
+	uint8_t buckets;  /* if not 0, values become ids by the job's Buckets of this number, from 1 */
+} Derivation;
 
 typedef struct TupleColumn {
 	uint8_t input;
 	uint8_t descending;
 	uint8_t nulls_first;
 	uint8_t presence_only; /* count every value as 0: only NULL or not matters */
+	Derivation derivation;
 } TupleColumn;
 
 /* When active, keeps the tuples whose value is not NULL, lies in [lo, hi] and is not ignored. */
@@ -64,7 +106,7 @@ typedef struct Binning {
 	uint8_t has_origin;
 } Binning;
 
-/* When active, orders the finished rows by a measure, ties in tuple order. */
+/* When active, orders the finished rows by a measure up to MEASURE_MODE_COUNT, ties in tuple order. */
 typedef struct Ranking {
 	uint8_t active;
 	uint8_t measure;
@@ -78,13 +120,16 @@ typedef struct CountRequest {
 	Ranking ranking;
 	TupleColumn tuple[MAX_TUPLE_COLUMNS];
 	uint8_t columns;
+	uint8_t where; /* a condition; the rows that it rejects are not counted */
 	uint8_t finisher;
 	uint8_t wanted; /* MEASURE_BITs of a summary that will be read; wanting fewer allows cheaper strategies */
 } CountRequest;
 
 typedef struct JobSpec {
 	CountRequest pass[MAX_PASSES];
+	Conditions conditions;
 	uint8_t passes;
+	uint8_t probes; /* this many leading passes are answered first, to work out the Buckets for the others */
 	uint8_t columns;
 	uint8_t weighted; /* the last input column says how many rows each row stands for, at least 1 */
 } JobSpec;
@@ -144,6 +189,8 @@ extern "C" {
 
 /* A request over input columns 0 to columns - 1, ascending with NULLs last. */
 CountRequest request_for(Finisher finisher, int columns);
+/* Whether it drops rows or derives columns. */
+bool request_selects(const CountRequest *request);
 bool job_spec_is_valid(const JobSpec *spec);
 
 #ifdef __cplusplus

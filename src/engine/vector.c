@@ -77,3 +77,9 @@ size_t vectors_bytes(const ValueRange *ranges, int count, size_t rows)
 		bytes += vector_bytes(&ranges[c], rows);
 	return bytes;
 }
+
+void vectors_at(void *memory, const ValueRange *ranges, int count, size_t rows, Vector *vectors)
+{
+	for (int c = 0; c < count; c++)
+		vectors[c] = vector_at((char *)memory + vectors_bytes(ranges, c, rows), &ranges[c], rows);
+}

@@ -114,6 +114,7 @@ Vector vector_from_row(const Vector *vector, size_t row);
 /* Writes the columns as consecutive vectors. */
 void vectors_encode(void *memory, const PlainColumn *columns, int count, size_t rows);
 size_t vectors_bytes(const ValueRange *ranges, int count, size_t rows);
+void vectors_at(void *memory, const ValueRange *ranges, int count, size_t rows, Vector *vectors);
 
 #define VECTOR_ALIGNMENT 128
 

@@ -58,6 +58,24 @@ static EngineStatus cpu_concatenate(Engine *engine, EngineCall *call, const Inpu
 	return ENGINE_OK;
 }
 
+static void run_init(Run *run, Engine *engine, EngineCall *call, const Input *input)
+{
+	*run = (Run){.engine = engine, .call = call, .input = input, .rows = input_rows(input)};
+	run->threads = (int)(run->rows / ROWS_PER_THREAD) + 1;
+	if (run->threads > ((CpuEngine *)engine)->threads)
+		run->threads = ((CpuEngine *)engine)->threads;
+}
+
+static EngineStatus cpu_select(Engine *engine, EngineCall *call, const Selection *selection, const Input *input,
+                               const Vector *targets, uint32_t *rows)
+{
+	Run run;
+
+	run_init(&run, engine, call, input);
+	*rows = select_rows(&run, selection, targets);
+	return run.status;
+}
+
 static bool has_plain_keys(const Run *run)
 {
 	return run->layout.words == 1 && !run->input->weighted;
@@ -84,7 +102,8 @@ static void count_and_finish(Run *run)
 {
 	if (run->request.finisher == FINISH_STRETCH_ENDS)
 		attempt(run, STRATEGY_SCAN, true, find_stretch_ends);
-	else if (attempt(run, STRATEGY_BINS, has_plain_keys(run) && bins_apply(run), count_by_bins) ||
+	else if (attempt(run, STRATEGY_TOTALS, totals_apply(run), count_by_totals) ||
+	         attempt(run, STRATEGY_BINS, has_plain_keys(run) && bins_apply(run), count_by_bins) ||
 	         attempt(run, STRATEGY_HASH, has_plain_keys(run), count_by_hash) ||
 	         attempt(run, STRATEGY_PARTITIONED_HASH, has_plain_keys(run), count_by_partitioned_hash) ||
 	         attempt(run, STRATEGY_SORT, true, count_by_sort))
@@ -105,12 +124,9 @@ static EngineStatus cpu_count(Engine *engine, EngineCall *call, const CountReque
 
 	if (!run)
 		return ENGINE_OUT_OF_MEMORY;
-	*run = (Run){.engine = engine, .call = call, .request = *request, .input = input, .rows = input_rows(input)};
+	run_init(run, engine, call, input);
+	run->request = *request;
 	run->layout = key_layout_for(request, input);
-	run->threads = (int)(run->rows / ROWS_PER_THREAD) + 1;
-	if (run->threads > ((CpuEngine *)engine)->threads)
-		run->threads = ((CpuEngine *)engine)->threads;
-
 	if (run->rows > 0)
 		count_and_finish(run);
 	status = run->status;
@@ -153,6 +169,7 @@ static const EngineOps cpu_ops = {
     .pin = cpu_pin,
     .upload = cpu_upload,
     .concatenate = cpu_concatenate,
+    .select = cpu_select,
     .count = cpu_count,
     .read = cpu_read,
     .release_result = cpu_release_result,

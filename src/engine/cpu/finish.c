@@ -32,7 +32,7 @@ static void merge_into_bins(Run *run)
 	const Binning *bins = &run->request.bins;
 	int64_t origin = bins->has_origin ? bins->origin : field_value(&field, table_key(table, 0));
 
-	run->layout.fields[0] = bin_field(origin);
+	run->layout.fields[0] = whole_word_field(origin);
 	for (size_t row = 0; row < table->rows && !run_should_stop_at(run, 0, row); row++) {
 		int64_t edge = bin_edge(origin, bins->width, field_value(&field, table_key(table, row)));
 
@@ -42,30 +42,30 @@ static void merge_into_bins(Run *run)
 }
 
 /* Summarizes the group that starts at `first`, and returns where the next one starts. */
-static size_t summarize_group(Run *run, size_t first, uint64_t *measures, size_t *mode)
+static size_t summarize_group(Run *run, size_t first, Totals *summary, size_t *mode)
 {
 	const Table *table = &run->table;
+	KeyField field = *value_field(&run->layout);
 	bool grouped = run->layout.columns > 1;
+	Totals totals = empty_totals();
+	size_t best = first;
 	size_t row = first;
 
-	memset(measures, 0, MEASURE_COUNT * sizeof(uint64_t));
-	*mode = first;
 	for (; row < table->rows && !run_should_stop_at(run, 0, row); row++) {
+		KeyRef key = table_key(table, row);
 		uint64_t count = *measures_of(run, table, row);
+		bool is_null = field_is_null(&field, key);
 
-		if (grouped && !keys_share_group(&run->layout, table_key(table, first), table_key(table, row)))
+		if (grouped && !keys_share_group(&run->layout, table_key(table, first), key))
 			break;
-		measures[MEASURE_ROWS] += count;
-		if (value_is_null(run, row))
-			continue;
-		measures[MEASURE_VALUES] += count;
-		measures[MEASURE_DISTINCT]++;
-		if (count > measures[MEASURE_MODE_COUNT] || (count == measures[MEASURE_MODE_COUNT] &&
-		                                             table_record(table, row)[0] < table_record(table, *mode)[0])) {
-			measures[MEASURE_MODE_COUNT] = count;
-			*mode = row;
-		}
+		/* Within a group, word 0 orders the values. */
+		if (!is_null && count >= totals.mode_count &&
+		    (count > totals.mode_count || key.words[0] < table_record(table, best)[0]))
+			best = row;
+		totals_add(&totals, field_value(&field, key), is_null, count);
 	}
+	*summary = totals;
+	*mode = best;
 	return row;
 }
 
@@ -87,9 +87,11 @@ static void summarize(Run *run)
 	if (!run_allocate_table(run, &summary, count_groups(run), MEASURE_COUNT))
 		return;
 	for (size_t first = 0; first < run->table.rows && !run->stop; summary.rows++) {
+		Totals totals;
 		size_t mode;
 
-		first = summarize_group(run, first, measures_of(run, &summary, summary.rows), &mode);
+		first = summarize_group(run, first, &totals, &mode);
+		memcpy(measures_of(run, &summary, summary.rows), &totals, sizeof(totals));
 		memcpy(table_record(&summary, summary.rows), table_record(&run->table, mode),
 		       run->layout.words * sizeof(uint64_t));
 	}
@@ -102,11 +104,11 @@ static void keep_modes(Run *run)
 	size_t kept = 0;
 
 	for (size_t row = 0; row < table->rows && !run->stop;) {
-		uint64_t measures[MEASURE_COUNT];
+		Totals totals;
 		size_t mode;
 
-		for (size_t end = summarize_group(run, row, measures, &mode); row < end; row++)
-			if (value_is_null(run, row) || *measures_of(run, table, row) == measures[MEASURE_MODE_COUNT])
+		for (size_t end = summarize_group(run, row, &totals, &mode); row < end; row++)
+			if (value_is_null(run, row) || *measures_of(run, table, row) == totals.mode_count)
 				copy_record(table_record(table, kept++), table_record(table, row), table->stride);
 	}
 	table->rows = kept;
@@ -168,7 +170,9 @@ void finish_table(Run *run)
 		return;
 
 	if (request->finisher == FINISH_SUMMARY) {
-		if (request->columns == 1 || sort_table(run, true))
+		bool summarized = run->table.stride == run->layout.words + MEASURE_COUNT;
+
+		if (!summarized && (request->columns == 1 || sort_table(run, true)))
 			summarize(run);
 	} else if (request->finisher == FINISH_MODES) {
 		if (sort_table(run, false))

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "engine/key_layout.h"
+#include "engine/totals.h"
 
 #define MAX_CPU_THREADS 32
 #define KEY_TILE_ROWS 1024
@@ -100,6 +101,8 @@ bool tile_next(Run *run, int thread, Tile *tile);
 void tile_keys(const Run *run, const Tile *tile, int word, uint64_t *keys);
 
 /* Strategies fill run->table. They return false on overflow, and on failure, which also sets run->status. */
+bool totals_apply(const Run *run);
+bool count_by_totals(Run *run); /* its table is a summary already */
 bool bins_apply(const Run *run);
 bool count_by_bins(Run *run);
 bool count_by_hash(Run *run);
@@ -111,5 +114,7 @@ bool find_stretch_ends(Run *run);
 bool sort_table(Run *run, bool groups_only);
 void merge_equal_neighbours(Run *run);
 void finish_table(Run *run);
+
+uint32_t select_rows(Run *run, const Selection *selection, const Vector *targets);
 
 #endif
