@@ -20,8 +20,10 @@ CUDA_ARCH ?= $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,nohead
 CUDA_ARCH := $(CUDA_ARCH)
 CUDA_TARGETS = $(foreach arch,$(CUDA_ARCH),-gencode arch=compute_$(arch),code=sm_$(arch)) \
 	-gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH))
-NVCC_FLAGS = -std=c++17 -O3 -lineinfo -Isrc -Icuda $(CUDA_TARGETS) -Xcompiler -Wall,-Wextra,-Wno-unused-parameter \
-	$(if $(WERROR),-Werror all-warnings -Xcompiler -Werror -Xptxas -warn-spills -Xptxas -Werror)
+NVCC_FLAGS = -std=c++17 --extended-lambda -O3 -lineinfo -Isrc -Icuda $(CUDA_TARGETS) -Xcompiler -Wall,-Wextra,-Wno-unused-parameter \
+	$(if $(WERROR),-Werror all-warnings -Xcompiler -Werror)
+# The engine's kernels must keep to their registers.
+build/cuda/%.o: NVCC_FLAGS += $(if $(WERROR),-Xptxas -warn-spills -Xptxas -Werror)
 
 GPU_OBJS = $(patsubst %.cu,build/%.o,$(wildcard cuda/*.cu))
 LINK_WITH_GPU = $(NVCC) -cudart static -Wno-deprecated-gpu-targets

@@ -1,0 +1,45 @@
+/* A dense range too large for shared memory: one partition pass that writes two bytes a key, then bins. */
+#include "partition.cuh"
+
+static __global__ void __launch_bounds__(BLOCK_THREADS)
+    partitioned_bins_kernel(PartitionsView<uint16_t> partitions, DenseRule<uint16_t> rule,
+                            const HotKeys<uint32_t> *hot, uint32_t bin_count,
+                            const __grid_constant__ SinkTarget target)
+{
+	uint32_t *bins = dynamic_shared<uint32_t>();
+	Sink sink(target);
+
+	hot->for_each([&](uint32_t key, uint32_t count) { sink.add(key, count); });
+	for (uint32_t partition = blockIdx.x; partition < partitions.count; partition += gridDim.x) {
+		block_zero(bins, bin_count * sizeof(uint32_t));
+		__syncthreads();
+		partitions.for_each_item(partition, [&](uint32_t bin) {
+			atomicAdd(&bins[bin], 1);
+			return true;
+		});
+		__syncthreads();
+		for (uint32_t bin = threadIdx.x; bin - lane_index() < bin_count; bin += blockDim.x)
+			sink.add(rule.key(partition, bin), bin < bin_count ? bins[bin] : 0);
+		sink.raise_floor();
+	}
+	sink.finish_together();
+}
+
+Attempt count_by_partitioned_bins(Run &run)
+{
+	uint64_t max_key = run.layout().max_key;
+	DenseRule<uint16_t> rule{
+	    dense_partition_bits(run, std::min<uint64_t>(run.device.shared_bytes / sizeof(uint32_t), 1 << 16))};
+
+	if (!run.has_plain_keys() || rule.bits == 0 || max_key / MOST_BINS_PER_ROW > run.input_rows())
+		return Attempt::UNSUITED;
+	uint32_t bin_count = (max_key >> rule.bits) + 1;
+	Buffer<HotKeys<uint32_t>> hot = find_hot_keys<uint32_t>(run);
+	SinkTarget target = open_sink(run, max_key + 1);
+	Partitions<uint16_t> partitions = partition_keys(run, rule, hot.get());
+
+	launch_resident<partitioned_bins_kernel>(run.device, partitions.count(), BLOCK_THREADS,
+	                                         padded(bin_count * sizeof(uint32_t)), partitions.view(), rule,
+	                                         hot.get(), bin_count, target);
+	return close_sink(run, target);
+}

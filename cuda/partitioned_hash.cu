@@ -1,0 +1,110 @@
+/* Many distinct keys of any range: one partition pass, a second if they are too many for that, then hash tables. */
+#include <cmath>
+
+#include "partition.cuh"
+
+template <typename Key>
+static __global__ void __launch_bounds__(BLOCK_THREADS)
+    partitioned_hash_kernel(PartitionsView<Key> partitions, const HotKeys<Key> *hot, int bits,
+                            const __grid_constant__ SinkTarget target)
+{
+	HashTable<Key> table(dynamic_shared<Key>(), bits);
+	Sink sink(target);
+	bool fits = true;
+
+	hot->for_each([&](Key key, uint32_t count) { sink.add(key, count); });
+	for (uint32_t partition = blockIdx.x; partition < partitions.count; partition += gridDim.x) {
+		block_zero(table.keys, table.bytes(bits));
+		__syncthreads();
+		partitions.for_each_item(partition,
+		                         [&](Key key) { return fits = table.add(key, 1, PARTITION_HASH_PROBES); });
+		if (!__syncthreads_and(fits)) {
+			sink.overflow();
+			break;
+		}
+		table.deliver(sink);
+		sink.raise_floor();
+	}
+	sink.finish_together();
+}
+
+/* Linear counting on one partition, which is a fair sample of the distinct keys: no sample of rows would be. */
+template <typename Key>
+static double estimate_keys_per_partition(Run &run, const Partitions<Key> &partitions)
+{
+	uint32_t size = partitions.host_sizes[0];
+	int bits = std::clamp(bits_needed(size) + 1, 5, 31);
+	uint32_t words = 1u << (bits - 5);
+	Buffer<uint32_t> bitmap = Buffer<uint32_t>::zeroed(run.device, words + 1);
+	uint32_t *marks = bitmap.get();
+	const Key *keys = partitions.items.get();
+	double cells = std::ldexp(1, bits);
+	uint32_t marked;
+
+	for_each_index(size, [=] __device__(uint32_t index) {
+		if (set_bit(marks, slot_hash(keys[index]) >> (32 - bits)))
+			atomicAdd(&marks[words], 1);
+	});
+	run.download(&marked, marks + words, sizeof(marked));
+	return -cells * std::log1p(-(marked / cells));
+}
+
+/* The partitions are read as an input whose slices they are, with keys as they stand. */
+template <typename Key>
+static Partitions<Key> split_again(Run &run, const Partitions<Key> &first, int bits)
+{
+	std::vector<Vector> vectors(first.count());
+	Input input = {vectors.data(), first.host_sizes.data(), first.count(), 1, false};
+	Run pass(run.device, run.call);
+
+	for (uint32_t partition = 0; partition < first.count(); partition++)
+		vectors[partition] = {first.items.get() + first.start(partition), nullptr, 0, {}, sizeof(Key)};
+	pass.use_input(input);
+	pass.source.layout.columns = 1;
+	pass.source.layout.fields[0] = whole_word_field(0);
+	return partition_keys(pass, HashRule<Key>{bits, LEAST_PARTITION_BITS}, static_cast<HotKeys<Key> *>(nullptr));
+}
+
+template <typename Key>
+static Attempt count_keys(Run &run)
+{
+	int most_bits = most_partition_bits(run.device, sizeof(Key));
+
+	if (most_bits < LEAST_PARTITION_BITS)
+		return Attempt::UNSUITED;
+	int table_bits = HashTable<Key>::most_bits(run.device.shared_bytes);
+	int threads = BLOCK_THREADS;
+	Buffer<HotKeys<Key>> hot = find_hot_keys<Key>(run);
+	Partitions<Key> partitions = partition_keys(run, HashRule<Key>{LEAST_PARTITION_BITS, 0}, hot.get());
+	double keys = *std::max_element(partitions.host_sizes.begin(), partitions.host_sizes.end());
+
+	if (keys > std::ldexp(PARTITION_HASH_LOAD, table_bits))
+		keys = estimate_keys_per_partition(run, partitions);
+	if (keys > std::ldexp(PARTITION_HASH_LOAD, table_bits)) {
+		if (sink_output_needs_sorting(run.request) &&
+		    keys * partitions.count() > MOST_DISTINCT_FOR_ORDERED_HASH * run.input_rows())
+			return Attempt::OVERFLOWED;
+		/* Partitions are now short, so several blocks with smaller tables share a multiprocessor and hide each
+		 * other's barriers. */
+		table_bits -= knob("TABLE_LESS", 1);
+		threads = knob("HASH_THREADS", BLOCK_THREADS / 2);
+		int bits = std::ceil(std::log2(keys / std::ldexp(PARTITION_HASH_LOAD, table_bits))) + knob("SPLIT_MORE", 0);
+
+		if (bits > most_bits)
+			return Attempt::OVERFLOWED;
+		partitions = split_again(run, partitions, bits);
+	}
+	SinkTarget target = open_sink(run, (uint64_t(partitions.count()) << table_bits) + HOT_KEYS);
+
+	launch_resident<partitioned_hash_kernel<Key>>(run.device, partitions.count(), threads,
+	                                              HashTable<Key>::bytes(table_bits), partitions.view(),
+	                                              static_cast<const HotKeys<Key> *>(hot.get()), table_bits, target);
+	return close_sink(run, target);
+}
+
+Attempt count_by_partitioned_hash(Run &run)
+{
+	if (!run.has_plain_keys())
+		return Attempt::UNSUITED;
+	return run.has_narrow_keys() ? count_keys<uint32_t>(run) : count_keys<uint64_t>(run);
+}

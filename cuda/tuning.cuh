@@ -1,0 +1,52 @@
+/* Sizes and thresholds. Measurements are of 100 million rows on an H100. */
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+
+inline int knob(const char *name, int usual)
+{
+	return getenv(name) ? atoi(getenv(name)) : usual;
+}
+
+constexpr int WARP_THREADS = 32;
+constexpr unsigned WHOLE_WARP = 0xFFFFFFFF;
+constexpr int BLOCK_THREADS = 1024;
+constexpr int MAX_BLOCKS = 2048;
+
+/* Loads that a thread has in flight: 64 bytes each keeps the memory busy without aligned, wide accesses. */
+template <typename Key>
+constexpr int KEYS_PER_THREAD = 64 / sizeof(Key);
+/* A block is not worth starting for fewer rows. */
+constexpr uint32_t LEAST_BLOCK_ROWS = 8192;
+
+/* Set aside from a block's shared memory for what kernels declare statically. */
+constexpr size_t STATIC_SHARED_BYTES = 3072;
+
+/* An unpartitioned hash table gives up at this probe length, which it meets when about 60% full. */
+constexpr int HASH_PROBES = 32;
+/* A partition's table was sized from an estimate, and its overflow costs a whole sort. */
+constexpr int PARTITION_HASH_PROBES = 512;
+constexpr double PARTITION_HASH_LOAD = 0.5;
+
+/* About two partitions per multiprocessor, so that one block can count a whole partition. */
+constexpr int LEAST_PARTITION_BITS = 8;
+constexpr int MOST_PARTITION_BITS = 12;
+/* Room for each partition, as a multiple of its fair share. Too little costs a second pass with exact sizes. */
+constexpr double PARTITION_SLACK = 1.5;
+
+/* A key that a sample of 8,192 rows holds this often would unbalance its partition, so it is counted apart. */
+constexpr uint32_t HOT_KEY_SAMPLES = 6;
+constexpr int HOT_KEY_BITS = 10;
+
+/* Clearing and scanning a range must not outweigh the rows. */
+constexpr uint64_t MOST_BINS_PER_ROW = 4;
+constexpr uint64_t MOST_BITS_PER_ROW = 128;
+/* With more distinct keys than this share of the rows, sorting the rows beats hashing them and sorting the counts.
+ */
+constexpr double MOST_DISTINCT_FOR_ORDERED_HASH = 0.2;
+
+/* 16 MB of keys stay in the L2 cache. */
+constexpr int DICTIONARY_BITS = 21;
+constexpr int MOST_DICTIONARY_BITS = 24;

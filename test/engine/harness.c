@@ -1,0 +1,193 @@
+#include "harness.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/totals.h"
+
+Engine *engine;
+bool on_gpu;
+bool quick;
+_Atomic size_t memory_used;
+size_t memory_limit = SIZE_MAX;
+
+static int passed;
+static int failed;
+static uint64_t random_state;
+
+static void *allocate(void *context, size_t bytes)
+{
+	return malloc(bytes);
+}
+
+static void release(void *context, void *memory)
+{
+	free(memory);
+}
+
+static bool reserve(void *context, size_t bytes)
+{
+	if (bytes > memory_limit || memory_used > memory_limit - bytes)
+		return false;
+	memory_used += bytes;
+	return true;
+}
+
+static void unreserve(void *context, size_t bytes)
+{
+	memory_used -= bytes;
+}
+
+const EngineMemory test_memory = {allocate, release, reserve, unreserve, NULL};
+
+void expect(bool condition, const char *format, ...)
+{
+	va_list arguments;
+
+	passed += condition;
+	failed += !condition;
+	if (condition)
+		return;
+	printf("FAILED on %s: ", engine->device);
+	va_start(arguments, format);
+	vprintf(format, arguments);
+	va_end(arguments);
+	putchar('\n');
+}
+
+int print_verdict(int skipped)
+{
+	printf("%d passed, %d failed, %d skipped\n", passed, failed, skipped);
+	return failed > 0;
+}
+
+void seed_random(uint64_t seed)
+{
+	random_state = seed;
+}
+
+uint64_t random_below(uint64_t bound)
+{
+	uint64_t bits = random_state += UINT64_C(0x9E3779B97F4A7C15);
+
+	bits = (bits ^ bits >> 31) * UINT64_C(0xD6E8FEB86659FD93);
+	bits = (bits ^ bits >> 29) * UINT64_C(0xA0761D6478BD642F);
+	bits ^= bits >> 32;
+	return bound ? bits % bound : bits;
+}
+
+Rows rows_create(int columns, size_t count)
+{
+	Rows rows = {.column_count = columns, .count = count};
+
+	for (int c = 0; c < columns; c++)
+		rows.columns[c] = (PlainColumn){calloc(count + 1, sizeof(int64_t)), calloc(count + 1, 1), empty_range()};
+	return rows;
+}
+
+void rows_free(Rows *rows)
+{
+	for (int c = 0; c < rows->column_count; c++) {
+		free(rows->columns[c].values);
+		free(rows->columns[c].nulls);
+	}
+}
+
+Case case_for(const char *name, Rows rows, CountRequest request)
+{
+	return (Case){name, rows, .spec = {.pass = {request}, .passes = 1, .columns = rows.column_count}};
+}
+
+/* Each batch gets its own range, as a backend's does, so that slices differ in width, base and NULLs. */
+static EngineStatus add_batch(EngineJob *job, EngineCall *call, const Rows *rows, size_t first, size_t count)
+{
+	PlainColumn columns[TEST_COLUMNS];
+
+	for (int c = 0; c < rows->column_count; c++) {
+		columns[c] = (PlainColumn){rows->columns[c].values + first, rows->columns[c].nulls + first, empty_range()};
+		for (size_t row = 0; row < count; row++)
+			plain_put(&columns[c], row, columns[c].values[row], columns[c].nulls[row]);
+	}
+	return job_add_columns(job, call, columns, count);
+}
+
+EngineStatus engine_answer(const Case *test, EngineCall *call, Answer *answer)
+{
+	size_t step = test->batch_rows ? test->batch_rows : test->rows.count;
+	size_t cells = result_cells(&test->spec.pass[0]);
+	EngineStatus status = ENGINE_OK;
+	EngineResult *result;
+	EngineJob job;
+
+	*answer = (Answer){0};
+	job_init(&job, engine, &test->spec);
+	job.data = test->data;
+	for (size_t first = 0, batches = 1; first < test->rows.count && status == ENGINE_OK; first += step, batches++) {
+		status = add_batch(&job, call, &test->rows, first,
+		                   test->rows.count - first < step ? test->rows.count - first : step);
+		if (status == ENGINE_OK && test->fold_every && batches % test->fold_every == 0)
+			status = job_fold(&job, call);
+	}
+	if (status == ENGINE_OK && (status = job_count(&job, call, 0, &result)) == ENGINE_OK) {
+		size_t half = result->rows / 2;
+
+		*answer = (Answer){calloc(result->rows + 1, cells * sizeof(int64_t)), result->rows};
+		if (half > 0)
+			status = engine->ops->read(engine, call, result, 0, half, answer->cells);
+		if (status == ENGINE_OK && result->rows > 0)
+			status =
+			    engine->ops->read(engine, call, result, half, result->rows - half, answer->cells + half * cells);
+		engine->ops->release_result(engine, result);
+	}
+	job_release(&job);
+	return status;
+}
+
+/* Zeroes what a summary does not promise. */
+static void blank_unwanted(const CountRequest *request, Answer *answer)
+{
+	int value = request->columns - 1;
+
+	for (size_t r = 0; request->finisher == FINISH_SUMMARY && r < answer->rows; r++) {
+		int64_t *row = answer->cells + r * result_cells(request);
+		int64_t *measures = row + RESULT_TUPLE_CELL + request->columns;
+		unsigned promised = request->wanted & (measures[MEASURE_VALUES] ? ALL_MEASURES : ~ARITHMETIC_MEASURES);
+
+		for (int measure = 0; measure < MEASURE_COUNT; measure++)
+			if (!(promised & MEASURE_BIT(measure)))
+				measures[measure] = 0;
+		if (!(promised & MEASURE_BIT(MEASURE_MODE_COUNT))) {
+			row[RESULT_NULLS_CELL] &= ~(1 << value);
+			row[RESULT_TUPLE_CELL + value] = 0;
+		}
+	}
+}
+
+EngineCall check_case(const Case *test)
+{
+	const CountRequest *request = &test->spec.pass[0];
+	EngineCall call = {.first_strategy = test->first_strategy};
+	size_t width = result_cells(request);
+	Answer expected = naive_answer(test);
+	Answer actual;
+	EngineStatus status = engine_answer(test, &call, &actual);
+	size_t cells = (expected.rows < actual.rows ? expected.rows : actual.rows) * width;
+	size_t cell = 0;
+
+	blank_unwanted(request, &expected);
+	blank_unwanted(request, &actual);
+	while (cell < cells && expected.cells[cell] == actual.cells[cell])
+		cell++;
+	expect(job_spec_is_valid(&test->spec) && status == ENGINE_OK && expected.rows == actual.rows && cell == cells &&
+	           memory_used == 0,
+	       "%s: status %d %s, strategies %#x, finisher %d, %zu rows for %zu, row %zu cell %zu is %lld for %lld, "
+	       "%zu bytes left",
+	       test->name, status, call.error, call.strategies, request->finisher, actual.rows, expected.rows,
+	       cell / width, cell % width, cell < cells ? (long long)actual.cells[cell] : 0,
+	       cell < cells ? (long long)expected.cells[cell] : 0, (size_t)memory_used);
+	free(expected.cells);
+	free(actual.cells);
+	return call;
+}

@@ -1,0 +1,103 @@
+/* The edges of the arithmetic, of memory and of patience. */
+#include <stdlib.h>
+
+#include "shapes.h"
+
+static void test_range_extremes(void)
+{
+	Shape every_smallint = {65536, INT16_MIN, 1, .order = ASCENDING};
+	Shape least_and_greatest = {2, INT64_MIN, UINT64_MAX, .order = ASCENDING};
+	Case tests[] = {
+	    case_for("every smallint", rows_of(&every_smallint, 1, 65536), request_for(FINISH_TUPLES, 1)),
+	    case_for("least and greatest bigint", rows_of(&least_and_greatest, 1, 2), request_for(FINISH_TUPLES, 1))};
+
+	for (Case *test = tests; test < tests + 2; test++) {
+		check_case(test);
+		rows_free(&test->rows);
+	}
+}
+
+/* One batch stands for them all, so that the test needs little memory. */
+static void test_count_past_32_bits(void)
+{
+	const uint32_t batch_rows = 1 << 22;
+	Case test = case_for("", rows_of(&(Shape){1, 42, 1}, 1, batch_rows), request_for(FINISH_SUMMARY, 1));
+	int64_t row[MAX_RESULT_CELLS] = {0};
+	EngineCall call = {0};
+	EngineResult *result;
+	EngineStatus status;
+	EngineJob job;
+
+	job_init(&job, engine, &test.spec);
+	status = job_add_columns(&job, &call, test.rows.columns, batch_rows);
+	for (int batch = 1; batch <= 1024 && status == ENGINE_OK; batch++)
+		status = job_add_slice(&job, job.pending.batches->vectors, batch < 1024 ? batch_rows : 5);
+	if (status == ENGINE_OK && job_count(&job, &call, 0, &result) == ENGINE_OK) {
+		engine->ops->read(engine, &call, result, 0, 1, row);
+		engine->ops->release_result(engine, result);
+	}
+	expect(result_value(row, 0) == 42 &&
+	           result_measure(&job.spec.pass[0], row, MEASURE_MODE_COUNT) == INT64_C(4294967301),
+	       "one value 2^32 + 5 times: %lld", (long long)result_measure(&job.spec.pass[0], row, MEASURE_MODE_COUNT));
+	job_release(&job);
+	rows_free(&test.rows);
+}
+
+static bool count_down(void *checks_left)
+{
+	return --*(int *)checks_left < 0;
+}
+
+/* However early memory or patience runs out, the engine says so, keeps nothing, and answers the next time. */
+static void test_giving_up(void)
+{
+	Shape shapes[] = {{50, 0, 1}, {20000, 0, 100003}};
+	Case test = case_for("after giving up", rows_of(shapes, 2, 60001), request_for(FINISH_MODES, 2));
+	EngineStatus status = ENGINE_OUT_OF_MEMORY;
+	int attempts = 0;
+	Answer answer;
+
+	test.batch_rows = 20000;
+	for (memory_limit = 1000; status == ENGINE_OUT_OF_MEMORY && memory_used == 0;
+	     memory_limit += memory_limit / 2, attempts++) {
+		status = engine_answer(&test, &(EngineCall){0}, &answer);
+		free(answer.cells);
+	}
+	expect(status == ENGINE_OK && attempts > 1 && memory_used == 0, "running out of memory: status %d", status);
+	check_case(&test);
+	memory_limit = SIZE_MAX;
+
+	status = ENGINE_CANCELLED;
+	for (attempts = 0; status == ENGINE_CANCELLED && memory_used == 0; attempts += 1 + attempts / 8) {
+		int checks_left = attempts;
+
+		status = engine_answer(&test, &(EngineCall){.cancelled = count_down, .context = &checks_left}, &answer);
+		free(answer.cells);
+	}
+	expect(status == ENGINE_OK && attempts > 1 && memory_used == 0, "cancelling: status %d", status);
+	check_case(&test);
+	rows_free(&test.rows);
+}
+
+/* The rows fit, but not beside the work of counting them all at once. */
+static void test_counting_in_parts(void)
+{
+	Shape shapes[] = {{30, 0, SCATTERED}, {30, 0, SCATTERED}};
+	Case test = case_for("counting in parts", rows_of(shapes, 2, 200000), request_for(FINISH_SUMMARY, 2));
+
+	test.batch_rows = 10000;
+	memory_limit = 5 << 20;
+	check_case(&test);
+	memory_limit = SIZE_MAX;
+	rows_free(&test.rows);
+}
+
+void test_limits(void)
+{
+	seed_random(2);
+	test_range_extremes();
+	test_giving_up();
+	test_counting_in_parts();
+	if (!quick)
+		test_count_past_32_bits();
+}
