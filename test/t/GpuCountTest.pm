@@ -1,0 +1,171 @@
+# One cluster for a test file, and the assertions that the files share. sql/include/checks.sql does the comparing.
+package GpuCountTest;
+
+use strict;
+use warnings;
+
+use Carp qw(croak);
+use Exporter qw(import);
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Time::HiRes qw(sleep time);
+
+our @EXPORT_OK = qw(
+  ENGINE SEED start_cluster restart_cluster connection use_connection sql wait_until
+  agrees blocks_are counted_from fails_with ten_blocks start_paused resume pgbench service_pid);
+our %EXPORT_TAGS = (all => \@EXPORT_OK);
+
+sub ENGINE { return $ENV{GPUCOUNT_ENGINE} || 'cpu' }
+sub SEED   { return $ENV{GPUCOUNT_SEED}   || 1 }
+
+my $PAUSE_LOCK = 7;
+my ($node, $default, @connections);
+
+sub start_cluster {
+	my @settings = @_;
+
+	$node = PostgreSQL::Test::Cluster->new('main');
+	$node->init;
+	# Autovacuum would move the block counts, and hold snapshots that keep VACUUM from setting bits.
+	$node->append_conf(
+		'postgresql.conf', join "\n",
+		'autovacuum = off', 'jit = off', 'client_min_messages = warning',
+		'wal_level = replica', 'max_parallel_workers_per_gather = 0',
+		'shared_preload_libraries = gpucount', 'gpucount.engine = ' . ENGINE,
+		'gpucount.min_rows = 0', 'gpucount.fallback = off', @settings);
+	$node->start;
+	$node->safe_psql(
+		'postgres', join "\n", 'CREATE EXTENSION gpucount;',
+		slurp_file('test/reference.sql'), slurp_file('sql/include/checks.sql'),
+		'GRANT USAGE ON SCHEMA reference TO PUBLIC;');
+	use_connection(connection());
+	return $node;
+}
+
+sub restart_cluster {
+	my @settings = @_;
+
+	$node->append_conf('postgresql.conf', join "\n", @settings);
+	$node->restart;
+	return use_connection(connection());
+}
+
+sub connection {
+	my $connection = $node->background_psql('postgres', on_error_stop => 0);
+
+	$connection->set_query_timer_restart;
+	push @connections, $connection;
+	return $connection;
+}
+
+# Chooses the connection that the functions below use when they are given none.
+sub use_connection {
+	($default) = @_;
+	return $default;
+}
+
+END {
+	local $? = $?;
+	$_->{run}->kill_kill for @connections;
+}
+
+sub sql {
+	my ($statements, $connection) = @_;
+
+	return ($connection // $default)->query_safe($statements);
+}
+
+sub service_pid {
+	return sql('SELECT service_pid FROM gpucount_status');
+}
+
+# The condition is a Perl function or an SQL expression.
+sub wait_until {
+	my ($condition) = @_;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+	until (ref $condition ? $condition->() : sql("SELECT $condition") eq 't') {
+		croak "timed out waiting for $condition" if time > $deadline;
+		sleep 0.002;
+	}
+	return;
+}
+
+# Options: `stock`, another spelling of the query to compare with; `on`, a connection.
+sub agrees {
+	my ($query, $path, $name, %options) = @_;
+	my $stock = $options{stock} ? "\$q\$$options{stock}\$q\$" : 'NULL';
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return like(sql("SELECT compare(\$q\$$query\$q\$, $stock)", $options{on}),
+		qr/\Aagrees \(\d+ rows\): \Q$path\E\z/, $name);
+}
+
+# `$blocks` is "cached/rechecked/heap". A * stands for a count that depends on the server's version: only some move
+# the visibility map's LSN when they clear a bit. Options: `note`, a pattern for the cache note; `on`.
+sub blocks_are {
+	my ($blocks, $name, %options) = @_;
+	my $counts = $blocks =~ s/[*]/\\d+/gr;
+	my $note = $options{note} // qr//;
+	my $facts = "concat_ws('/', cached_blocks, rechecked_blocks, heap_blocks), cache_note";
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return like(sql("SELECT $facts FROM gpucount_last_job", $options{on}), qr/\A$counts\|.*$note/, "$name: blocks");
+}
+
+sub counted_from {
+	my ($query, $blocks, $name, %options) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	agrees($query, $options{path} // 'heap reader', $name, %options);
+	return blocks_are($blocks, $name, %options);
+}
+
+sub fails_with {
+	my ($statement, $sqlstate, $name, $connection) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return like(sql("SELECT error_of(\$q\$$statement\$q\$)", $connection), qr/\A$sqlstate /, $name);
+}
+
+# Makes table t anew: ten all-visible blocks of 22 rows, with room for updates to stay in their block.
+# Returns a query that notices any changed value.
+sub ten_blocks {
+	my ($kind) = @_;
+
+	$kind //= '';
+	sql(qq{
+		DROP TABLE IF EXISTS t;
+		CREATE $kind TABLE t (id int, v int) WITH (fillfactor = 10);
+		INSERT INTO t SELECT n, n % 7 FROM generate_series(1, 220) n;
+		VACUUM (FREEZE) t});
+	return 'SELECT v, count(*) FROM t GROUP BY v ORDER BY v';
+}
+
+# Sends a statement, and returns when its scan waits at a PausePoint of src/feed/cache_proof.h.
+sub start_paused {
+	my ($connection, $point, $statement) = @_;
+
+	sql("SELECT pg_advisory_lock($PAUSE_LOCK, $point)");
+	$connection->query_until(qr/sent/, "SET gpucount.test_pause_lock = $PAUSE_LOCK;\n\\echo sent\n$statement;\n");
+	return wait_until("EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)");
+}
+
+# Returns what the paused statement prints.
+sub resume {
+	my ($connection) = @_;
+
+	sql('SELECT pg_advisory_unlock_all()');
+	return sql('RESET gpucount.test_pause_lock', $connection);
+}
+
+# `$scripts` maps NAME or NAME@WEIGHT to a script.
+sub pgbench {
+	my ($options, $scripts, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return $node->pgbench("--no-vacuum --random-seed=@{[SEED]} $options", 0, [qr/processed/], [qr/seed/], $name, $scripts);
+}
+
+1;

@@ -1,0 +1,37 @@
+#!/usr/bin/perl
+# Under gpucount.memory_limit, the least recently used columns go first.
+use strict;
+use warnings;
+
+use GpuCountTest qw(:all);
+use Test::More;
+
+start_cluster('gpucount.memory_limit = 32MB');
+my $limit = 32 * 1024 * 1024;
+my @columns = map { "c$_" } 1 .. 10;
+
+# 4 MB a column: the values are too far apart to be stored in fewer than eight bytes.
+my $values = join ', ', map { "(n + $_) % 3 * 4000000000000000001 AS c$_" } 1 .. 10;
+my $rows = "SELECT $values FROM generate_series(1, 500000) n";
+# A bulk load could leave unused blocks at the end, which are never cached.
+sql("CREATE TABLE wide AS $rows WITH NO DATA; INSERT INTO wide $rows; VACUUM wide");
+is(sql('SELECT memory_limit FROM gpucount_status'), $limit, 'the service knows the limit');
+
+for my $column (@columns) {
+	is(sql("SELECT gpucount_load('wide', '$column')"), 500_000, "$column is loaded");
+	counted_from('SELECT gpu_count_distinct(c1) FROM wide', '*/0/0', 'c1 stays in use', stock => 'VALUES (3)');
+	cmp_ok(sql('SELECT memory_used FROM gpucount_status'), '<=', $limit, 'the limit holds');
+}
+my @cached = split /\n/, sql('SELECT column_name FROM gpucount_cache ORDER BY substr(column_name, 2)::int');
+cmp_ok(scalar @cached, '<', scalar @columns, 'some columns were evicted');
+is_deeply(\@cached, [ 'c1', @columns[ @columns - $#cached .. $#columns ] ], 'c1 and the newest are left');
+counted_from('SELECT c2, count(*) FROM wide GROUP BY 1 ORDER BY 1', '0/0/*', 'an evicted column is read again');
+
+my $counts = join ', ', map { "count($_)" } @columns;
+counted_from("SELECT $counts FROM wide", '0/0/*', 'columns that cannot fit together', note => qr/memory_limit/);
+
+fails_with('SELECT gpu_mode(hashint8extended(n, 0)) FROM (SELECT generate_series(1, 5000000) n) numbers',
+	53200, 'distinct values beyond the limit');
+agrees('SELECT gpu_count_distinct(c1) FROM wide', 'heap reader', 'the next query works', stock => 'VALUES (3)');
+
+done_testing();

@@ -1,0 +1,76 @@
+#!/usr/bin/perl
+# Writes and VACUUM never leave a stale row in the cache, and cost only the blocks that they touch.
+use strict;
+use warnings;
+
+use GpuCountTest qw(:all);
+use Test::More;
+
+start_cluster();
+sql('CREATE EXTENSION pg_visibility');
+
+my $query = ten_blocks();
+counted_from($query, '0/0/10', 'the first query reads the heap');
+counted_from($query, '10/0/0', 'the second touches no page');
+counted_from($query, '10/0/0', 'nor does another connection', on => connection());
+sql('VACUUM t');
+counted_from($query, '10/0/0', 'a VACUUM with nothing to do costs nothing');
+
+sql('UPDATE t SET v = 100 WHERE id = 1; VACUUM t');
+counted_from($query, '9/9/1',  'a stale cache: UPDATE and VACUUM restore every bit');
+counted_from($query, '10/0/0', 'the changed block is cached again');
+
+sql('DELETE FROM t WHERE id = 100');
+counted_from($query, '9/*/1', 'DELETE', note => qr/VACUUM the table/);
+counted_from($query, '9/0/1', 'the block is read until it is vacuumed');
+sql('VACUUM t');
+counted_from($query, '9/9/1', 'and is then loaded alone');
+
+$query = ten_blocks();
+sql(q{SELECT gpucount_load('t', 'v'); INSERT INTO t SELECT n, n FROM generate_series(221, 330) n});
+counted_from($query, '10/*/5', 'appended blocks');
+sql('VACUUM t');
+counted_from($query, '10/10/5', 'after VACUUM, the old blocks are rechecked but not read');
+counted_from($query, '15/0/0',  'all are cached');
+
+sql('DELETE FROM t WHERE id > 110; VACUUM t');
+counted_from($query, '5/5/0', 'VACUUM truncates the heap');
+sql('DELETE FROM t WHERE id > 66; VACUUM t; INSERT INTO t SELECT n, -n FROM generate_series(67, 110) n; VACUUM t');
+counted_from($query, '3/3/2', 'the heap is truncated, and grows to its old size');
+
+sql(q{SELECT pg_truncate_visibility_map('t'); UPDATE t SET v = 200 WHERE id = 1; VACUUM t});
+agrees($query, 'heap reader', 'the map is truncated and rebuilt');
+is(sql('SELECT cached_blocks = rechecked_blocks AND heap_blocks > 0 FROM gpucount_last_job'),
+	't', 'no block is believed unchecked');
+sql(q{SELECT pg_truncate_visibility_map('t')});
+counted_from($query, '0/0/5', 'without a map nothing is cached');
+
+sql(q{VACUUM t; SELECT gpucount_load('t', 'v'); TRUNCATE t; INSERT INTO t SELECT n, 9 FROM generate_series(1, 110) n; VACUUM t});
+counted_from($query, '0/0/5', 'TRUNCATE, and as many blocks again');
+
+sql('BEGIN; SELECT FROM t WHERE id = 1 FOR UPDATE; COMMIT');
+agrees($query, 'heap reader', 'a row lock');
+cmp_ok(sql('SELECT cached_blocks FROM gpucount_last_job'), '>=', 4, 'costs one block at most');
+
+# The rows of a block must line up across columns that were cached before and after its tuples moved.
+my $pairs = 'SELECT id, v, count(*) FROM t GROUP BY id, v ORDER BY id, v';
+ten_blocks();
+sql(q{SELECT gpucount_load('t', 'v'); UPDATE t SET v = -1 WHERE id = 2; VACUUM t; SELECT gpucount_load('t', 'id')});
+counted_from($pairs, '9/9/1',  'columns loaded at different times');
+counted_from($pairs, '10/0/0', 'both columns are cached');
+
+# One row a block. A page of the map covers 32672 blocks.
+sql(q{
+	CREATE TABLE big (id int, v int, pad char(400)) WITH (fillfactor = 10);
+	INSERT INTO big SELECT n, n % 7, '' FROM generate_series(0, 32699) n;
+	VACUUM (FREEZE) big;
+	SET max_parallel_workers_per_gather = 2});
+$query = 'SELECT v, count(*) FROM big GROUP BY v ORDER BY v';
+counted_from($query, '0/0/32700', 'workers load two map pages of blocks', path => 'heap reader with workers');
+counted_from($query, '32700/0/0', 'no workers start for cached blocks');
+sql('SET max_parallel_workers_per_gather = 0; UPDATE big SET v = 100 WHERE id = 32672; VACUUM big');
+counted_from($query, '32699/27/1', 'only the second map page is rechecked');
+sql('UPDATE big SET v = 101 WHERE id = 32671; VACUUM big');
+counted_from($query, '32699/32671/1', 'only the first map page is rechecked');
+
+done_testing();
