@@ -137,7 +137,7 @@ typedef struct JobReport {
 	uint64_t cached_blocks;
 	uint64_t rechecked_blocks;
 	uint64_t heap_blocks;
-	uint64_t invisible_blocks; /* not all-visible, in tables that may be cached */
+	uint64_t invisible_blocks; /* not all-visible nor found empty, in tables that may be cached */
 	uint64_t cached_rows;      /* in the cache now, of the columns that the job read */
 	uint64_t count_microseconds;
 	uint32_t strategies; /* as in EngineCall */

@@ -172,6 +172,15 @@ static bool record_cacheable(Scan *scan, const BlockReport *found, const EngineB
 	return true;
 }
 
+/* A bulk load can leave unused pages at the end of a table. VACUUM never marks them, so it must not be advised. */
+static bool is_empty_and_invisible(const Scan *scan, const BlockReport *found)
+{
+	uint32_t index = found->block / CHUNK_BLOCKS;
+
+	return found->rows == 0 && index < scan->chunk_count &&
+	       !block_set_has(&scan->chunks[index].all_visible, found->block % CHUNK_BLOCKS);
+}
+
 bool scan_record(Scan *scan, const BlockReport *reports, size_t count, const EngineBatch *batch, JobReport *report)
 {
 	uint32_t first_row = 0;
@@ -186,6 +195,7 @@ bool scan_record(Scan *scan, const BlockReport *reports, size_t count, const Eng
 			report->rechecked_blocks++;
 		} else
 			report->heap_blocks++;
+		report->invisible_blocks -= is_empty_and_invisible(scan, found);
 		report->cache_was_full |= found->outcome == BLOCK_LOADED && !scan->keeps_loads;
 	}
 	return true;

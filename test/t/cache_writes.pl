@@ -59,6 +59,10 @@ sql(q{SELECT gpucount_load('t', 'v'); UPDATE t SET v = -1 WHERE id = 2; VACUUM t
 counted_from($pairs, '9/9/1',  'columns loaded at different times');
 counted_from($pairs, '10/0/0', 'both columns are cached');
 
+# From PostgreSQL 16, a bulk load leaves unused blocks at the end, which VACUUM neither marks nor truncates.
+sql(q{CREATE TABLE bulk AS SELECT n % 7 AS v FROM generate_series(1, 250000) n; VACUUM bulk});
+counted_from('SELECT gpu_modes(v) FROM bulk', '0/0/*', 'no VACUUM is advised for a vacuumed table', note => qr/(?<=\|)\z/);
+
 # One row a block. A page of the map covers 32672 blocks.
 sql(q{
 	CREATE TABLE big (id int, v int, pad char(400)) WITH (fillfactor = 10);
