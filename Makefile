@@ -5,7 +5,7 @@
 # CUDA_ARCH=90    the compute capabilities to build for; the default is this machine's GPU, else portable code
 # WERROR=1        turns warnings into errors
 
-SELF_CONTAINED_GOALS = demo test test-gpu bench lint
+SELF_CONTAINED_GOALS = demo test test-gpu bench bench-kernels lint
 
 ifneq ($(filter $(SELF_CONTAINED_GOALS),$(MAKECMDGOALS)),)
 

@@ -1,0 +1,71 @@
+"""The command line. The defaults are in test/goals.mk."""
+
+import argparse
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .workload import WORKLOAD, Query, read_queries
+
+PEERS = ["stock", "duckdb"]
+PARTS = ["queries", "writes", "pgbench", "planner"]
+
+
+@dataclass(frozen=True)
+class Options:
+    rows: int
+    peers: list[str]
+    queries: list[Query]
+    parts: list[str]
+    repeats: int
+    planner_rows: int
+    cores: int
+    duckdb: str
+    settings: dict[str, str]
+
+
+def positive(text: str) -> int:
+    """Takes 2000000, 2_000_000 and 2e6."""
+    number = int(float(text))
+    if number < 1:
+        raise ValueError(text)
+    return number
+
+
+def names_from(choices: list[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        names = text.replace(",", " ").split()
+        for name in names:
+            if name not in choices:
+                raise argparse.ArgumentTypeError(f'"{name}" is not one of: {", ".join(choices)}')
+        return names
+
+    return parse
+
+
+def settings(text: str) -> dict[str, str]:
+    return dict(setting.split("=", 1) for setting in text.split())
+
+
+def parse_options() -> Options:
+    workload = read_queries(WORKLOAD / "queries.tsv")
+    selectors = [*dict.fromkeys(query.set for query in workload), *(query.name for query in workload)]
+    parser = argparse.ArgumentParser(prog="make bench", usage="%(prog)s [OPTION=VALUE...]; see docs/benchmark.md")
+    for name in ("--rows", "--repeats", "--planner-rows"):
+        parser.add_argument(name, type=positive, required=True)
+    for name, choices in (("--peers", PEERS), ("--parts", PARTS), ("--queries", selectors)):
+        parser.add_argument(name, type=names_from(choices), required=True)
+    parser.add_argument("--cores", type=positive, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--duckdb", required=True)
+    parser.add_argument("--settings", type=settings, required=True)
+    given = parser.parse_args()
+
+    given.queries = [query for query in workload if query.set in given.queries or query.name in given.queries]
+    if not given.queries or not given.parts:
+        parser.error("QUERIES and PARTS cannot be empty")
+    if "queries" not in given.parts:
+        given.peers = []
+    if "duckdb" in given.peers and not shutil.which(given.duckdb):
+        parser.error(f'cannot run "{given.duckdb}": leave it out with PEERS=stock, or name it with DUCKDB=/path')
+    return Options(**vars(given))
