@@ -1,0 +1,112 @@
+-- Runs each operation beside its stock spelling, and stops if their answers differ.
+\set rows 2000000
+\set elements 500000
+
+CREATE EXTENSION gpucount;
+SELECT format('Engine: %s (%s)', engine, concat_ws('; ', device, reason)) FROM gpucount_status;
+
+\echo Loading :rows rows, and arrays of :elements elements...
+\ir workload/rows.sql
+INSERT INTO t SELECT * FROM workload_rows(1, :rows);
+CREATE TABLE arrays (keys bigint[], vals bigint[]);
+ALTER TABLE arrays ALTER keys SET STORAGE EXTERNAL, ALTER vals SET STORAGE EXTERNAL;
+INSERT INTO arrays
+	SELECT array_agg(k ORDER BY k, skewed), array_agg(skewed ORDER BY k, skewed) FROM workload_rows(1, :elements);
+CREATE VIEW elements AS SELECT e.* FROM arrays, unnest(keys, vals) WITH ORDINALITY e(key, value, ordinal);
+-- Only the blocks that VACUUM has marked all-visible are cached.
+VACUUM ANALYZE;
+
+CREATE TABLE operations (place serial, name text, ours text, stock text);
+INSERT INTO operations (name, ours, stock) VALUES
+	('gpu_mode',
+		'SELECT gpu_mode(dense) FROM t',
+		'SELECT mode() WITHIN GROUP (ORDER BY dense) FROM t'),
+	('gpu_mode_count',
+		'SELECT gpu_mode_count(small) FROM t',
+		'SELECT count(*) FROM t GROUP BY small ORDER BY 1 DESC LIMIT 1'),
+	('gpu_modes',
+		'SELECT gpu_modes(k) FROM t',
+		'SELECT array_agg(k ORDER BY k)
+			FROM (SELECT k FROM t GROUP BY k ORDER BY count(*) DESC FETCH FIRST ROW WITH TIES) tied'),
+	('gpu_count_distinct',
+		'SELECT gpu_count_distinct(wide) FROM t',
+		'SELECT count(DISTINCT wide) FROM t'),
+	('gpu_distinct',
+		'SELECT k, gpu_distinct(skewed) FROM t GROUP BY k',
+		'SELECT k, array_agg(DISTINCT skewed) FROM t GROUP BY k'),
+	('gpu_value_counts',
+		$$SELECT * FROM gpu_value_counts('t', 'dense', top => 10)$$,
+		'SELECT dense, count(*) FROM t GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10'),
+	('gpu_histogram',
+		$$SELECT * FROM gpu_histogram('t', 'dense', lo => 0, width => 10000)$$,
+		'SELECT edge, count, sum(count) OVER (ORDER BY edge)
+			FROM (SELECT dense / 10000 * 10000 AS edge, count(*) FROM t GROUP BY 1) bins'),
+	('gpu_grouped_distinct',
+		$$SELECT * FROM gpu_grouped_distinct('t', 'k', 'skewed')$$,
+		'SELECT k, skewed, count(*) FROM t GROUP BY 1, 2 ORDER BY 1, 2'),
+	('gpu_segment_bounds',
+		$$SELECT * FROM gpu_segment_bounds('t', 'k', 'skewed')$$,
+		'SELECT k, skewed, sum(count(*)) OVER (ORDER BY k, skewed) AS run_end, sum(count(*)) OVER (ORDER BY k)
+			FROM t GROUP BY 1, 2'),
+	('gpu_array_value_counts',
+		'SELECT counts.* FROM arrays, gpu_array_value_counts(vals, ignore => 0) counts',
+		'SELECT value, count(*) FROM arrays, unnest(vals) value WHERE value <> 0 GROUP BY 1 ORDER BY 1'),
+	('gpu_array_histogram',
+		'SELECT bins.* FROM arrays, gpu_array_histogram(keys, dense => false) bins',
+		'SELECT key, count(*), sum(count(*)) OVER (ORDER BY key) FROM arrays, unnest(keys) key GROUP BY 1'),
+	('gpu_array_grouped_distinct',
+		'SELECT pairs.* FROM arrays, gpu_array_grouped_distinct(keys, vals) pairs',
+		'SELECT key, value, count(*) FROM elements GROUP BY 1, 2 ORDER BY 1, 2'),
+	('gpu_array_segment_bounds',
+		'SELECT bounds.* FROM arrays, gpu_array_segment_bounds(keys, vals) bounds',
+		'SELECT ordinal, max(ordinal) OVER (PARTITION BY key, value) AS run_end, max(ordinal) OVER (PARTITION BY key)
+			FROM elements'),
+	-- Plain SQL is its own stock spelling.
+	('plain GROUP BY', 'SELECT small, count(*) FROM t GROUP BY 1', NULL),
+	('plain count(DISTINCT)', 'SELECT k, count(DISTINCT dense) FROM t GROUP BY 1', NULL),
+	('plain SELECT DISTINCT', 'SELECT DISTINCT day FROM t', NULL),
+	('plain mode()', 'SELECT mode() WITHIN GROUP (ORDER BY small DESC) FROM t', NULL);
+
+CREATE FUNCTION time_into(answer text, query text, enable boolean) RETURNS numeric LANGUAGE plpgsql AS $$
+DECLARE
+	started timestamptz := clock_timestamp();
+BEGIN
+	PERFORM set_config('gpucount.enable', enable::text, true);
+	EXECUTE format('CREATE TEMP TABLE %I ON COMMIT DROP AS %s', answer, query);
+	RETURN round(1000 * extract(epoch FROM clock_timestamp() - started), 1);
+END $$;
+
+CREATE FUNCTION differs_from_stock(answer text, OUT differs boolean) LANGUAGE plpgsql
+	SET gpucount.enable = off AS $$
+BEGIN
+	EXECUTE format('SELECT EXISTS ((TABLE %1$I EXCEPT ALL TABLE stock) UNION ALL (TABLE stock EXCEPT ALL TABLE %1$I))',
+		answer) INTO differs;
+END $$;
+
+\set layout '%-27s %10s %10s %10s %9s  %s'
+
+CREATE FUNCTION compare(operation operations, layout text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+	earlier_job text := (SELECT job::text FROM gpucount_last_job job);
+	first_ms numeric := time_into('first_run', operation.ours, true);
+	again_ms numeric := time_into('second_run', operation.ours, true);
+	engine text := (SELECT job.engine FROM gpucount_last_job job WHERE job::text IS DISTINCT FROM earlier_job);
+	stock_ms numeric := time_into('stock', coalesce(operation.stock, operation.ours), false);
+BEGIN
+	IF differs_from_stock('first_run') OR differs_from_stock('second_run') THEN
+		RAISE 'the answers of % differ', operation.name;
+	END IF;
+	PERFORM gpucount_evict('t');
+	RETURN format(layout, operation.name, stock_ms, first_ms, again_ms, round(stock_ms / again_ms, 1) || 'x',
+		coalesce(engine, 'none'));
+END $$;
+
+\echo
+\echo 'Times in ms. A first run reads the table; the next one finds its columns cached.'
+\echo
+SELECT format(:'layout', 'operation', 'stock', 'first run', 'next run', 'speed-up', 'engine');
+-- A statement for each, so that its line shows as soon as it is known.
+SELECT format('SELECT compare(operations, %L) FROM operations WHERE place = %s', :'layout', place)
+	FROM operations ORDER BY place \gexec
+\echo
+\echo 'Every answer agrees with stock PostgreSQL.'
