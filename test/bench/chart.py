@@ -6,7 +6,7 @@ from html import escape
 from .query_tables import CACHED, DUCKDB, FIRST, STOCK, Results, measured_systems
 from .timing import figure
 
-WIDTH, LEFT, RIGHT, TOP, ROW_HEIGHT, BOTTOM = 860, 150, 50, 76, 34, 36
+WIDTH, NAMES_END, LEFT, RIGHT, TOP, ROW_HEIGHT, BOTTOM = 880, 130, 205, 65, 76, 34, 36
 # Mid-tones, legible on a white page and on a dark one. The shapes differ too, for readers who see few colours.
 INK = "#768390"
 MARKS = {
@@ -37,8 +37,7 @@ def duration(ms: float) -> str:
 def draw_chart(results: Results, caption: str) -> str:
     results = {query: timings for query, timings in results.items() if timings}
     exponents = [math.log10(timing.ms) for timings in results.values() for timing in timings.values()]
-    # The margin leaves room for the labels beside the outermost marks.
-    low, high = min(exponents) - 0.5, max(exponents) + 0.3
+    low, high = min(exponents) - 0.1, max(exponents) + 0.1
     bottom = TOP + ROW_HEIGHT * len(results)
 
     def x_of(ms: float) -> float:
@@ -46,7 +45,7 @@ def draw_chart(results: Results, caption: str) -> str:
 
     shapes = [text(12, 20, f"Query time on a log scale; left is faster. {caption}", size=15)]
     for place, system in enumerate(measured_systems(results)):
-        x = LEFT + 8 + 170 * place
+        x = LEFT + 170.0 * place
         shapes += [mark(x, 52, system), text(x + 13, 52, system)]
     for exponent in range(math.ceil(low), math.floor(high) + 1):
         x = x_of(10**exponent)
@@ -55,7 +54,7 @@ def draw_chart(results: Results, caption: str) -> str:
         y = TOP + ROW_HEIGHT * (place + 0.5)
         times = sorted(timing.ms for timing in timings.values())
         left, right = x_of(times[0]), x_of(times[-1])
-        shapes += [text(LEFT - 14, y, query.name, "end"), line(left, y, right, y, 0.5)]
+        shapes += [text(NAMES_END, y, query.name, "end"), line(left, y, right, y, 0.5)]
         shapes += [mark(x_of(timing.ms), y, system) for system, timing in timings.items()]
         shapes += [text(left - 11, y, duration(times[0]), "end", 12), text(right + 11, y, duration(times[-1]), size=12)]
 

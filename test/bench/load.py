@@ -1,6 +1,7 @@
 """Fills PostgreSQL and DuckDB with the same rows, through one set of CSV files."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,7 +21,7 @@ COLUMNS = (
 
 def slices(count: int, parts: int) -> list[range]:
     edges = [count * part // parts for part in range(parts + 1)]
-    return [range(start, stop) for start, stop in zip(edges, edges[1:]) if start < stop]
+    return [range(start, stop) for start, stop in pairwise(edges) if start < stop]
 
 
 def execute_concurrently(host: str, scripts: list[str]) -> None:
