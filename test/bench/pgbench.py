@@ -4,6 +4,7 @@ import re
 import subprocess
 from statistics import median
 
+from .clients import BenchError
 from .options import Options
 from .report import Report, progress, table
 from .server import PRELOADED, cluster
@@ -15,7 +16,10 @@ RUNS_PER_REPEAT = 2
 
 def pgbench(host: str, *arguments: str) -> str:
     command = ["pgbench", "-h", host, "-U", "postgres", *arguments, "postgres"]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    finished = subprocess.run(command, capture_output=True, text=True)
+    if finished.returncode:
+        raise BenchError(finished.stderr)
+    return finished.stdout
 
 
 def select_rate(host: str, clients: int) -> float:
