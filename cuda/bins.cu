@@ -11,10 +11,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 	__syncthreads();
 	/* An increment whose result is unused is merged in hardware across the lanes of one address, so skew is free.
 	 */
-	for_each_key<uint32_t>(source, [&](uint32_t key) {
-		atomicAdd(&bins[key], 1);
-		return true;
-	});
+	for_each_narrow_key(source, [&](uint32_t key) { atomicAdd(&bins[key], 1); });
 	__syncthreads();
 	for (uint32_t key = threadIdx.x; key < keys; key += blockDim.x)
 		if (bins[key])
@@ -24,8 +21,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 
 	block_take(bins, merged, keys * sizeof(uint32_t));
 	Sink sink(target);
-	for (uint32_t key = threadIdx.x; key - threadIdx.x < keys; key += blockDim.x)
-		sink.add(key, key < keys ? bins[key] : 0);
+	sink.add_all(bins, keys, [](uint32_t key) { return key; });
 	sink.finish_alone();
 }
 

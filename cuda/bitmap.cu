@@ -10,10 +10,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 
 	block_zero(bitmap, words * sizeof(uint32_t));
 	__syncthreads();
-	for_each_key<uint32_t>(source, [&](uint32_t key) {
-		set_bit(bitmap, key);
-		return true;
-	});
+	for_each_narrow_key(source, [&](uint32_t key) { set_bit(bitmap, key); });
 	__syncthreads();
 	for (uint32_t word = threadIdx.x; word < words; word += blockDim.x)
 		if (bitmap[word])

@@ -4,6 +4,28 @@
  */
 #include "hash_table.cuh"
 
+constexpr uint32_t NO_SLOT = UINT32_MAX;
+
+/* Linear probing, whose next slot is in the same cache line. A zeroed slot is free, so value 0 gets number 0. */
+__device__ static uint32_t claim_slot(uint64_t *dictionary, int bits, uint64_t value)
+{
+	uint32_t slot = slot_hash(value) >> (32 - bits);
+
+	if (value == 0)
+		return 0;
+	for (int probe = 0; probe < DICTIONARY_PROBES; probe++, slot = (slot + 1) & ((1u << bits) - 1)) {
+		if (slot == 0)
+			continue;
+		uint64_t found = peek(&dictionary[slot]);
+
+		if (found == 0)
+			found = atomicCAS(atomic_pointer(&dictionary[slot]), 0, value);
+		if (found == 0 || found == value)
+			return slot;
+	}
+	return NO_SLOT;
+}
+
 static __global__ void __launch_bounds__(BLOCK_THREADS)
     dictionary_kernel(const __grid_constant__ DeviceInput input, int column, uint64_t *dictionary, int bits,
                       uint32_t *codes, uint32_t *overflowed)
@@ -30,13 +52,12 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 			if (!tile.has(i) || (nulls >> i) & 1)
 				continue;
 			if (first_probes[i] != values[i] || values[i] == 0)
-				slot = claim_slot(dictionary, bits, values[i], PARTITION_HASH_PROBES / 4);
+				slot = claim_slot(dictionary, bits, values[i]);
 			if (slot == NO_SLOT) {
 				*overflowed = 1;
 				return false;
 			}
-			/* Value 0 has the slot past the end. It borrows number 0, so that codes need no extra bit. */
-			codes[tile.row + i * WARP_THREADS] = slot & ((1u << bits) - 1);
+			codes[tile.row + i * WARP_THREADS] = slot;
 		}
 		return true;
 	});
@@ -48,11 +69,6 @@ static bool encode(Run &run, int column, int bits, uint32_t *codes)
 	Buffer<uint64_t> dictionary = Buffer<uint64_t>::zeroed(run.device, size_t(1) << bits);
 	uint64_t *slots = dictionary.get();
 
-	/* Keeps slot 0 from any value, by filling it with one that lives too far away to probe there. */
-	for_each_index(1, [=] __device__(uint32_t) {
-		for (slots[0] = 1; slot_hash(slots[0]) >> 30 != 1; slots[0]++)
-			;
-	});
 	run.outcome().overflowed = 0;
 	launch_resident<dictionary_kernel>(run.device, run.input_blocks(), BLOCK_THREADS, 0, run.source.input, column,
 	                                   slots, bits, codes, &run.outcome().overflowed);

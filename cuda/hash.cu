@@ -1,44 +1,59 @@
 /*
  * Few distinct keys of any range: a hash table in each block's shared memory. It is tried without a sample, since
- * on other data it overflows within the first tile, which takes no longer than sampling would.
+ * on other data it overflows within a tile or two, which takes no longer than sampling would.
  */
 #include "hash_table.cuh"
 
 template <typename Key>
 static __global__ void __launch_bounds__(BLOCK_THREADS)
-    hash_kernel(const __grid_constant__ KeySource source, int bits, const __grid_constant__ SinkTarget target)
+    hash_kernel(const __grid_constant__ KeySource source, uint32_t slots, uint32_t most_keys,
+                const __grid_constant__ SinkTarget target)
 {
-	HashTable<Key> table(dynamic_shared<Key>(), bits);
-	HashTable<Key> merged(target.control->merged_table<Key>(), bits);
+	constexpr int ITEMS = KEYS_PER_THREAD<Key>;
+	HashTable<Key> table(dynamic_shared<Key>(), slots);
+	HashTable<Key> merged(target.control->merged_table<Key>(), slots);
 	bool fits = true;
 
-	block_zero(table.keys, table.bytes(bits));
+	block_zero(table.keys, table.bytes(slots));
 	__syncthreads();
-	for_each_key<Key>(source, [&](Key key) { return fits = table.add(key, 1, HASH_PROBES); });
+	for_each_tile<ITEMS>(source.input, [&](const Tile<ITEMS> &tile) {
+		Key keys[ITEMS];
+
+		load_keys(source, tile, keys);
+		fits = __all_sync(WHOLE_WARP, table.template add_batch<false, true>(keys, tile.item_bits(), most_keys));
+		return fits;
+	});
 	fits = __syncthreads_and(fits);
-	for (uint32_t slot = threadIdx.x; fits && slot <= table.slots(); slot += blockDim.x)
+	for (uint32_t slot = threadIdx.x; fits && slot <= slots; slot += blockDim.x)
 		if (table.counts[slot])
-			fits = merged.add(table.key_in(slot), table.counts[slot], HASH_PROBES);
+			fits = !peek(&target.control->overflowed) && merged.add(table.keys[slot], table.counts[slot]);
 	if (!fits)
 		target.control->overflowed = 1;
 	if (!is_last_block(target.control))
 		return;
 
-	block_take(table.keys, merged.keys, table.bytes(bits));
 	Sink sink(target);
-	table.deliver(sink);
+	if (__syncthreads_or(peek(&target.control->overflowed)))
+		block_zero(merged.keys, table.bytes(slots));
+	else {
+		block_take(table.keys, merged.keys, table.bytes(slots));
+		table.deliver(sink);
+	}
 	sink.finish_alone();
 }
 
 template <typename Key>
 static Attempt count_keys(Run &run)
 {
-	int bits = std::min(HashTable<Key>::most_bits(run.device.shared_bytes),
-	                    std::max(bits_needed(run.input_rows()) + 2, 5));
-	SinkTarget target = open_sink(run, (UINT64_C(1) << bits) + 1);
+	uint32_t rows = run.input_rows();
+	/* One block can hold a small input whole. Otherwise every block clears, scans and merges the table, which must
+	 * pay. */
+	uint32_t slots = HashTable<Key>::slots_within(
+	    run.device.shared_bytes, std::max(2 * std::min(rows, LEAST_BLOCK_ROWS / 2), rows / ROWS_PER_HASH_SLOT));
+	SinkTarget target = open_sink(run, slots + 1);
 
-	launch_resident<hash_kernel<Key>>(run.device, run.input_blocks(), BLOCK_THREADS, HashTable<Key>::bytes(bits),
-	                                  run.source, bits, target);
+	launch_resident<hash_kernel<Key>>(run.device, run.input_blocks(), BLOCK_THREADS, HashTable<Key>::bytes(slots),
+	                                  run.source, slots, uint32_t(slots * MOST_HASH_LOAD), target);
 	return close_sink(run, target);
 }
 

@@ -50,6 +50,10 @@ struct Tile {
 	int remaining;   /* rows from there to the tile's end */
 
 	__device__ bool has(int item) const { return item * WARP_THREADS < remaining; }
+	__device__ uint32_t item_bits() const
+	{
+		return (UINT64_C(1) << min(max(remaining + WARP_THREADS - 1, 0) / WARP_THREADS, ITEMS)) - 1;
+	}
 };
 
 /* Rounded down within its slice, so that loads start on a cache line. */
@@ -155,22 +159,21 @@ __device__ void load_keys(const KeySource &source, const Tile<ITEMS> &tile, Key 
 	}
 }
 
-/* Calls the body for each one-word key of the block's share. A thread stops when the body returns false. */
-template <typename Key, typename Body>
-__device__ void for_each_key(const KeySource &source, Body body)
+/* Calls the body for each key of the block's share, where keys have at most 32 bits. */
+template <typename Body>
+__device__ void for_each_narrow_key(const KeySource &source, Body body)
 {
-	constexpr int ITEMS = KEYS_PER_THREAD<Key>;
+	constexpr int ITEMS = KEYS_PER_THREAD<uint32_t>;
 
 	for_each_tile<ITEMS>(source.input, [&](const Tile<ITEMS> &tile) {
-		Key keys[ITEMS];
-		bool going = true;
+		uint32_t keys[ITEMS];
 
 		load_keys(source, tile, keys);
 #pragma unroll
 		for (int i = 0; i < ITEMS; i++)
-			if (tile.has(i) && going)
-				going = body(keys[i]);
-		return going;
+			if (tile.has(i))
+				body(keys[i]);
+		return true;
 	});
 }
 

@@ -4,43 +4,47 @@
 constexpr uint32_t ITEM_ALIGNMENT = 64;
 constexpr uint32_t NOT_STAGED = UINT32_MAX;
 
-/* One block. Of two hot keys that want one slot, the more frequent gets it. */
+/*
+ * Many blocks draw the sample, since one would wait long for so many scattered reads, and the last counts it. Of
+ * two hot keys that want one slot, the more frequent gets it.
+ */
 template <typename Key>
 static __global__ void __launch_bounds__(BLOCK_THREADS)
-    hot_keys_kernel(const __grid_constant__ KeySource source, int bits, HotKeys<Key> *hot)
+    hot_keys_kernel(const __grid_constant__ KeySource source, uint32_t samples, uint32_t slots, HotKeys<Key> *hot,
+                    Control *control)
 {
+	constexpr int PER_THREAD = SAMPLE_ROWS / BLOCK_THREADS;
 	uint32_t *claims = dynamic_shared<uint32_t>();
-	HashTable<Key> table(claims + HOT_KEYS, bits);
-	uint32_t samples = min(table.slots() / 2, source.input.rows);
+	HashTable<Key> table(claims + HOT_KEYS, slots);
 	uint32_t stride = source.input.rows / samples;
+	uint32_t real = 0;
+	Key keys[PER_THREAD];
 	bool any = false;
 
-	block_zero(claims, HOT_KEYS * sizeof(uint32_t) + table.bytes(bits));
-	__syncthreads();
-	for (uint32_t first = threadIdx.x; first < samples; first += 8 * BLOCK_THREADS) {
-		Key keys[8];
+	/* At a random place in each stride, so that no period in the data can hide a key. */
+	for (uint32_t sample = threadIdx.x * gridDim.x + blockIdx.x; sample < samples; sample += gridDim.x * blockDim.x)
+		hot->sample[sample] = key_at(source, sample * stride + __umulhi(slot_hash(sample), stride));
+	block_zero(claims, HOT_KEYS * sizeof(uint32_t) + table.bytes(slots));
+	if (!is_last_block(control))
+		return;
 
-		/* At a random place in each stride, so that no period in the data can hide a key. */
 #pragma unroll
-		for (int i = 0; i < 8; i++) {
-			uint32_t sample = min(first + i * BLOCK_THREADS, samples - 1);
+	for (int i = 0; i < PER_THREAD; i++) {
+		uint32_t sample = threadIdx.x + i * BLOCK_THREADS;
 
-			keys[i] = key_at(source, sample * stride + __umulhi(slot_hash(sample), stride));
-		}
-#pragma unroll
-		for (int i = 0; i < 8; i++)
-			if (first + i * BLOCK_THREADS < samples)
-				table.add(keys[i], 1, HASH_PROBES);
+		keys[i] = sample < samples ? __ldcg(&hot->sample[sample]) : 0;
+		real |= uint32_t(sample < samples) << i;
 	}
+	table.template add_batch<true, false>(keys, real);
 	__syncthreads();
-	for (uint32_t slot = threadIdx.x; slot <= table.slots(); slot += blockDim.x)
+	for (uint32_t slot = threadIdx.x; slot <= slots; slot += blockDim.x)
 		if (table.counts[slot] >= HOT_KEY_SAMPLES) {
-			atomicMax(&claims[HotKeys<Key>::slot_of(table.key_in(slot))], table.counts[slot] << 16 | slot);
+			atomicMax(&claims[HotKeys<Key>::slot_of(table.keys[slot])], table.counts[slot] << 16 | slot);
 			any = true;
 		}
 	any = __syncthreads_or(any);
 	for (uint32_t slot = threadIdx.x; slot < HOT_KEYS; slot += blockDim.x) {
-		hot->keys[slot] = claims[slot] ? table.key_in(claims[slot] & 0xFFFF) : 0;
+		hot->keys[slot] = claims[slot] ? table.keys[claims[slot] & 0xFFFF] : 0;
 		hot->counts[slot] = 0;
 	}
 	if (threadIdx.x == 0)
@@ -51,11 +55,13 @@ template <typename Key>
 Buffer<HotKeys<Key>> find_hot_keys(Run &run)
 {
 	constexpr size_t CLAIM_BYTES = HOT_KEYS * sizeof(uint32_t);
-	int bits = std::min(HashTable<Key>::most_bits(run.device.shared_bytes - CLAIM_BYTES), 14);
+	uint32_t slots = HashTable<Key>::slots_within(run.device.shared_bytes - CLAIM_BYTES, 2 * SAMPLE_ROWS);
+	uint32_t samples = std::min(slots / 2, run.input_rows());
 	Buffer<HotKeys<Key>> hot(run.device, 1);
 
-	launch_resident<hot_keys_kernel<Key>>(run.device, 1, BLOCK_THREADS, CLAIM_BYTES + HashTable<Key>::bytes(bits),
-	                                      run.source, bits, hot.get());
+	launch_resident<hot_keys_kernel<Key>>(run.device, samples / 128, BLOCK_THREADS,
+	                                      CLAIM_BYTES + HashTable<Key>::bytes(slots), run.source, samples, slots,
+	                                      hot.get(), run.workspace->control.get());
 	return hot;
 }
 
@@ -219,9 +225,9 @@ static void run_pass(Run &run, Rule rule, HotKeys<typename Rule::Key> *hot, size
 {
 	using Key = typename Rule::Key;
 	/* Two blocks to a multiprocessor hide each other's barriers, but many partitions need the larger tile. */
-	bool large_tile = rule.bits > knob("LARGE_TILE_BITS", LEAST_PARTITION_BITS) &&
+	bool large_tile = rule.bits > LEAST_PARTITION_BITS &&
 	                  stage_bytes(sizeof(Key), BLOCK_THREADS, rule.bits) <= run.device.shared_bytes;
-	int threads = large_tile ? BLOCK_THREADS : knob("TILE_THREADS", BLOCK_THREADS / 2);
+	int threads = large_tile ? BLOCK_THREADS : BLOCK_THREADS / 2;
 
 	out.items = {};
 	out.items = Buffer<typename Rule::Item>(run.device, items + threads * KEYS_PER_THREAD<Key>);

@@ -16,18 +16,17 @@ template <typename Key>
 struct HotKeys {
 	Key keys[HOT_KEYS];
 	uint32_t counts[HOT_KEYS];
+	Key sample[SAMPLE_ROWS];
 	uint32_t any;
 
 	/* Key 0 maps to slot 0, so a zeroed slot elsewhere matches nothing. */
 	__device__ static uint32_t slot_of(Key key) { return partition_hash(key) >> (32 - HOT_KEY_BITS); }
 
-	/* Block 0 passes each slot's key and count to the body, from whole warps. */
-	template <typename Body>
-	__device__ void for_each(Body body) const
+	/* Block 0 does it for all. */
+	__device__ void deliver(Sink &sink) const
 	{
 		if (blockIdx.x == 0 && any)
-			for (uint32_t slot = threadIdx.x; slot < HOT_KEYS; slot += blockDim.x)
-				body(keys[slot], counts[slot]);
+			sink.add_all(counts, HOT_KEYS, [this](uint32_t slot) { return keys[slot]; });
 	}
 };
 
@@ -58,6 +57,13 @@ struct HashRule {
 	__device__ Item item(Key key) const { return key; }
 };
 
+constexpr uint32_t BATCH_ITEMS = 8;
+
+template <typename Item>
+struct alignas(sizeof(uint4)) Batch {
+	Item items[BATCH_ITEMS];
+};
+
 template <typename Item>
 struct PartitionsView {
 	Item *items;
@@ -68,33 +74,42 @@ struct PartitionsView {
 
 	__device__ uint32_t start(uint32_t partition) const { return starts ? starts[partition] : partition * room; }
 
-	/* The block calls the body for each item of a partition. A thread stops when it returns false. */
+	/*
+	 * Zeroes the block's shared memory while the first loads are on their way, then calls the body with batches of
+	 * a partition's items and a bit for each that is real. A thread stops when the body returns false.
+	 */
 	template <typename Body>
-	__device__ void for_each_item(uint32_t partition, Body body) const
+	__device__ void for_each_batch(uint32_t partition, void *shared, size_t shared_bytes, Body body) const
 	{
-		constexpr int PER_LOAD = sizeof(uint4) / sizeof(Item);
-		const Item *first = items + start(partition);
-		const uint4 *wide = reinterpret_cast<const uint4 *>(first);
+		const Batch<Item> *batches = reinterpret_cast<const Batch<Item> *>(items + start(partition));
 		uint32_t size = sizes[partition];
-		uint32_t loads = size / PER_LOAD;
-		uint32_t load = threadIdx.x;
-		uint4 next = load < loads ? __ldcs(wide + load) : uint4{};
-		uint4 after_next = load + blockDim.x < loads ? __ldcs(wide + load + blockDim.x) : uint4{};
+		uint32_t index = threadIdx.x;
+		Batch<Item> next = {};
 		bool going = true;
 
-		for (; load < loads && going; load += blockDim.x) {
-			Item loaded[PER_LOAD];
+		if (index * BATCH_ITEMS < size)
+			next = batches[index];
+		block_zero(shared, shared_bytes);
+		__syncthreads();
+		for (; index * BATCH_ITEMS < size && going; index += blockDim.x) {
+			Batch<Item> batch = next;
 
-			memcpy(loaded, &next, sizeof(loaded));
-			next = after_next;
-			if (load + 2 * blockDim.x < loads)
-				after_next = __ldcs(wide + load + 2 * blockDim.x);
-#pragma unroll
-			for (Item item : loaded)
-				going = going && body(item);
+			if ((index + blockDim.x) * BATCH_ITEMS < size)
+				next = batches[index + blockDim.x];
+			going = body(batch.items, (1u << min(size - index * BATCH_ITEMS, BATCH_ITEMS)) - 1);
 		}
-		if (going && loads * PER_LOAD + threadIdx.x < size)
-			body(first[loads * PER_LOAD + threadIdx.x]);
+	}
+
+	template <typename Body>
+	__device__ void for_each_item(uint32_t partition, void *shared, size_t shared_bytes, Body body) const
+	{
+		for_each_batch(partition, shared, shared_bytes, [&](const Item(&batch)[BATCH_ITEMS], uint32_t real) {
+#pragma unroll
+			for (uint32_t i = 0; i < BATCH_ITEMS; i++)
+				if ((real >> i) & 1)
+					body(batch[i]);
+			return true;
+		});
 	}
 };
 

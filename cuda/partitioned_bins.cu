@@ -9,17 +9,12 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 	uint32_t *bins = dynamic_shared<uint32_t>();
 	Sink sink(target);
 
-	hot->for_each([&](uint32_t key, uint32_t count) { sink.add(key, count); });
+	hot->deliver(sink);
 	for (uint32_t partition = blockIdx.x; partition < partitions.count; partition += gridDim.x) {
-		block_zero(bins, bin_count * sizeof(uint32_t));
+		partitions.for_each_item(partition, bins, bin_count * sizeof(uint32_t),
+		                         [&](uint32_t bin) { atomicAdd(&bins[bin], 1); });
 		__syncthreads();
-		partitions.for_each_item(partition, [&](uint32_t bin) {
-			atomicAdd(&bins[bin], 1);
-			return true;
-		});
-		__syncthreads();
-		for (uint32_t bin = threadIdx.x; bin - lane_index() < bin_count; bin += blockDim.x)
-			sink.add(rule.key(partition, bin), bin < bin_count ? bins[bin] : 0);
+		sink.add_all(bins, bin_count, [&](uint32_t bin) { return rule.key(partition, bin); });
 		sink.raise_floor();
 	}
 	sink.finish_together();

@@ -23,17 +23,13 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 
 	block_zero(counts, groups.capacity * sizeof(GroupCount));
 	__syncthreads();
-	hot->for_each([&](uint32_t key, uint32_t count) {
-		if (count)
-			count_new_key(key);
-	});
+	for (uint32_t slot = threadIdx.x; blockIdx.x == 0 && slot < HOT_KEYS; slot += blockDim.x)
+		if (hot->counts[slot])
+			count_new_key(hot->keys[slot]);
 	for (uint32_t partition = blockIdx.x; partition < partitions.count; partition += gridDim.x) {
-		block_zero(bitmap, bitmap_bytes);
-		__syncthreads();
-		partitions.for_each_item(partition, [&](uint32_t item) {
+		partitions.for_each_item(partition, bitmap, bitmap_bytes, [&](uint32_t item) {
 			if (set_bit(bitmap, item))
 				count_new_key(rule.key(partition, item));
-			return true;
 		});
 		__syncthreads();
 	}

@@ -3,21 +3,21 @@
 
 #include "partition.cuh"
 
-template <typename Key>
+template <typename Key, bool MOSTLY_NEW>
 static __global__ void __launch_bounds__(BLOCK_THREADS)
-    partitioned_hash_kernel(PartitionsView<Key> partitions, const HotKeys<Key> *hot, int bits,
+    partitioned_hash_kernel(PartitionsView<Key> partitions, const HotKeys<Key> *hot, uint32_t slots,
                             const __grid_constant__ SinkTarget target)
 {
-	HashTable<Key> table(dynamic_shared<Key>(), bits);
+	HashTable<Key> table(dynamic_shared<Key>(), slots);
 	Sink sink(target);
 	bool fits = true;
 
-	hot->for_each([&](Key key, uint32_t count) { sink.add(key, count); });
+	hot->deliver(sink);
 	for (uint32_t partition = blockIdx.x; partition < partitions.count; partition += gridDim.x) {
-		block_zero(table.keys, table.bytes(bits));
-		__syncthreads();
-		partitions.for_each_item(partition,
-		                         [&](Key key) { return fits = table.add(key, 1, PARTITION_HASH_PROBES); });
+		partitions.for_each_batch(partition, table.keys, table.bytes(slots),
+		                          [&](const Key(&batch)[BATCH_ITEMS], uint32_t real) {
+			                          return fits = table.template add_batch<MOSTLY_NEW, false>(batch, real);
+		                          });
 		if (!__syncthreads_and(fits)) {
 			sink.overflow();
 			break;
@@ -65,41 +65,64 @@ static Partitions<Key> split_again(Run &run, const Partitions<Key> &first, int b
 	return partition_keys(pass, HashRule<Key>{bits, LEAST_PARTITION_BITS}, static_cast<HotKeys<Key> *>(nullptr));
 }
 
+/* `keys` is the number of distinct ones expected in a partition. */
+template <typename Key>
+static Attempt count_partitions(Run &run, const Partitions<Key> &partitions, const HotKeys<Key> *hot, double keys,
+                                size_t room)
+{
+	double rows = double(run.input_rows()) / partitions.count();
+	uint32_t slots = HashTable<Key>::slots_within(
+	    room, std::clamp(rows, knob("SLOTS10", 10 * LEAST_SLOTS_PER_KEY) * keys / 10, MOST_SLOTS_PER_KEY * keys));
+	int threads = rows >= 2 * BATCH_ITEMS * BLOCK_THREADS && room == run.device.shared_bytes
+	                  ? BLOCK_THREADS
+	                  : knob("HASH_THREADS", BLOCK_THREADS / 2);
+	SinkTarget target = open_sink(run, uint64_t(partitions.count()) * (slots + 1) + HOT_KEYS);
+	auto launch = rows < knob("NEW_RATIO", MOSTLY_NEW_ROWS_PER_KEY) * keys
+	                  ? launch_resident<partitioned_hash_kernel<Key, true>, PartitionsView<Key>,
+	                                    const HotKeys<Key> *, uint32_t, SinkTarget>
+	                  : launch_resident<partitioned_hash_kernel<Key, false>, PartitionsView<Key>,
+	                                    const HotKeys<Key> *, uint32_t, SinkTarget>;
+
+	launch(run.device, partitions.count(), threads, HashTable<Key>::bytes(slots), partitions.view(), hot, slots,
+	       target);
+	return close_sink(run, target);
+}
+
+template <typename Key>
+static double keys_that_fit(size_t room)
+{
+	return room / HashTable<Key>::SLOT_BYTES / LEAST_SLOTS_PER_KEY;
+}
+
 template <typename Key>
 static Attempt count_keys(Run &run)
 {
 	int most_bits = most_partition_bits(run.device, sizeof(Key));
+	size_t room = run.device.shared_bytes;
 
 	if (most_bits < LEAST_PARTITION_BITS)
 		return Attempt::UNSUITED;
-	int table_bits = HashTable<Key>::most_bits(run.device.shared_bytes);
-	int threads = BLOCK_THREADS;
 	Buffer<HotKeys<Key>> hot = find_hot_keys<Key>(run);
 	Partitions<Key> partitions = partition_keys(run, HashRule<Key>{LEAST_PARTITION_BITS, 0}, hot.get());
 	double keys = *std::max_element(partitions.host_sizes.begin(), partitions.host_sizes.end());
 
-	if (keys > std::ldexp(PARTITION_HASH_LOAD, table_bits))
+	if (keys > keys_that_fit<Key>(room))
 		keys = estimate_keys_per_partition(run, partitions);
-	if (keys > std::ldexp(PARTITION_HASH_LOAD, table_bits)) {
-		if (sink_output_needs_sorting(run.request) &&
-		    keys * partitions.count() > MOST_DISTINCT_FOR_ORDERED_HASH * run.input_rows())
-			return Attempt::OVERFLOWED;
-		/* Partitions are now short, so several blocks with smaller tables share a multiprocessor and hide each
-		 * other's barriers. */
-		table_bits -= knob("TABLE_LESS", 1);
-		threads = knob("HASH_THREADS", BLOCK_THREADS / 2);
-		int bits = std::ceil(std::log2(keys / std::ldexp(PARTITION_HASH_LOAD, table_bits))) + knob("SPLIT_MORE", 0);
+	if (keys <= keys_that_fit<Key>(room))
+		return count_partitions(run, partitions, hot.get(), keys, room);
+	if (sink_output_needs_sorting(run.request) &&
+	    keys * partitions.count() > MOST_DISTINCT_FOR_ORDERED_HASH * run.input_rows())
+		return Attempt::OVERFLOWED;
 
-		if (bits > most_bits)
-			return Attempt::OVERFLOWED;
-		partitions = split_again(run, partitions, bits);
-	}
-	SinkTarget target = open_sink(run, (uint64_t(partitions.count()) << table_bits) + HOT_KEYS);
+	/* Partitions will be short, so blocks with smaller tables share a multiprocessor and hide each other's
+	 * barriers. */
+	room = room / knob("ROOM_SHARE", 2) - STATIC_SHARED_BYTES;
+	int bits = std::ceil(std::log2(keys / keys_that_fit<Key>(room)));
 
-	launch_resident<partitioned_hash_kernel<Key>>(run.device, partitions.count(), threads,
-	                                              HashTable<Key>::bytes(table_bits), partitions.view(),
-	                                              static_cast<const HotKeys<Key> *>(hot.get()), table_bits, target);
-	return close_sink(run, target);
+	if (bits > most_bits)
+		return Attempt::OVERFLOWED;
+	partitions = split_again(run, partitions, bits);
+	return count_partitions(run, partitions, hot.get(), std::ldexp(keys, -bits), room);
 }
 
 Attempt count_by_partitioned_hash(Run &run)

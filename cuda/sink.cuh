@@ -33,7 +33,7 @@ struct MergeLeaders {
 	}
 };
 
-/* Whole warps call add(); the whole block makes every other call. */
+/* Every thread of a block makes the same calls, in the same order. */
 class Sink
 {
 	/* Counts below 128 have a level each; above, eight levels to a doubling. */
@@ -56,29 +56,35 @@ public:
 		__syncthreads();
 	}
 
-	/* A count of 0 adds nothing. */
-	__device__ void add(uint64_t key, uint32_t count)
+	/* Adds counts[i] of key_of(i) for each i below `size`. Counts are aligned to 16 bytes, and padded with zeros to
+	 * that. */
+	template <typename KeyOf>
+	__device__ void add_all(const uint32_t *counts, uint32_t size, KeyOf key_of)
 	{
-		bool is_null = false;
+		if (target.keys || inspects) {
+			for (uint32_t index = threadIdx.x; index - lane_index() < size; index += blockDim.x) {
+				uint32_t count = index < size ? counts[index] : 0;
 
-		if (inspects) {
-			is_null = field_is_null(&target.value, {&key, 0});
-			if (target.filter.active &&
-			    (is_null || !filter_keeps(&target.filter, field_value(&target.value, {&key, 0}))))
-				count = 0;
-		}
-		if (target.keys)
-			append(key, count);
-		else if (is_null)
-			leader.null_rows += count;
-		else {
-			leader.rows += count;
-			leader.distinct += count != 0;
-			if (count > leader.mode_count || (count == leader.mode_count && key < leader.mode_key)) {
-				leader.mode_count = count;
-				leader.mode_key = key;
+				if (__any_sync(WHOLE_WARP, count >= floor))
+					add(count ? key_of(index) : 0, count);
 			}
+			return;
 		}
+		/* Few counts can be the mode's, so few keys are even looked at. */
+		for (uint32_t first = 4 * threadIdx.x; first < size; first += 4 * blockDim.x) {
+			uint4 four = *reinterpret_cast<const uint4 *>(counts + first);
+
+			leader.rows += four.x + four.y + four.z + four.w;
+			leader.distinct += min(four.x, 1) + min(four.y, 1) + min(four.z, 1) + min(four.w, 1);
+			if (max(max(four.x, four.y), max(four.z, four.w)) >= max(leader.mode_count, 1))
+				for (uint32_t index = first; index < first + 4; index++)
+					if (counts[index] >= max(leader.mode_count, 1))
+						challenge_mode(key_of(index), counts[index]);
+		}
+		/* The warp shares its best, or each lane would keep meeting its own lesser one. */
+		for (int distance = WARP_THREADS / 2; distance > 0; distance /= 2)
+			challenge_mode(__shfl_xor_sync(WHOLE_WARP, leader.mode_key, distance),
+			               __shfl_xor_sync(WHOLE_WARP, leader.mode_count, distance));
 	}
 
 	/* For a strategy that counts distinct values without their counts. */
@@ -143,6 +149,33 @@ private:
 	__device__ static uint32_t least_count_at(int level)
 	{
 		return level < EXACT_LEVELS ? level : (8u + level % 8) << ((level - EXACT_LEVELS) / 8 + 4);
+	}
+
+	__device__ void challenge_mode(uint64_t key, uint32_t count)
+	{
+		if (count > leader.mode_count || (count == leader.mode_count && key < leader.mode_key)) {
+			leader.mode_count = count;
+			leader.mode_key = key;
+		}
+	}
+
+	/* From whole warps. A count of 0 adds nothing. */
+	__device__ void add(uint64_t key, uint32_t count)
+	{
+		bool is_null = field_is_null(&target.value, {&key, 0});
+
+		if (target.filter.active &&
+		    (is_null || !filter_keeps(&target.filter, field_value(&target.value, {&key, 0}))))
+			count = 0;
+		if (target.keys)
+			append(key, count);
+		else if (is_null)
+			leader.null_rows += count;
+		else {
+			leader.rows += count;
+			leader.distinct += count != 0;
+			challenge_mode(key, count);
+		}
 	}
 
 	__device__ void append(uint64_t key, uint32_t count)

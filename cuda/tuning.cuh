@@ -24,11 +24,15 @@ constexpr uint32_t LEAST_BLOCK_ROWS = 8192;
 /* Set aside from a block's shared memory for what kernels declare statically. */
 constexpr size_t STATIC_SHARED_BYTES = 3072;
 
-/* An unpartitioned hash table gives up at this probe length, which it meets when about 60% full. */
-constexpr int HASH_PROBES = 32;
-/* A partition's table was sized from an estimate, and its overflow costs a whole sort. */
-constexpr int PARTITION_HASH_PROBES = 512;
-constexpr double PARTITION_HASH_LOAD = 0.5;
+/* Probes are random, so a table at the loads below as good as never needs this many. */
+constexpr uint32_t HASH_PROBES = 48;
+constexpr uint32_t LEAST_HASH_SLOTS = 1024;
+constexpr double MOST_HASH_LOAD = 0.55;
+constexpr uint32_t ROWS_PER_HASH_SLOT = 256;
+/* A partition's table has this many slots a key: few where most rows are new keys, since all slots are scanned. */
+constexpr double LEAST_SLOTS_PER_KEY = 2.5;
+constexpr double MOST_SLOTS_PER_KEY = 16;
+constexpr double MOSTLY_NEW_ROWS_PER_KEY = 30;
 
 /* About two partitions per multiprocessor, so that one block can count a whole partition. */
 constexpr int LEAST_PARTITION_BITS = 8;
@@ -36,7 +40,8 @@ constexpr int MOST_PARTITION_BITS = 12;
 /* Room for each partition, as a multiple of its fair share. Too little costs a second pass with exact sizes. */
 constexpr double PARTITION_SLACK = 1.5;
 
-/* A key that a sample of 8,192 rows holds this often would unbalance its partition, so it is counted apart. */
+/* A key that the sample holds this often would unbalance its partition, so it is counted apart. */
+constexpr uint32_t SAMPLE_ROWS = 8192;
 constexpr uint32_t HOT_KEY_SAMPLES = 6;
 constexpr int HOT_KEY_BITS = 10;
 
@@ -49,4 +54,5 @@ constexpr double MOST_DISTINCT_FOR_ORDERED_HASH = 0.2;
 
 /* 16 MB of keys stay in the L2 cache. */
 constexpr int DICTIONARY_BITS = 21;
+constexpr int DICTIONARY_PROBES = 128;
 constexpr int MOST_DICTIONARY_BITS = 24;

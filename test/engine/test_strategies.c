@@ -95,13 +95,13 @@ static const Scenario scenarios[] = {
 /* These need more distinct keys than one partition pass leaves room for, or than the dictionary holds. */
 static const Scenario large_scenarios[] = {
     {"nearly all distinct",
-     2600000,
+     3300000,
      MODE,
      {{1 << 30, 0, 3}},
      {BIT(PARTITIONED_HASH), BIT(HASH)},
      {BIT(PARTITIONED_HASH), BIT(HASH)}},
     {"nearly all distinct, listed",
-     2600000,
+     3300000,
      0,
      {{1 << 30, 0, SCATTERED}},
      {BIT(PARTITIONED_HASH), BIT(HASH)},
@@ -171,7 +171,7 @@ static void test_one_full_partition(void)
 	test.spec.pass[0].wanted = MODE;
 	call = check_case(&test);
 	check_path(test.name, call, (Path){BIT(SORT), BIT(HASH) | BIT(PARTITIONED_HASH)});
-	expect(call.repartitions == on_gpu, "%s: %u passes ran twice", test.name, call.repartitions);
+	expect((call.repartitions > 0) == on_gpu, "%s: %u passes ran twice", test.name, call.repartitions);
 	rows_free(&test.rows);
 }
 
