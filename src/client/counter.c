@@ -46,6 +46,12 @@ static void use_link(Counter *counter, Link *link)
 	strlcpy(counter->facts.engine_note, link_hello(link)->no_gpu_reason, REASON_BYTES);
 }
 
+static void append_integers(StringInfo body, const int64 *integers, uint32 count)
+{
+	if (count > 0)
+		appendBinaryStringInfo(body, (const char *)integers, (int)(count * sizeof(int64)));
+}
+
 static bool open_in_service(Counter *counter, int tables, const StringInfoData *scans, bool cache_only)
 {
 	OpenJob open = {counter->spec, MyProcPid, GetUserId(), tables, cache_only};
@@ -55,6 +61,7 @@ static bool open_in_service(Counter *counter, int tables, const StringInfoData *
 
 	initStringInfo(&body);
 	appendBinaryStringInfo(&body, (char *)&open, sizeof(open));
+	append_integers(&body, counter->data.boundaries, counter->spec.conditions.boundary_count);
 	if (scans)
 		appendBinaryStringInfo(&body, scans->data, scans->len);
 	link = link_open(MESSAGE_OPEN, body.data, body.len, reason);
@@ -78,7 +85,7 @@ bool counter_open(Counter *counter, int tables, const StringInfoData *scans, boo
 		strlcpy(counter->facts.engine_note, "the input is smaller than gpucount.min_rows", REASON_BYTES);
 	if (small || !open_in_service(counter, tables, scans, cache_only)) {
 		strlcpy(counter->facts.engine, "backend", sizeof(counter->facts.engine));
-		counter->local = local_job_create(&counter->spec);
+		counter->local = local_job_create(&counter->spec, &counter->data);
 	}
 	MemoryContextSwitchTo(caller);
 	return counter->link != NULL;
@@ -200,18 +207,59 @@ uint64 counter_leave(Counter *counter)
 	return batches;
 }
 
-static void finish_in_service(Counter *counter, uint64 batches, ResultStore **stores)
+static void receive_rows(Counter *counter, ResultStore **stores)
 {
 	StringInfo body = link_body(counter->link);
 
-	link_send(counter->link, MESSAGE_FINISH, &batches, sizeof(batches));
 	while (link_receive(counter->link) == MESSAGE_ROWS) {
 		const int64 *cells = (int64 *)body->data;
 		ResultStore *store = stores[cells[0]];
 
 		result_store_append(store, cells + 1, (body->len / sizeof(int64) - 1) / store->cells);
 	}
-	counter->facts.report = *(JobReport *)body->data;
+}
+
+/* In the backend, it fills them too. */
+static void create_stores(Counter *counter, int first, int end, ResultStore **stores)
+{
+	for (int pass = first; pass < end; pass++) {
+		stores[pass] = result_store_create(result_cells(&counter->spec.pass[pass]));
+		if (counter->local)
+			local_job_answer(counter->local, pass, stores[pass], &counter->facts.report);
+	}
+}
+
+void counter_probe(Counter *counter, uint64 worker_batches, ResultStore **stores)
+{
+	uint64 batches;
+
+	counter_flush(counter);
+	create_stores(counter, 0, counter->spec.probes, stores);
+	if (!counter->link)
+		return;
+	batches = counter->batches_sent + worker_batches;
+	link_send(counter->link, MESSAGE_PROBE, &batches, sizeof(batches));
+	receive_rows(counter, stores);
+}
+
+static void finish_in_service(Counter *counter, uint64 batches, ResultStore **stores)
+{
+	const Buckets *buckets = counter->data.buckets;
+	FinishJob finish = {batches};
+	StringInfoData body;
+
+	for (int b = 0; b < MAX_GROUP_COLUMNS; b++)
+		finish.edges[b] = buckets[b].count;
+	initStringInfo(&body);
+	appendBinaryStringInfo(&body, (char *)&finish, sizeof(finish));
+	for (int b = 0; b < MAX_GROUP_COLUMNS; b++) {
+		append_integers(&body, buckets[b].edges, buckets[b].count);
+		append_integers(&body, buckets[b].ids, buckets[b].count);
+	}
+	link_send(counter->link, MESSAGE_FINISH, body.data, body.len);
+	pfree(body.data);
+	receive_rows(counter, stores);
+	counter->facts.report = *(JobReport *)link_body(counter->link)->data;
 	link_release(counter->link);
 }
 
@@ -239,12 +287,9 @@ void counter_finish(Counter *counter, uint64 worker_batches, ResultStore **store
 
 	counter_flush(counter);
 	facts->feed_milliseconds = milliseconds_since(counter->start);
-	for (int pass = 0; pass < counter->spec.passes; pass++)
-		stores[pass] = result_store_create(result_cells(&counter->spec.pass[pass]));
+	create_stores(counter, counter->spec.probes, counter->spec.passes, stores);
 	if (counter->link)
 		finish_in_service(counter, counter->batches_sent + worker_batches, stores);
-	else
-		local_job_finish(counter->local, stores, &facts->report);
 	facts->total_milliseconds = milliseconds_since(counter->start);
 	if (!facts->cache_note)
 		facts->cache_note = partial_cache_note(&facts->report);

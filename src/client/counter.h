@@ -32,6 +32,7 @@ char *describe_strategies(const JobReport *report);
 typedef struct Counter {
 	MemoryContext context;
 	JobSpec spec;
+	JobData data; /* the caller sets its boundaries before the first row, and its buckets before the finish */
 	double expected_rows;
 	Link *link; /* at most one of these two; neither until the first batch */
 	LocalJob *local;
@@ -77,9 +78,12 @@ size_t counter_next_visits(Counter *counter, BlockVisit *visits);
 void counter_begin_block(Counter *counter, uint16 table, uint32 most_rows);
 void counter_end_block(Counter *counter, BlockReport report);
 
+/* After the last row: answers the spec's probes, in stores made in the current memory context. */
+void counter_probe(Counter *counter, uint64 worker_batches, ResultStore **stores);
+
 /* Both end the counter. A worker leaves with the number of batches that it sent. */
 uint64 counter_leave(Counter *counter);
-/* The stores are made in the current memory context. The facts go to last_job. */
+/* Answers the other passes, likewise. The facts go to last_job. */
 void counter_finish(Counter *counter, uint64 worker_batches, ResultStore **stores);
 
 #endif

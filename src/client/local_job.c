@@ -11,6 +11,7 @@
 struct LocalJob {
 	EngineJob work;
 	EngineCall call;
+	const JobData *data;
 };
 
 static void *allocate(void *context, size_t bytes)
@@ -44,7 +45,7 @@ static void check(const LocalJob *job, EngineStatus status)
 		raise_engine_failure(status, job->call.error);
 }
 
-LocalJob *local_job_create(const JobSpec *spec)
+LocalJob *local_job_create(const JobSpec *spec, const JobData *data)
 {
 	LocalJob *job = palloc0(sizeof(LocalJob));
 	Engine *engine =
@@ -52,6 +53,8 @@ LocalJob *local_job_create(const JobSpec *spec)
 
 	check(job, engine ? ENGINE_OK : ENGINE_OUT_OF_MEMORY);
 	job_init(&job->work, engine, spec);
+	job->work.data = *data;
+	job->data = data;
 	job->call.cancelled = interrupt_is_pending;
 	return job;
 }
@@ -78,21 +81,20 @@ static void drain(LocalJob *job, const EngineResult *result, ResultStore *store)
 	pfree(page);
 }
 
-void local_job_finish(LocalJob *job, ResultStore **stores, JobReport *report)
+void local_job_answer(LocalJob *job, int pass, ResultStore *store, JobReport *report)
 {
-	for (int pass = 0; pass < job->work.spec.passes; pass++) {
-		EngineResult *result;
-		instr_time start;
-		instr_time end;
+	EngineResult *result;
+	instr_time start;
+	instr_time end;
 
-		INSTR_TIME_SET_CURRENT(start);
-		check(job, job_count(&job->work, &job->call, pass, &result));
-		INSTR_TIME_SET_CURRENT(end);
-		INSTR_TIME_SUBTRACT(end, start);
-		report->count_microseconds += INSTR_TIME_GET_MICROSEC(end);
-		drain(job, result, stores[pass]);
-		job->work.engine->ops->release_result(job->work.engine, result);
-	}
+	job->work.data = *job->data;
+	INSTR_TIME_SET_CURRENT(start);
+	check(job, job_count(&job->work, &job->call, pass, &result));
+	INSTR_TIME_SET_CURRENT(end);
+	INSTR_TIME_SUBTRACT(end, start);
+	drain(job, result, store);
+	job->work.engine->ops->release_result(job->work.engine, result);
+	report->count_microseconds += INSTR_TIME_GET_MICROSEC(end);
 	report->strategies = job->call.strategies;
 	report->overflowed = job->call.overflowed;
 }

@@ -8,8 +8,9 @@
 
 typedef struct LocalJob LocalJob;
 
-LocalJob *local_job_create(const JobSpec *spec);
+/* It reads `data` anew for each pass. */
+LocalJob *local_job_create(const JobSpec *spec, const JobData *data);
 void local_job_add(LocalJob *job, const PlainColumn *columns, uint32 rows);
-void local_job_finish(LocalJob *job, ResultStore **stores, JobReport *report);
+void local_job_answer(LocalJob *job, int pass, ResultStore *store, JobReport *report);
 
 #endif

@@ -57,7 +57,7 @@ enum {
 };
 
 #define MAX_TESTS 64
-#define MAX_BOUNDARIES 1000000
+#define MAX_BOUNDARIES 32000000
 
 /* A value passes when an odd number of the test's boundaries, which ascend, lie at or below it. */
 typedef struct Test {

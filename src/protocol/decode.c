@@ -33,12 +33,42 @@ bool read_table_view(Reader *reader, int columns, TableView *table)
 	return table->partial_sets != NULL;
 }
 
+bool read_open(Reader *reader, const OpenJob **open, const int64_t **boundaries)
+{
+	*open = take(reader, 1, sizeof(OpenJob));
+	if (!*open || !job_spec_is_valid(&(*open)->spec) || (*open)->tables > MAX_JOB_TABLES)
+		return false;
+	*boundaries = take(reader, (*open)->spec.conditions.boundary_count, sizeof(int64_t));
+	return *boundaries != NULL;
+}
+
+bool read_finish(Reader *reader, uint64_t *batches, Buckets buckets[MAX_GROUP_COLUMNS])
+{
+	const FinishJob *finish = take(reader, 1, sizeof(FinishJob));
+
+	if (!finish)
+		return false;
+	*batches = finish->batches;
+	for (int b = 0; b < MAX_GROUP_COLUMNS; b++) {
+		const int64_t *edges = take(reader, 2 * (size_t)finish->edges[b], sizeof(int64_t));
+
+		if (!edges)
+			return false;
+		buckets[b] = (Buckets){edges, edges + finish->edges[b], finish->edges[b]};
+		for (uint32_t edge = 0; edge < buckets[b].count; edge++)
+			if ((uint64_t)buckets[b].ids[edge] >= buckets[b].count)
+				return false;
+	}
+	return true;
+}
+
 static bool open_is_well_formed(Reader *reader)
 {
-	const OpenJob *open = take(reader, 1, sizeof(OpenJob));
+	const OpenJob *open;
+	const int64_t *boundaries;
 	TableView table;
 
-	if (!open || !job_spec_is_valid(&open->spec) || open->tables > MAX_JOB_TABLES)
+	if (!read_open(reader, &open, &boundaries))
 		return false;
 	for (uint32_t t = 0; t < open->tables; t++)
 		if (!read_table_view(reader, open->spec.columns, &table))
@@ -65,14 +95,18 @@ static bool batch_is_well_formed(Reader *reader)
 bool request_is_well_formed(const MessageHeader *header, const void *body)
 {
 	Reader reader = {body, header->bytes};
+	Buckets buckets[MAX_GROUP_COLUMNS];
+	uint64_t batches;
 
 	switch (header->type) {
 	case MESSAGE_OPEN:
 		return open_is_well_formed(&reader) && reader.left == 0;
 	case MESSAGE_BATCH:
 		return batch_is_well_formed(&reader) && reader.left == 0;
-	case MESSAGE_JOIN:
 	case MESSAGE_FINISH:
+		return read_finish(&reader, &batches, buckets) && reader.left == 0;
+	case MESSAGE_JOIN:
+	case MESSAGE_PROBE:
 		return header->bytes == sizeof(uint64_t);
 	case MESSAGE_EVICT:
 		return header->bytes == sizeof(TableId);

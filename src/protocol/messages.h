@@ -21,19 +21,21 @@
 
 #define MAX_BATCH_ROWS 262144
 #define MAX_BATCH_BLOCKS 4096
-/* A terabyte of heap, over all tables of a job. It keeps MESSAGE_OPEN within MAX_BODY_BYTES. */
+/* A terabyte of heap, over all tables of a job. */
 #define MAX_CACHED_CHUNKS 4096
-#define MAX_BODY_BYTES ((size_t)20 << 20)
+/* Enough for the most edges, boundaries and chunks. */
+#define MAX_BODY_BYTES ((size_t)512 << 20)
 #define RESULT_PAGE_ROWS 8192
 #define REASON_BYTES 256
 
 typedef enum MessageType {
-	MESSAGE_OPEN,        /* OpenJob -> JobOpened; tables follow it, each as a TableScan */
+	MESSAGE_OPEN,        /* OpenJob, its tests' boundaries, a TableScan per table -> JobOpened */
 	MESSAGE_JOIN,        /* uint64_t job -> nothing: a parallel worker will feed that job */
 	MESSAGE_NEXT_BLOCKS, /* nothing -> BlockVisit[], all of one table; empty when none are left */
 	MESSAGE_LEASE,       /* nothing -> uint32_t slot, to be filled at once and sent with the next batch */
 	MESSAGE_BATCH,       /* BatchHeader, BlockReport[]; no reply: a failure shows at the job's next request */
-	MESSAGE_FINISH,      /* uint64_t batches sent by all feeders -> MESSAGE_ROWS..., then JobReport */
+	MESSAGE_PROBE,       /* uint64_t batches sent by all feeders -> MESSAGE_ROWS of the probes..., then nothing */
+	MESSAGE_FINISH,      /* FinishJob -> MESSAGE_ROWS of the other passes..., then JobReport */
 	MESSAGE_STATUS,      /* nothing -> ServiceStatus */
 	MESSAGE_LIST_CACHE,  /* nothing -> CachedColumnInfo[] */
 	MESSAGE_LIST_JOBS,   /* nothing -> JobInfo[] */
@@ -132,6 +134,12 @@ typedef struct BatchHeader {
 	uint16_t reports;
 	uint16_t table;
 } BatchHeader;
+
+/* It is followed by the edges and then the ids of each of the job's Buckets. */
+typedef struct FinishJob {
+	uint64_t batches; /* sent by all feeders */
+	uint32_t edges[MAX_GROUP_COLUMNS];
+} FinishJob;
 
 typedef struct JobReport {
 	uint64_t cached_blocks;

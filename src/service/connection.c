@@ -171,7 +171,16 @@ static bool handle_batch(Connection *connection, const BatchHeader *batch)
 	return job_receive_batch(connection->job, batch, connection->slot);
 }
 
-static bool handle_finish(Connection *connection, uint64_t batches)
+static bool handle_probe(Connection *connection, uint64_t batches)
+{
+	Failure failure;
+
+	if (job_probe(connection->job, batches, &(Leader){send_rows, has_left, connection}, &failure))
+		return reply(connection, NULL, 0);
+	return refuse(connection, &failure);
+}
+
+static bool handle_finish(Connection *connection, Reader message)
 {
 	Leader leader = {send_rows, has_left, connection};
 	JobReport report;
@@ -179,7 +188,7 @@ static bool handle_finish(Connection *connection, uint64_t batches)
 	bool finished;
 
 	connection->last_hangup_check = service_microseconds();
-	finished = job_finish(connection->job, batches, &leader, &report, &failure);
+	finished = job_finish(connection->job, message, &leader, &report, &failure);
 	leave_job(connection, false);
 	return finished ? reply(connection, &report, sizeof(report)) : refuse(connection, &failure);
 }
@@ -229,8 +238,10 @@ static bool handle_job_request(Connection *connection, const MessageHeader *head
 		return handle_next_blocks(connection);
 	case MESSAGE_LEASE:
 		return handle_lease(connection);
+	case MESSAGE_PROBE:
+		return connection->leads && handle_probe(connection, *(const uint64_t *)body);
 	case MESSAGE_FINISH:
-		return connection->leads && handle_finish(connection, *(const uint64_t *)body);
+		return connection->leads && handle_finish(connection, (Reader){body, header->bytes});
 	default:
 		return false;
 	}

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/queue.h>
 #include <time.h>
 #include <unistd.h>
@@ -33,12 +34,14 @@ struct Job {
 	pthread_mutex_t lock; /* covers the rest; never held while waiting for another job */
 	pthread_cond_t changed;
 	EngineJob work;
+	int64_t *boundaries;
 	Scan *scans;
 	uint32_t tables;
 	uint32_t current_table;
 	uint64_t blocks_left;
 	uint64_t batches;
 	bool closed; /* the leader has begun to count, so no batch may follow */
+	int passes_answered;
 	JobReport report;
 	Failure failure;
 };
@@ -50,9 +53,14 @@ static _Atomic uint64_t finished;
 
 Job *job_open(const void *body, size_t bytes, JobOpened *opened)
 {
-	const OpenJob *open = body;
-	Reader reader = {(const char *)(open + 1), bytes - sizeof(OpenJob)};
+	Reader reader = {body, bytes};
 	Job *job = service_allocate(1, sizeof(Job));
+	const int64_t *boundaries;
+	const OpenJob *open;
+
+	read_open(&reader, &open, &boundaries);
+	job->boundaries = service_allocate(open->spec.conditions.boundary_count, sizeof(int64_t));
+	memcpy(job->boundaries, boundaries, open->spec.conditions.boundary_count * sizeof(int64_t));
 
 	job->pid = open->pid;
 	job->role = open->role;
@@ -60,6 +68,7 @@ Job *job_open(const void *body, size_t bytes, JobOpened *opened)
 	pthread_mutex_init(&job->lock, NULL);
 	pthread_cond_init(&job->changed, NULL);
 	job_init(&job->work, service_engine, &open->spec);
+	job->work.data.boundaries = job->boundaries;
 
 	*opened = (JobOpened){0};
 	job->tables = open->tables;
@@ -121,6 +130,7 @@ void job_leave(Job *job, bool abandon)
 	pthread_cond_destroy(&job->changed);
 	pthread_mutex_destroy(&job->lock);
 	free(job->scans);
+	free(job->boundaries);
 	free(job);
 }
 
@@ -298,17 +308,39 @@ static EngineStatus answer_pass(Job *job, EngineCall *call, int pass, const Lead
 	return status;
 }
 
-bool job_finish(Job *job, uint64_t batches, const Leader *leader, JobReport *report, Failure *failure)
+static bool answer_passes(Job *job, EngineCall *call, uint64_t batches, int end, const Leader *leader)
+{
+	bool has_cached_rows = job->closed;
+	bool sound = note(job, await_batches(job, call, batches), call);
+
+	for (uint32_t t = 0; sound && !has_cached_rows && t < job->tables; t++)
+		sound = note(job, scan_add_cached_rows(&job->scans[t], call, &job->work), call);
+	while (sound && job->passes_answered < end)
+		sound = note(job, answer_pass(job, call, job->passes_answered++, leader), call);
+	return sound;
+}
+
+bool job_probe(Job *job, uint64_t batches, const Leader *leader, Failure *failure)
 {
 	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
 	bool sound;
 
 	pthread_mutex_lock(&job->lock);
-	sound = note(job, await_batches(job, &call, batches), &call);
-	for (uint32_t t = 0; sound && t < job->tables; t++)
-		sound = note(job, scan_add_cached_rows(&job->scans[t], &call, &job->work), &call);
-	for (int pass = 0; sound && pass < job->work.spec.passes; pass++)
-		sound = note(job, answer_pass(job, &call, pass, leader), &call);
+	sound = answer_passes(job, &call, batches, job->work.spec.probes, leader);
+	*failure = job->failure;
+	pthread_mutex_unlock(&job->lock);
+	return sound;
+}
+
+bool job_finish(Job *job, Reader message, const Leader *leader, JobReport *report, Failure *failure)
+{
+	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
+	uint64_t batches;
+	bool sound;
+
+	pthread_mutex_lock(&job->lock);
+	read_finish(&message, &batches, job->work.data.buckets);
+	sound = answer_passes(job, &call, batches, job->work.spec.passes, leader);
 	job->phase = PHASE_CACHING;
 	for (uint32_t t = 0; sound && t < job->tables; t++)
 		sound = note(job, scan_publish(&job->scans[t], &call, &job->report), &call);

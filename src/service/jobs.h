@@ -27,8 +27,10 @@ bool job_is_sound(Job *job, Failure *failure);
 size_t job_next_visits(Job *job, BlockVisit *visits);
 /* Returns the slot, which only a batch with rows has. False if the batch makes no sense for this job. */
 bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot);
-/* Waits for that many batches, counts, sends the rows and fills the cache. */
-bool job_finish(Job *job, uint64_t batches, const Leader *leader, JobReport *report, Failure *failure);
+/* Waits for that many batches, then counts and sends the probes. */
+bool job_probe(Job *job, uint64_t batches, const Leader *leader, Failure *failure);
+/* Takes a MESSAGE_FINISH. Waits likewise, counts and sends the other passes, and fills the cache. */
+bool job_finish(Job *job, Reader message, const Leader *leader, JobReport *report, Failure *failure);
 
 uint64_t jobs_finished(void);
 /* The caller frees the array. */
