@@ -49,18 +49,18 @@ SELECT type, rows, compare(format('SELECT (n %% 7)::%s, count(*) FROM (SELECT ge
 	GROUP BY 1 ORDER BY 1', type, rows))
 FROM (VALUES ('integer', 262144), ('bigint', 232988)) batches(type, size), generate_series(size - 1, size + 1) rows;
 CREATE UNLOGGED TABLE edge AS SELECT generate_series(1, 262143) % 7 AS v;
-SELECT sum(count), last_path() FROM gpu_value_counts('edge', 'v');
+SELECT sum(count::numeric), last_path() FROM gpu_value_counts('edge', 'v');
 INSERT INTO edge VALUES (7);
-SELECT sum(count), last_path() FROM gpu_value_counts('edge', 'v');
+SELECT sum(count::numeric), last_path() FROM gpu_value_counts('edge', 'v');
 INSERT INTO edge VALUES (8);
-SELECT sum(count), last_path() FROM gpu_value_counts('edge', 'v');
+SELECT sum(count::numeric), last_path() FROM gpu_value_counts('edge', 'v');
 -- A run and a segment that span batches.
 SELECT run_end, segment_end, count(*), last_path()
 FROM gpu_array_segment_bounds(array_fill(1, '{300000}'), array_fill(1, '{299999}') || 2) GROUP BY 1, 2 ORDER BY 1;
 
 -- Range arithmetic that overflows: each value is counted once.
 CREATE TABLE every_smallint AS SELECT generate_series(-32768, 32767)::smallint AS v;
-SELECT count(*), min(value), max(value), max(count), last_path() FROM gpu_value_counts('every_smallint', 'v');
+SELECT count(*), min(value), max(value), max(count::numeric), last_path() FROM gpu_value_counts('every_smallint', 'v');
 SELECT count(*), max(count), max(cumulative) FROM gpu_histogram('every_smallint', 'v');
 CREATE TABLE extremes AS SELECT unnest('{9223372036854775807, NULL, -9223372036854775808}'::bigint[]) AS v;
 SELECT *, last_path() FROM gpu_value_counts('extremes', 'v');

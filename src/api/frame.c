@@ -5,6 +5,7 @@
 #include "utils/memutils.h"
 
 #include "api/frame.h"
+#include "plan/value_line.h"
 
 typedef struct Place {
 	int64 value;

@@ -6,6 +6,7 @@
 #include "api/tally.h"
 #include "client/counter.h"
 #include "client/settings.h"
+#include "plan/value_line.h"
 
 /* Pending values are counted when they pass this and twice the distinct ones, which bounds memory and total time.
  */
@@ -13,14 +14,6 @@
 #define MOST_PENDING (1 << 26)
 /* Fewer values than this are sorted on the spot, sooner than a job could be set up. */
 #define LEAST_FOR_A_JOB 256
-
-#define ST_SORT sort_values
-#define ST_ELEMENT_TYPE int64
-#define ST_COMPARE(a, b) ((*(a) > *(b)) - (*(a) < *(b)))
-#define ST_CHECK_FOR_INTERRUPTS
-#define ST_SCOPE
-#define ST_DEFINE
-#include "lib/sort_template.h"
 
 Tally *tally_create(MemoryContext context)
 {

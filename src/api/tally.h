@@ -26,6 +26,4 @@ void tally_merge(Tally *tally, const ValueCount *counts, size_t distinct);
 /* Counts the pending values, so that `counted` is complete. */
 void tally_settle(Tally *tally);
 
-void sort_values(int64 *values, size_t count);
-
 #endif

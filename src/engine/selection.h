@@ -12,8 +12,8 @@ typedef struct Buckets {
 	uint32_t count;
 } Buckets;
 
-/* Of all the Buckets of one job: sixty years of minutes. */
-#define MAX_EDGES 32000000
+/* In one Buckets: fifteen years of minutes. */
+#define MAX_EDGES 8000000
 
 /* The parts of a job that are known only when it runs, or vary in length. */
 typedef struct JobData {

@@ -9,10 +9,11 @@ typedef struct Answer {
 	const CountPlan *plan;
 	ResultStore *stores[MAX_PASSES];
 	ResultReader readers[MAX_PASSES];
+	const int64 *bucket_results[MAX_GROUP_COLUMNS]; /* by id */
 	uint64 groups_read;
 } Answer;
 
-/* The stores have been filled. */
+/* The stores have been filled, and those of the probes ended. */
 void answer_begin(Answer *answer, const CountPlan *plan);
 /* Fills an empty virtual slot, allocating in the current memory context. False after the last group. */
 bool answer_next(Answer *answer, TupleTableSlot *slot);

@@ -4,32 +4,40 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
+#include "engine/totals.h"
 #include "feed/integer_types.h"
+#include "plan/buckets.h"
 #include "plan/compile.h"
+#include "plan/conditions.h"
 
 typedef struct Compiler {
 	const CountQuery *query;
 	CompiledQuery *compiled;
 	TupleColumn keys[MAX_GROUP_COLUMNS];
 	bool too_large;
+
+	bool for_heap;
+	bool needs_expression; /* that the engine cannot evaluate */
+	ConditionBuilder conditions;
+	uint8 where;
+	List *filters; /* those compiled so far, and the first step of each */
+	List *filter_steps;
+	List *bucketed; /* likewise the expressions of the plan's buckets */
+	List *bucket_functions;
+	uint8 bucket_inputs[MAX_GROUP_COLUMNS];
 } Compiler;
 
-/* A domain's value is its base type's. */
-static Expr *without_relabeling(Expr *expression)
+static int input_for(void *context, Expr *expression)
 {
-	while (IsA(expression, RelabelType) &&
-	       base_type_of(((RelabelType *)expression)->arg) == base_type_of(expression))
-		expression = ((RelabelType *)expression)->arg;
-	return expression;
-}
-
-static uint8 input_for(Compiler *compiler, Expr *expression)
-{
+	Compiler *compiler = context;
 	CompiledQuery *compiled = compiler->compiled;
 	JobSpec *spec = &compiled->plan.spec;
 	ListCell *cell;
 
-	expression = without_relabeling(expression);
+	if (plain_column(expression))
+		expression = (Expr *)plain_column(expression);
+	else
+		compiler->needs_expression = true;
 	foreach (cell, compiled->inputs)
 		if (equal(lfirst(cell), expression) && !contain_volatile_functions((Node *)expression))
 			return foreach_current_index(cell);
@@ -57,13 +65,62 @@ static Expr *null_unless(Expr *condition, Expr *value)
 	return (Expr *)choice;
 }
 
+static int position_in(List *list, const void *expression)
+{
+	ListCell *cell;
+
+	foreach (cell, list)
+		if (equal(lfirst(cell), expression))
+			return foreach_current_index(cell);
+	return -1;
+}
+
+static TupleColumn column_for(Compiler *compiler, Expr *expression)
+{
+	int index = position_in(compiler->bucketed, expression);
+	PlannedBuckets planned;
+	Expr *of_value;
+	Var *column = compiler->for_heap ? match_buckets(expression, &planned, &of_value) : NULL;
+
+	if (!column || (index < 0 && list_length(compiler->bucketed) == MAX_GROUP_COLUMNS))
+		return (TupleColumn){.input = input_for(compiler, expression)};
+	if (index < 0) {
+		index = list_length(compiler->bucketed);
+		compiler->bucketed = lappend(compiler->bucketed, expression);
+		compiler->bucket_functions = lappend(compiler->bucket_functions, of_value);
+		compiler->bucket_inputs[index] = input_for(compiler, (Expr *)column);
+		compiler->compiled->plan.buckets[index] = planned;
+	}
+	return (TupleColumn){.input = compiler->bucket_inputs[index], .derivation = {.buckets = index + 1}};
+}
+
+static uint8 condition_for(Compiler *compiler, Expr *filter)
+{
+	if (position_in(compiler->filters, filter) < 0) {
+		compiler->filters = lappend(compiler->filters, filter);
+		compiler->filter_steps =
+		    lappend_int(compiler->filter_steps, build_condition(&compiler->conditions, list_make1(filter)));
+	}
+	return list_nth_int(compiler->filter_steps, position_in(compiler->filters, filter));
+}
+
 static TupleColumn value_column(Compiler *compiler, const Aggregate *aggregate)
 {
+	Expr *filter = aggregate->call->aggfilter;
 	Expr *value = aggregate->value ? aggregate->value : (Expr *)makeBoolConst(true, false);
+	TupleColumn column = {.derivation = {.constant = true}};
 
-	if (aggregate->call->aggfilter)
-		value = null_unless(aggregate->call->aggfilter, value);
-	return (TupleColumn){.input = input_for(compiler, value), .descending = aggregate->descending};
+	if (filter && !compiler->for_heap)
+		column = column_for(compiler, null_unless(filter, value));
+	else if (aggregate->value)
+		column = column_for(compiler, value);
+	if (filter && compiler->for_heap) {
+		/* A probe would also see the rows that FILTER keeps the expression from failing on. */
+		compiler->needs_expression |= column.derivation.buckets != 0;
+		column.derivation.only_if = condition_for(compiler, filter);
+	}
+	column.descending = aggregate->descending;
+	return column;
 }
 
 static int add_pass(Compiler *compiler, Finisher finisher, const TupleColumn *value)
@@ -79,6 +136,7 @@ static int add_pass(Compiler *compiler, Finisher finisher, const TupleColumn *va
 	request = &spec->pass[spec->passes];
 	*request = request_for(finisher, keys + (value ? 1 : 0));
 	request->wanted = 0;
+	request->where = compiler->where;
 	memcpy(request->tuple, compiler->keys, keys * sizeof(TupleColumn));
 	if (value)
 		request->tuple[keys] = *value;
@@ -108,7 +166,17 @@ static const struct {
     [ASKS_MODE_COUNT] = {FINISH_SUMMARY, OUTPUT_MEASURE, MEASURE_MODE_COUNT},
     [ASKS_MODES] = {FINISH_MODES, OUTPUT_LIST, MEASURE_ROWS},
     [ASKS_DISTINCT_VALUES] = {FINISH_TUPLES, OUTPUT_LIST, MEASURE_ROWS},
+    [ASKS_MIN] = {FINISH_SUMMARY, OUTPUT_EXTREME, MEASURE_MIN},
+    [ASKS_MAX] = {FINISH_SUMMARY, OUTPUT_EXTREME, MEASURE_MAX},
+    [ASKS_SUM] = {FINISH_SUMMARY, OUTPUT_SUM, MEASURE_SUM_LOW},
+    [ASKS_AVERAGE] = {FINISH_SUMMARY, OUTPUT_AVERAGE, MEASURE_SUM_LOW},
 };
+
+static unsigned measures_for(Measure measure)
+{
+	return MEASURE_BIT(measure) | (MEASURE_BIT(measure) & ARITHMETIC_MEASURES ? MEASURE_BIT(MEASURE_VALUES) : 0) |
+	       (measure == MEASURE_SUM_LOW ? MEASURE_BIT(MEASURE_SUM_HIGH) : 0);
+}
 
 static Output compile_aggregate(Compiler *compiler, const Aggregate *aggregate)
 {
@@ -116,17 +184,19 @@ static Output compile_aggregate(Compiler *compiler, const Aggregate *aggregate)
 
 	output.pass = pass_for(compiler, answers[aggregate->question].finisher, value_column(compiler, aggregate));
 	output.value_type = aggregate->value ? base_type_of(aggregate->value) : InvalidOid;
+	compiler->compiled->plan.spec.pass[output.pass].wanted |= measures_for(output.measure);
 	return output;
 }
 
-/* Any summary has its group's rows. Without one, the keys are counted by themselves. */
+/* A summary has its group's rows, but a distinct count alone has strategies that are faster by more than a pass. */
 static int pass_for_rows(Compiler *compiler)
 {
 	const JobSpec *spec = &compiler->compiled->plan.spec;
 	int keys = compiler->query->key_count;
 
 	for (int pass = 0; pass < spec->passes; pass++)
-		if (spec->pass[pass].finisher == FINISH_SUMMARY || spec->pass[pass].columns == keys)
+		if (spec->pass[pass].finisher == FINISH_SUMMARY ? spec->pass[pass].wanted != MEASURE_BIT(MEASURE_DISTINCT)
+		                                                : spec->pass[pass].columns == keys)
 			return pass;
 	if (keys > 0)
 		return add_pass(compiler, FINISH_TUPLES, NULL);
@@ -148,19 +218,20 @@ static void compile_outputs(Compiler *compiler)
 		if (!counts_every_row(&query->aggregates[a]))
 			plan->output[a] = compile_aggregate(compiler, &query->aggregates[a]);
 	for (int a = 0; a < plan->outputs; a++) {
-		if (counts_every_row(&query->aggregates[a]))
+		if (counts_every_row(&query->aggregates[a])) {
 			plan->output[a] = (Output){OUTPUT_MEASURE, MEASURE_ROWS, pass_for_rows(compiler)};
+			plan->spec.pass[plan->output[a].pass].wanted |= MEASURE_BIT(MEASURE_ROWS);
+		}
 		plan->output[a].aggregate = query->aggregates[a].call->aggfnoid;
-		plan->spec.pass[plan->output[a].pass].wanted |= MEASURE_BIT(plan->output[a].measure);
+
 		compiler->compiled->scan_list = lappend(compiler->compiled->scan_list, query->aggregates[a].call);
 	}
 	if (plan->spec.passes == 0)
 		pass_for_rows(compiler);
 
 	for (CountRequest *request = plan->spec.pass; request < plan->spec.pass + plan->spec.passes; request++)
-		if (request->finisher == FINISH_SUMMARY)
-			request->tuple[plan->keys].presence_only =
-			    !(request->wanted & ~(MEASURE_BIT(MEASURE_ROWS) | MEASURE_BIT(MEASURE_VALUES)));
+		if (wants_only(request, MEASURE_BIT(MEASURE_ROWS) | MEASURE_BIT(MEASURE_VALUES)))
+			request->tuple[plan->keys].presence_only = !request->tuple[plan->keys].derivation.buckets;
 }
 
 /* Passes are matched up by their common order, so only a lone pass can be ranked. */
@@ -186,6 +257,7 @@ static void compile_call(PlannerInfo *root, Compiler *compiler)
 
 	spec->passes = call->cache_only ? 0 : 1;
 	spec->pass[0] = call->request;
+	spec->pass[0].where = call->cache_only ? STEP_ACCEPT : compiler->where;
 	for (int c = 0; c < call->columns; c++) {
 		uint8 input = input_for(compiler, list_nth_node(TargetEntry, root->processed_tlist, c)->expr);
 
@@ -196,22 +268,62 @@ static void compile_call(PlannerInfo *root, Compiler *compiler)
 	compiler->compiled->scan_list = compiler->query->target->exprs;
 }
 
-bool compile_query(PlannerInfo *root, const CountQuery *query, CompiledQuery *compiled)
+/* Probes are the first passes of a job. */
+static void prepend_probes(Compiler *compiler)
 {
-	Compiler compiler = {query, memset(compiled, 0, sizeof(CompiledQuery))};
+	CountPlan *plan = &compiler->compiled->plan;
+	int probes = list_length(compiler->bucketed);
 
-	if (query->call) {
-		compile_call(root, &compiler);
-		return true;
+	if (plan->spec.passes + probes > MAX_PASSES) {
+		compiler->too_large = true;
+		return;
 	}
-	compiled->plan.keys = query->key_count;
-	for (int k = 0; k < query->key_count; k++) {
-		const GroupKey *key = &query->keys[k];
+	memmove(plan->spec.pass + probes, plan->spec.pass, plan->spec.passes * sizeof(CountRequest));
+	for (int b = 0; b < probes; b++)
+		plan->spec.pass[b] = bucket_probe(&plan->buckets[b], compiler->bucket_inputs[b], compiler->where);
+	for (int o = 0; o < plan->outputs; o++)
+		plan->output[o].pass += probes;
+	plan->spec.passes += probes;
+	plan->spec.probes = probes;
+	compiler->compiled->run_time = list_concat(compiler->compiled->run_time, compiler->bucket_functions);
+}
 
-		compiler.keys[k] = (TupleColumn){input_for(&compiler, key->expression), key->descending, key->nulls_first};
-		compiled->scan_list = lappend(compiled->scan_list, key->expression);
+static bool compile(PlannerInfo *root, Compiler *compiler)
+{
+	const CountQuery *query = compiler->query;
+	CompiledQuery *compiled = compiler->compiled;
+
+	if (query->call)
+		compile_call(root, compiler);
+	else {
+		compiled->plan.keys = query->key_count;
+		for (int k = 0; k < query->key_count; k++) {
+			compiler->keys[k] = column_for(compiler, query->keys[k].expression);
+			compiler->keys[k].descending = query->keys[k].descending;
+			compiler->keys[k].nulls_first = query->keys[k].nulls_first;
+			compiled->scan_list = lappend(compiled->scan_list, query->keys[k].expression);
+		}
+		compile_outputs(compiler);
+		compile_order(query, compiled);
+		prepend_probes(compiler);
 	}
-	compile_outputs(&compiler);
-	compile_order(query, compiled);
-	return !compiler.too_large && compiled->plan.spec.columns > 0;
+	return !compiler->too_large && compiled->plan.spec.columns > 0;
+}
+
+HeapObstacle compile_for_heap(PlannerInfo *root, const CountQuery *query, List *where, CompiledQuery *compiled)
+{
+	Compiler compiler = {.query = query, .compiled = memset(compiled, 0, sizeof(CompiledQuery)), .for_heap = true};
+	bool fits;
+
+	compiler.conditions = (ConditionBuilder){&compiled->plan, &compiled->run_time, input_for, &compiler};
+	compiler.where = build_condition(&compiler.conditions, where);
+	fits = compile(root, &compiler);
+	if (compiler.conditions.unsupported)
+		return OBSTACLE_FILTER;
+	return fits && !compiler.needs_expression ? NO_OBSTACLE : OBSTACLE_EXPRESSION;
+}
+
+bool compile_for_child(PlannerInfo *root, const CountQuery *query, CompiledQuery *compiled)
+{
+	return compile(root, &(Compiler){.query = query, .compiled = memset(compiled, 0, sizeof(CompiledQuery))});
 }

@@ -9,20 +9,23 @@
 
 #include "compat.h"
 #include "plan/answer.h"
+#include "plan/buckets.h"
+#include "plan/conditions.h"
 #include "plan/count_call.h"
+#include "plan/count_node.h"
 #include "plan/feed_node.h"
 
 typedef struct CountState {
 	CustomScanState node;
 	const CountPlan *plan;
+	List *run_time; /* as in CompiledQuery */
 	MemoryContext results;
 	Answer answer;
 	JobFacts facts; /* of the latest job */
 	bool counted;
 } CountState;
 
-/* The stock Agg node does this, and we take its place. */
-static void check_may_execute(Oid aggregate)
+void check_may_execute(Oid aggregate)
 {
 	AclResult result = function_aclcheck(aggregate, GetUserId());
 
@@ -37,6 +40,7 @@ static void begin_count(CustomScanState *node, EState *estate, int flags)
 	CustomScan *scan = (CustomScan *)node->ss.ps.plan;
 
 	state->plan = unpack_private(scan->custom_private, PRIVATE_PLAN, NULL);
+	state->run_time = ExecInitExprList(scan->custom_exprs, &node->ss.ps);
 	state->results = AllocSetContextCreate(CurrentMemoryContext, "gpucount results", ALLOCSET_DEFAULT_SIZES);
 	for (int o = 0; o < state->plan->outputs; o++)
 		check_may_execute(state->plan->output[o].aggregate);
@@ -44,23 +48,58 @@ static void begin_count(CustomScanState *node, EState *estate, int flags)
 	    ExecInitNode(outerPlan(scan), estate, flags & ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK));
 }
 
-static void run_job(CountState *state)
+static void find_buckets(CountState *state, Counter *counter, uint64 worker_batches, ResultStore **stores)
 {
-	EState *estate = state->node.ss.ps.state;
-	CountCall *call = state->plan->serves_call ? count_call_of(estate->es_param_list_info) : NULL;
-	/* Nodes below expect to run in the query's own context. */
-	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
-	uint64 worker_batches;
-	Counter *counter = run_feed(outerPlanState(state), call && call->cache_only, &worker_batches);
+	const JobSpec *spec = &state->plan->spec;
 
-	MemoryContextSwitchTo(call ? call->context : state->results);
-	counter_finish(counter, worker_batches, call ? &call->store : state->answer.stores);
-	if (call)
-		call->served = true;
-	else
-		answer_begin(&state->answer, state->plan);
+	counter_probe(counter, worker_batches, stores);
+	for (int b = 0; b < spec->probes; b++) {
+		counter->data.buckets[b] =
+		    resolve_buckets(&state->plan->buckets[b], &spec->pass[b], stores[b],
+		                    list_nth(state->run_time, (int)spec->conditions.test_count + b),
+		                    state->node.ss.ps.ps_ExprContext, &state->answer.bucket_results[b]);
+		result_store_end(stores[b]);
+	}
+}
+
+void run_count_job(PlanState *node, const JobSpec *spec, MemoryContext store_context, ResultStore **stores)
+{
+	CountState *state = (CountState *)node;
+	const CountPlan *plan = state->plan;
+	MemoryContext caller = MemoryContextSwitchTo(state->results);
+	Counter *counter = counter_create(spec, plan_row_bytes(plan), plan->expected_rows);
+	uint64 worker_batches;
+
+	counter->data.boundaries = resolve_conditions(plan, state->run_time, node->ps_ExprContext, &counter->spec);
+	/* Nodes below expect to run in the query's own context. */
+	MemoryContextSwitchTo(node->state->es_query_cxt);
+	worker_batches = run_feed(outerPlanState(node), counter, spec->passes == 0);
+	MemoryContextSwitchTo(store_context);
+	if (spec->probes > 0)
+		find_buckets(state, counter, worker_batches, stores);
+	counter_finish(counter, worker_batches, stores);
 	MemoryContextSwitchTo(caller);
 	state->facts = last_job;
+}
+
+const CountPlan *count_node_plan(const PlanState *node)
+{
+	return ((const CountState *)node)->plan;
+}
+
+static void run_job(CountState *state)
+{
+	PlanState *node = &state->node.ss.ps;
+
+	if (state->plan->serves_call) {
+		CountCall *call = count_call_of(node->state->es_param_list_info);
+
+		run_count_job(node, &state->plan->spec, call->context, &call->store);
+		call->served = true;
+	} else {
+		run_count_job(node, &state->plan->spec, state->results, state->answer.stores);
+		answer_begin(&state->answer, state->plan);
+	}
 	state->counted = true;
 }
 
@@ -79,14 +118,14 @@ static TupleTableSlot *next_group(ScanState *node)
 	return slot;
 }
 
-static bool recheck_group(ScanState *node, TupleTableSlot *slot)
+bool accept_rechecked_row(ScanState *node, TupleTableSlot *slot)
 {
 	return true;
 }
 
 static TupleTableSlot *exec_count(CustomScanState *node)
 {
-	return ExecScan(&node->ss, next_group, recheck_group);
+	return ExecScan(&node->ss, next_group, accept_rechecked_row);
 }
 
 static void end_count(CustomScanState *node)

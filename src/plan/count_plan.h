@@ -9,13 +9,16 @@
 
 #include "nodes/extensible.h"
 
-#include "engine/request.h"
+#include "engine/vector.h"
 
 #define MAX_OUTPUTS 32
 
 typedef enum OutputKind {
 	OUTPUT_MEASURE,
 	OUTPUT_MODE,
+	OUTPUT_EXTREME,
+	OUTPUT_SUM,
+	OUTPUT_AVERAGE,
 	OUTPUT_LIST, /* the values of a group's rows, as an array */
 } OutputKind;
 
@@ -26,6 +29,31 @@ typedef struct Output {
 	Oid value_type;
 	Oid aggregate;
 } Output;
+
+typedef enum TestKind {
+	TEST_CONSTANT, /* the operand is true */
+	TEST_TRUE,     /* the column is true */
+	TEST_NULL,
+	TEST_COMPARE,
+	TEST_ANY, /* the operand is an array */
+	TEST_ALL,
+} TestKind;
+
+/* What a Test's boundaries are made from at run time, with its operand. */
+typedef struct PlannedTest {
+	TestKind kind;
+	Oid function;
+	Oid column_type;
+	Oid operand_type; /* of an array's elements */
+	bool column_first;
+	bool negated; /* it passes when false; still not when NULL */
+} PlannedTest;
+
+typedef struct PlannedBuckets {
+	int64 unit; /* the expression is constant within each local unit of this many stored steps */
+	Oid column_type;
+	Oid result_type;
+} PlannedBuckets;
 
 /* Why rows come from a child plan. */
 typedef enum HeapObstacle {
@@ -45,6 +73,8 @@ typedef struct CountPlan {
 	int keys;
 	int outputs;
 	Output output[MAX_OUTPUTS];
+	PlannedTest tests[MAX_TESTS];
+	PlannedBuckets buckets[MAX_GROUP_COLUMNS]; /* one per probe */
 	HeapObstacle obstacle;
 	double expected_rows; /* per block, when reading the heap */
 	bool serves_call;     /* see count_call.h */
@@ -53,6 +83,7 @@ typedef struct CountPlan {
 typedef struct PlannedTable {
 	Oid relation;
 	AttrNumber attnums[MAX_INPUT_COLUMNS];
+	ValueRange ranges[MAX_INPUT_COLUMNS]; /* what a partition's bounds allow */
 } PlannedTable;
 
 /* Places in custom_private. */
@@ -61,6 +92,7 @@ enum {
 	PRIVATE_TABLES,                     /* of the feed: an array of PlannedTable */
 	PRIVATE_SCAN_LIST = PRIVATE_TABLES, /* of GpuCount's path: the expressions of its scan tuple */
 	PRIVATE_HAVING,
+	PRIVATE_RUN_TIME,
 };
 
 Const *pack_private(const void *data, size_t bytes);
@@ -80,6 +112,7 @@ double blocks_worth_workers(void);
 
 extern const CustomScanMethods count_scan_methods;
 extern const CustomScanMethods feed_scan_methods;
+extern const CustomScanMethods groups_scan_methods;
 
 void install_planner_hooks(void);
 

@@ -8,6 +8,7 @@
 #include "compat.h"
 #include "feed/cache_proof.h"
 #include "feed/slots.h"
+#include "plan/conditions.h"
 #include "plan/feed_node.h"
 #include "plan/heap_source.h"
 
@@ -22,6 +23,7 @@ typedef struct FeedShared {
 typedef struct FeedState {
 	CustomScanState node;
 	const CountPlan *plan;
+	const PlannedTable *planned;
 	HeapTable *tables;
 	int table_count;
 	Counter *counter; /* the leader's; NULL in a worker */
@@ -42,6 +44,7 @@ static void begin_feed(CustomScanState *node, EState *estate, int flags)
 	const PlannedTable *planned = unpack_private(scan->custom_private, PRIVATE_TABLES, &bytes);
 
 	feed->plan = unpack_private(scan->custom_private, PRIVATE_PLAN, NULL);
+	feed->planned = planned;
 	feed->table_count = (int)(bytes / sizeof(PlannedTable));
 	feed->tables = palloc(feed->table_count * sizeof(HeapTable));
 	for (int t = 0; t < feed->table_count; t++)
@@ -155,7 +158,12 @@ static double open_heap_job(FeedState *feed, bool cache_only)
 	double blocks = 0;
 
 	for (int t = 0; t < feed->table_count; t++) {
-		heap_table_begin_scan(&feed->tables[t], snapshot);
+		/* The planner has pruned by constants; this prunes by parameters and stable expressions. */
+		if (condition_may_hold(&counter->spec, counter->data.boundaries, counter->spec.pass[0].where,
+		                       feed->planned[t].ranges))
+			heap_table_begin_scan(&feed->tables[t], snapshot);
+		else
+			feed->tables[t].blocks = 0;
 		blocks += feed->tables[t].blocks;
 	}
 	counter->expected_rows = blocks * feed->plan->expected_rows;
@@ -207,12 +215,11 @@ static uint64 feed_child_job(FeedState *feed, GatherState *gather, bool cache_on
 	return 0;
 }
 
-Counter *run_feed(PlanState *below, bool cache_only, uint64 *worker_batches)
+uint64 run_feed(PlanState *below, Counter *counter, bool cache_only)
 {
 	GatherState *gather = IsA(below, GatherState) ? (GatherState *)below : NULL;
 	FeedState *feed = (FeedState *)(gather ? outerPlanState(gather) : below);
 
-	feed->counter = counter_create(&feed->plan->spec, plan_row_bytes(feed->plan), feed->plan->expected_rows);
-	*worker_batches = (reads_heap(feed) ? feed_heap_job : feed_child_job)(feed, gather, cache_only);
-	return feed->counter;
+	feed->counter = counter;
+	return (reads_heap(feed) ? feed_heap_job : feed_child_job)(feed, gather, cache_only);
 }

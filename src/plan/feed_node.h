@@ -4,10 +4,8 @@
 #include "client/counter.h"
 #include "plan/count_plan.h"
 
-/*
- * Creates a counter and feeds it all the input. `below` is GpuCount's child: the feed, or the Gather above it.
- * Sets the number of batches that workers sent.
- */
-Counter *run_feed(PlanState *below, bool cache_only, uint64 *worker_batches);
+/* Feeds the counter all the input. `below` is GpuCount's child: the feed, or the Gather above it. Returns the
+ * batches that workers sent. */
+uint64 run_feed(PlanState *below, Counter *counter, bool cache_only);
 
 #endif

@@ -2,11 +2,17 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
+#include "catalog/pg_opfamily.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
 
 #include "compat.h"
+#include "feed/integer_types.h"
 #include "plan/heap_source.h"
+#include "plan/conditions.h"
 #include "protocol/messages.h"
 
 const char *describe_obstacle(HeapObstacle obstacle)
@@ -16,7 +22,7 @@ const char *describe_obstacle(HeapObstacle obstacle)
 	        "the rows come from a join, a subquery or a function; only a table's columns are cached",
 	    [OBSTACLE_STORAGE] = "the rows come from a foreign table, a sample or an access method other than heap",
 	    [OBSTACLE_ROW_SECURITY] = "row security or a security barrier applies, so PostgreSQL reads the rows",
-	    [OBSTACLE_FILTER] = "the engine cannot evaluate the WHERE clause, so PostgreSQL reads the rows",
+	    [OBSTACLE_FILTER] = "the engine cannot evaluate the WHERE or FILTER clause, so PostgreSQL reads the rows",
 	    [OBSTACLE_EXPRESSION] = "an expression is counted; store it as a generated column to have it cached",
 	    [OBSTACLE_COST] = "the planner expects another scan to cost less than reading the whole table",
 	};
@@ -31,6 +37,56 @@ static bool is_heap(Oid relation_id)
 
 	table_close(relation, NoLock);
 	return heap;
+}
+
+static PartitionBoundSpec *bounds_of(Oid partition)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(partition));
+	PartitionBoundSpec *bounds;
+	bool is_null;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", partition);
+	bounds =
+	    stringToNode(TextDatumGetCString(SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relpartbound, &is_null)));
+	ReleaseSysCache(tuple);
+	return bounds;
+}
+
+/* MINVALUE and MAXVALUE give `unbounded`. */
+static int64 bound_value(const PartitionRangeDatum *bound, int width, int64 unbounded)
+{
+	return bound->kind == PARTITION_RANGE_DATUM_VALUE ? datum_to_integer(((Const *)bound->value)->constvalue, width)
+	                                                  : unbounded;
+}
+
+/* What the bounds of a range or list partition say about the first column of its key, if it is this column. */
+static ValueRange narrow_to_partition(const RelOptInfo *parent, Oid partition, AttrNumber attnum, ValueRange range)
+{
+	PartitionScheme scheme = parent->part_scheme;
+	const Var *key = scheme && parent->partexprs && parent->partexprs[0] ? linitial(parent->partexprs[0]) : NULL;
+	const PartitionBoundSpec *bounds;
+	ValueRange allowed = empty_range();
+	ListCell *cell;
+
+	if (!key || !IsA(key, Var) || key->varattno != attnum || scheme->strategy == PARTITION_STRATEGY_HASH ||
+	    (scheme->partopfamily[0] != INTEGER_BTREE_FAM_OID && scheme->partopfamily[0] != DATETIME_BTREE_FAMILY))
+		return range;
+	bounds = bounds_of(partition);
+	if (bounds->is_default)
+		return range;
+	if (scheme->strategy == PARTITION_STRATEGY_RANGE) {
+		allowed.min = bound_value(linitial(bounds->lowerdatums), scheme->parttyplen[0], PG_INT64_MIN);
+		allowed.max = bound_value(linitial(bounds->upperdatums), scheme->parttyplen[0], PG_INT64_MAX);
+		/* The upper bound is exclusive, unless further key columns decide. */
+		allowed.max -= scheme->partnatts == 1 && allowed.max != PG_INT64_MAX;
+	}
+	foreach (cell, bounds->listdatums)
+		if (lfirst_node(Const, cell)->constisnull)
+			return range;
+		else
+			widen_range(&allowed, datum_to_integer(lfirst_node(Const, cell)->constvalue, scheme->parttyplen[0]));
+	return (ValueRange){Max(range.min, allowed.min), Min(range.max, allowed.max), false};
 }
 
 /* Adds the table, or those of its partitions and children that the planner has not pruned. */
@@ -58,17 +114,22 @@ static bool add_tables(PlannerInfo *root, RelOptInfo *rel, PlannedTable table, i
 
 		if (link->parent_relid != rel->relid)
 			continue;
-		for (int c = 0; c < columns; c++)
+		for (int c = 0; c < columns; c++) {
 			child.attnums[c] = list_nth_node(Var, link->translated_vars, table.attnums[c] - 1)->varattno;
+			child.ranges[c] = narrow_to_partition(rel, planner_rt_fetch(link->child_relid, root)->relid,
+			                                      table.attnums[c], table.ranges[c]);
+		}
 		if (!add_tables(root, find_base_rel(root, (int)link->child_relid), child, columns, source))
 			return false;
 	}
 	return true;
 }
 
-HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, List *columns, HeapSource *source)
+HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQuery *query,
+                              CompiledQuery *compiled, HeapSource *source)
 {
 	PlannedTable table = {0};
+	HeapObstacle obstacle;
 	RangeTblEntry *entry;
 	ListCell *cell;
 
@@ -77,19 +138,20 @@ HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, List *column
 	entry = planner_rt_fetch(input->relid, root);
 	if (entry->securityQuals)
 		return OBSTACLE_ROW_SECURITY;
-	if (input->baserestrictinfo)
-		return OBSTACLE_FILTER;
-	foreach (cell, columns) {
-		const Var *column = lfirst(cell);
-
-		if (!IsA(column, Var) || column->varattno <= 0)
-			return OBSTACLE_EXPRESSION;
-		table.attnums[foreach_current_index(cell)] = column->varattno;
+	obstacle = compile_for_heap(root, query,
+	                            list_concat(extract_actual_clauses(input->baserestrictinfo, true),
+	                                        extract_actual_clauses(input->baserestrictinfo, false)),
+	                            compiled);
+	if (obstacle != NO_OBSTACLE)
+		return obstacle;
+	foreach (cell, compiled->inputs) {
+		table.attnums[foreach_current_index(cell)] = lfirst_node(Var, cell)->varattno;
+		table.ranges[foreach_current_index(cell)] = (ValueRange){PG_INT64_MIN, PG_INT64_MAX, true};
 	}
 
 	*source = (HeapSource){.parallel_safe = input->consider_parallel};
 	initStringInfo(&source->tables);
-	if (entry->tablesample || !add_tables(root, input, table, list_length(columns), source) ||
+	if (entry->tablesample || !add_tables(root, input, table, compiled->plan.spec.columns, source) ||
 	    source->tables.len / sizeof(PlannedTable) > MAX_JOB_TABLES)
 		return OBSTACLE_STORAGE;
 	return NO_OBSTACLE;

@@ -5,7 +5,7 @@
 #include "lib/stringinfo.h"
 #include "nodes/pathnodes.h"
 
-#include "plan/count_plan.h"
+#include "plan/compile.h"
 
 typedef struct HeapSource {
 	StringInfoData tables; /* an array of PlannedTable */
@@ -15,7 +15,9 @@ typedef struct HeapSource {
 	bool parallel_safe;
 } HeapSource;
 
-HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, List *columns, HeapSource *source);
+/* Compiles the query too, for the heap reader, unless there is an obstacle. */
+HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQuery *query,
+                              CompiledQuery *compiled, HeapSource *source);
 
 /* In words, with what would help. */
 const char *describe_obstacle(HeapObstacle obstacle);

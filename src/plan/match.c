@@ -1,7 +1,6 @@
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 
 #include "plan/match.h"
@@ -32,8 +31,7 @@ static bool match_keys(PlannerInfo *root, List *clauses, CountQuery *query)
 
 		/* Keys are later told apart by their expressions, which two equal volatile ones would defeat. */
 		if (query->key_count == MAX_GROUP_COLUMNS ||
-		    !equates_as_integers(base_type_of((Expr *)key), clause->eqop) || find_key(query, key) >= 0 ||
-		    contain_subplans(key))
+		    !equates_as_integers(base_type_of((Expr *)key), clause->eqop) || find_key(query, key) >= 0)
 			return false;
 		query->keys[query->key_count++].expression = (Expr *)key;
 	}

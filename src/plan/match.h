@@ -15,6 +15,10 @@ typedef enum Question {
 	ASKS_MODE_COUNT,
 	ASKS_MODES,
 	ASKS_DISTINCT_VALUES,
+	ASKS_MIN,
+	ASKS_MAX,
+	ASKS_SUM,
+	ASKS_AVERAGE,
 } Question;
 
 typedef struct Aggregate {

@@ -5,7 +5,6 @@
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_language.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/syscache.h"
@@ -59,17 +58,24 @@ static const char *c_symbol_of(Oid function)
 	return symbol;
 }
 
-static bool match_ours(const Aggref *call, Aggregate *aggregate)
+static FormData_pg_aggregate catalog_entry(Oid aggregate)
 {
-	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(call->aggfnoid));
-	const char *transition;
-	const char *final;
+	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(aggregate));
+	FormData_pg_aggregate entry;
 
 	if (!HeapTupleIsValid(tuple))
-		return false;
-	transition = c_symbol_of(((Form_pg_aggregate)GETSTRUCT(tuple))->aggtransfn);
-	final = c_symbol_of(((Form_pg_aggregate)GETSTRUCT(tuple))->aggfinalfn);
+		elog(ERROR, "cache lookup failed for aggregate %u", aggregate);
+	entry = *(Form_pg_aggregate)GETSTRUCT(tuple);
 	ReleaseSysCache(tuple);
+	return entry;
+}
+
+static bool match_ours(const Aggref *call, Aggregate *aggregate)
+{
+	FormData_pg_aggregate entry = catalog_entry(call->aggfnoid);
+	const char *transition = c_symbol_of(entry.aggtransfn);
+	const char *final = c_symbol_of(entry.aggfinalfn);
+
 	if (strcmp(transition, "gpucount_add") != 0 || call->aggdistinct || call->aggorder)
 		return false;
 	for (size_t i = 0; i < lengthof(our_aggregates); i++)
@@ -83,6 +89,7 @@ static bool match_ours(const Aggref *call, Aggregate *aggregate)
 static bool match_stock(const Aggref *call, Aggregate *aggregate)
 {
 	Oid type = base_type_of(aggregate->value);
+	bool greatest;
 
 	switch (call->aggfnoid) {
 	case F_COUNT_ANY:
@@ -94,16 +101,29 @@ static bool match_stock(const Aggref *call, Aggregate *aggregate)
 		aggregate->question = ASKS_MODE;
 		return orders_as_integers(type, linitial_node(SortGroupClause, call->aggorder)->sortop,
 		                          &aggregate->descending);
+	case F_SUM_INT2:
+	case F_SUM_INT4:
+	case F_SUM_INT8:
+		aggregate->question = ASKS_SUM;
+		return !call->aggdistinct && !call->aggorder;
+	case F_AVG_INT2:
+	case F_AVG_INT4:
+	case F_AVG_INT8:
+		aggregate->question = ASKS_AVERAGE;
+		return !call->aggdistinct && !call->aggorder;
 	default:
-		return false;
+		/* min and max, and bool_and and bool_or, are the aggregates with a sort operator. */
+		if (call->aggorder || !orders_as_integers(type, catalog_entry(call->aggfnoid).aggsortop, &greatest))
+			return false;
+		aggregate->question = greatest ? ASKS_MAX : ASKS_MIN;
+		return true;
 	}
 }
 
 bool match_aggregate(Aggref *call, Aggregate *aggregate)
 {
 	*aggregate = (Aggregate){.call = call, .question = ASKS_ROWS};
-	if (contain_subplans((Node *)call))
-		return false;
+
 	if (call->aggfnoid == F_COUNT_)
 		return true;
 	if (list_length(call->args) != 1)

@@ -22,6 +22,7 @@
 
 static create_upper_paths_hook_type next_upper_paths_hook;
 static planner_hook_type next_planner_hook;
+static const CustomPathMethods count_path_methods;
 
 /* The child becomes the outer plan, which EXPLAIN and rescans handle without further help. */
 static CustomScan *make_scan(const CustomScanMethods *methods, CustomPath *path, List *tlist, List *children)
@@ -47,7 +48,8 @@ static Plan *plan_feed(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, Lis
 static Plan *plan_count(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
                         List *children)
 {
-	CustomScan *scan = make_scan(&count_scan_methods, path, tlist, children);
+	CustomScan *scan = make_scan(path->methods == &count_path_methods ? &count_scan_methods : &groups_scan_methods,
+	                             path, tlist, children);
 	ListCell *cell;
 
 	foreach (cell, (List *)list_nth(path->custom_private, PRIVATE_SCAN_LIST))
@@ -55,12 +57,14 @@ static Plan *plan_count(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, Li
 		    lappend(scan->custom_scan_tlist,
 		            makeTargetEntry(copyObject(lfirst(cell)), foreach_current_index(cell) + 1, NULL, false));
 	scan->scan.plan.qual = list_nth(path->custom_private, PRIVATE_HAVING);
+	scan->custom_exprs = list_nth(path->custom_private, PRIVATE_RUN_TIME);
 	scan->custom_private = list_make1(list_nth(path->custom_private, PRIVATE_PLAN));
 	return &scan->scan.plan;
 }
 
 static const CustomPathMethods feed_path_methods = {"GpuCountFeed", plan_feed};
 static const CustomPathMethods count_path_methods = {"GpuCount", plan_count};
+static const CustomPathMethods groups_path_methods = {"GpuCountGroups", plan_count};
 
 typedef struct Planning {
 	PlannerInfo *root;
@@ -108,8 +112,8 @@ static Path *count_path(const Planning *planning, const CompiledQuery *compiled,
 	CustomPath *path = make_path(planning, &count_path_methods, feed, cost);
 
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-	path->custom_private =
-	    list_make3(pack_private(&compiled->plan, sizeof(CountPlan)), compiled->scan_list, query->having);
+	path->custom_private = list_make4(pack_private(&compiled->plan, sizeof(CountPlan)), compiled->scan_list,
+	                                  query->having, compiled->run_time);
 	path->path.pathtarget = query->target;
 	path->path.pathkeys = compiled->sorted ? planning->root->sort_pathkeys : NIL;
 	path->path.rows = groups;
@@ -134,12 +138,18 @@ static int heap_workers(const Planning *planning, const HeapSource *source)
 	return (int)Min(workers, max_parallel_workers_per_gather);
 }
 
+static Cost heap_cost(const Planning *planning, const CountPlan *plan, const HeapSource *source)
+{
+	double saved_blocks = settings.cache ? source->all_visible_blocks * (1 - CACHED_PAGE_SHARE) : 0;
+
+	return (source->blocks - saved_blocks) * seq_page_cost +
+	       feed_cost(plan, source->rows) / (heap_workers(planning, source) + 1);
+}
+
 static Path *heap_fed_path(const Planning *planning, CompiledQuery compiled, const HeapSource *source)
 {
 	int workers = heap_workers(planning, source);
-	double saved_blocks = settings.cache ? source->all_visible_blocks * (1 - CACHED_PAGE_SHARE) : 0;
-	Cost cost =
-	    (source->blocks - saved_blocks) * seq_page_cost + feed_cost(&compiled.plan, source->rows) / (workers + 1);
+	Cost cost = heap_cost(planning, &compiled.plan, source);
 
 	compiled.plan.expected_rows = source->rows / Max(source->blocks, 1);
 	return count_path(planning, &compiled, feed_path(planning, &compiled.plan, source, NULL, cost, workers),
@@ -186,13 +196,47 @@ static Path *best_path(const Planning *planning)
 {
 	CompiledQuery compiled;
 	HeapSource source;
+	HeapObstacle obstacle = find_heap_source(planning->root, planning->input, &planning->query, &compiled, &source);
 
-	if (!compile_query(planning->root, &planning->query, &compiled))
+	/* A selective index, say. */
+	if (obstacle == NO_OBSTACLE && planning->input->baserestrictinfo && source.blocks > 0 &&
+	    planning->input->cheapest_total_path->total_cost < heap_cost(planning, &compiled.plan, &source))
+		obstacle = OBSTACLE_COST;
+	if (obstacle == NO_OBSTACLE)
+		return planning->forced || source.rows >= settings.min_rows ? heap_fed_path(planning, compiled, &source)
+		                                                            : NULL;
+	if (!compile_for_child(planning->root, &planning->query, &compiled))
 		return NULL;
-	compiled.plan.obstacle = find_heap_source(planning->root, planning->input, compiled.inputs, &source);
-	if (compiled.plan.obstacle != NO_OBSTACLE)
-		return cheapest_child_fed_path(planning, &compiled);
-	return planning->forced || source.rows >= settings.min_rows ? heap_fed_path(planning, compiled, &source) : NULL;
+	compiled.plan.obstacle = obstacle;
+	return cheapest_child_fed_path(planning, &compiled);
+}
+
+static bool is_count_path(Path *path)
+{
+	while (IsA(path, ProjectionPath) || IsA(path, SubqueryScanPath))
+		path = IsA(path, ProjectionPath) ? ((ProjectionPath *)path)->subpath : ((SubqueryScanPath *)path)->subpath;
+	return IsA(path, CustomPath) && ((CustomPath *)path)->methods == &count_path_methods;
+}
+
+/* count(*) over a SELECT DISTINCT that the node runs: its rows need not travel. */
+static Path *groups_path(const Planning *planning)
+{
+	const CountQuery *query = &planning->query;
+	RelOptInfo *input = planning->input;
+	CustomPath *path;
+
+	if (query->key_count > 0 || query->aggregate_count != 1 || query->aggregates[0].value ||
+	    query->aggregates[0].call->aggfilter || input->rtekind != RTE_SUBQUERY || input->baserestrictinfo ||
+	    !input->subroot || !input->subroot->parse->distinctClause || input->subroot->parse->hasAggs ||
+	    input->subroot->parse->groupClause || !is_count_path(input->cheapest_total_path))
+		return NULL;
+	path = make_path(planning, &groups_path_methods, input->cheapest_total_path, 0);
+	path->path.startup_cost = path->path.total_cost = input->cheapest_total_path->startup_cost;
+	path->custom_private =
+	    list_make4(pack_private("", 0), list_make1(query->aggregates[0].call), query->having, NIL);
+	path->path.pathtarget = query->target;
+	path->path.rows = 1;
+	return &path->path;
 }
 
 static bool has_our_aggregate(const CountQuery *query)
@@ -243,7 +287,9 @@ static void offer_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *
 	if (!match(&planning, stage, extra))
 		return;
 	planning.forced = planning.query.call || settings.min_rows == 0 || has_our_aggregate(&planning.query);
-	path = best_path(&planning);
+	path = groups_path(&planning);
+	planning.forced |= path != NULL;
+	path = path ? path : best_path(&planning);
 	if (!path)
 		return;
 	if (planning.forced || stock_would_sort_everything(&planning))
@@ -284,6 +330,7 @@ void install_planner_hooks(void)
 {
 	RegisterCustomScanMethods(&count_scan_methods);
 	RegisterCustomScanMethods(&feed_scan_methods);
+	RegisterCustomScanMethods(&groups_scan_methods);
 	next_upper_paths_hook = create_upper_paths_hook;
 	create_upper_paths_hook = upper_paths_hook;
 	next_planner_hook = planner_hook;

@@ -16,7 +16,7 @@ my %recipes = (
 		'heap reader',
 		'SELECT reading, count(*), sum(count(*)) OVER (ORDER BY reading) FROM samples WHERE reading <> 0 GROUP BY 1 ORDER BY 1' ],
 	'The mode with its frequency' => [
-		'child plan',
+		'heap reader',
 		'SELECT reading, count(*) FROM samples WHERE reading <> 0 GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 1' ],
 	'The distinct values of each of 2,000 arrays' => [
 		'function',

@@ -1,0 +1,80 @@
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "pgtime.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "feed/integer_types.h"
+#include "plan/value_line.h"
+
+#define EPOCH_SECONDS ((int64)(POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)
+
+#define ST_SORT sort_values
+#define ST_ELEMENT_TYPE int64
+#define ST_COMPARE(a, b) ((*(a) > *(b)) - (*(a) < *(b)))
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+void integers_append(Integers *list, int64 value)
+{
+	if (list->count == list->capacity) {
+		list->capacity = Max(2 * list->capacity, 16);
+		list->items = list->items ? repalloc_huge(list->items, list->capacity * sizeof(int64))
+		                          : palloc(list->capacity * sizeof(int64));
+	}
+	list->items[list->count++] = value;
+}
+
+void integers_sort_unique(Integers *list)
+{
+	size_t kept = 0;
+
+	sort_values(list->items, list->count);
+	for (size_t i = 0; i < list->count; i++)
+		if (kept == 0 || list->items[kept - 1] != list->items[i])
+			list->items[kept++] = list->items[i];
+	list->count = kept;
+}
+
+ValueRange finite_range(Oid type)
+{
+	int64 greatest = PG_INT64_MAX >> (64 - 8 * countable_width(type));
+
+	if (type == BOOLOID)
+		return (ValueRange){0, 1};
+	if (type == DATEOID)
+		return (ValueRange){DATETIME_MIN_JULIAN - POSTGRES_EPOCH_JDATE, DATE_END_JULIAN - POSTGRES_EPOCH_JDATE - 1};
+	if (type == TIMESTAMPOID || type == TIMESTAMPTZOID)
+		return (ValueRange){MIN_TIMESTAMP, END_TIMESTAMP - 1};
+	return (ValueRange){-greatest - 1, greatest};
+}
+
+static pg_time_t unix_time(int64 instant)
+{
+	return (instant - floor_modulo(instant, USECS_PER_SEC)) / USECS_PER_SEC + EPOCH_SECONDS;
+}
+
+/* By the call that the server's own conversions make. */
+int64 zone_offset_at(int64 instant)
+{
+	pg_time_t time = unix_time(instant);
+
+	return pg_localtime(&time, session_timezone)->tm_gmtoff * USECS_PER_SEC;
+}
+
+int64 next_zone_change(int64 instant)
+{
+	pg_time_t time = unix_time(instant);
+	pg_time_t change;
+	long offsets[2];
+	int daylight[2];
+
+	if (pg_next_dst_boundary(&time, &offsets[0], &daylight[0], &change, &offsets[1], &daylight[1],
+	                         session_timezone) != 1 ||
+	    change - EPOCH_SECONDS >= END_TIMESTAMP / USECS_PER_SEC)
+		return PG_INT64_MAX;
+	return Max((change - EPOCH_SECONDS) * USECS_PER_SEC, instant + 1);
+}
