@@ -11,7 +11,7 @@ SET TimeZone = 'America/Sao_Paulo';
 SELECT key, compare(format('SELECT %s, count(*) FROM ticks GROUP BY 1 ORDER BY 1', key))
 FROM unnest('{"instant::date", "date_trunc(''hour'', instant)", "date_trunc(''day'', instant)", "date(local)"}'::text[]) key;
 -- A local time in the gap is a later instant than the times just after it.
-SELECT operator, count(*), bool_and(compare(format('SELECT local, count(*) FROM ticks WHERE local %s %L::timestamptz
+SELECT operator, count(*), bool_and(compare(format('SELECT instant, count(*) FROM ticks WHERE local %s %L::timestamptz
 	GROUP BY 1 ORDER BY 1', operator, edge)) ~ '^agrees.*heap reader')
 FROM unnest('{<, =, >=}'::text[]) operator,
 	unnest('{2017-10-15 03:00+00, 2018-02-18 02:00+00}'::timestamptz[]) change,
