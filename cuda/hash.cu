@@ -20,13 +20,13 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 		Key keys[ITEMS];
 
 		load_keys(source, tile, keys);
-		fits = __all_sync(WHOLE_WARP, table.template add_batch<false, true>(keys, tile.item_bits(), most_keys));
+		fits = __all_sync(WHOLE_WARP, table.template add_batch<Keys::UNKNOWN>(keys, tile.item_bits(), most_keys));
 		return fits;
 	});
 	fits = __syncthreads_and(fits);
 	for (uint32_t slot = threadIdx.x; fits && slot <= slots; slot += blockDim.x)
 		if (table.counts[slot])
-			fits = !peek(&target.control->overflowed) && merged.add(table.keys[slot], table.counts[slot]);
+			fits = merged.add(table.keys[slot], table.counts[slot], most_keys);
 	if (!fits)
 		target.control->overflowed = 1;
 	if (!is_last_block(target.control))
@@ -46,10 +46,8 @@ template <typename Key>
 static Attempt count_keys(Run &run)
 {
 	uint32_t rows = run.input_rows();
-	/* One block can hold a small input whole. Otherwise every block clears, scans and merges the table, which must
-	 * pay. */
 	uint32_t slots = HashTable<Key>::slots_within(
-	    run.device.shared_bytes, std::max(2 * std::min(rows, LEAST_BLOCK_ROWS / 2), rows / ROWS_PER_HASH_SLOT));
+	    run.device.shared_bytes, std::min<uint32_t>(2 * rows, knob("HASH_SLOTS", MOST_HASH_SLOTS)));
 	SinkTarget target = open_sink(run, slots + 1);
 
 	launch_resident<hash_kernel<Key>>(run.device, run.input_blocks(), BLOCK_THREADS, HashTable<Key>::bytes(slots),

@@ -10,22 +10,22 @@
 #include "sink.cuh"
 
 /* The top bits of these hashes are the good ones. */
-__device__ inline uint32_t mix(uint32_t key, uint32_t first, uint32_t second)
+__device__ inline uint32_t mix(uint32_t key, uint32_t first, uint32_t second, uint32_t salt = 0)
 {
-	key *= first;
+	key = key * first + salt;
 	return (key ^ (key >> 15)) * second;
 }
 
-__device__ inline uint32_t mix(uint64_t key, uint32_t first, uint32_t second)
+__device__ inline uint32_t mix(uint64_t key, uint32_t first, uint32_t second, uint32_t salt = 0)
 {
-	return mix(uint32_t(key) + mix(uint32_t(key >> 32), second, first), first, second);
+	return mix(uint32_t(key) + mix(uint32_t(key >> 32), second, first, salt), first, second, salt);
 }
 
 /* Unrelated to partition_hash(): keys that share a partition must not share slots. */
 template <typename Key>
 __device__ uint32_t slot_hash(Key key, uint32_t probe = 0)
 {
-	return mix(key, 0x9E3779B1u + probe * 0x3C6EF372u, 0x85EBCA77u);
+	return mix(key, 0x9E3779B1u, 0x85EBCA77u, probe * 0x3C6EF373u);
 }
 
 template <typename Key>
@@ -33,6 +33,13 @@ __device__ uint32_t partition_hash(Key key)
 {
 	return mix(key, 0xC2B2AE3Du, 0x27D4EB2Fu);
 }
+
+/* What the caller knows of the keys that it adds. */
+enum class Keys {
+	UNKNOWN, /* the table keeps its size, so that it can give up well before probing would */
+	MOSTLY_SEEN,
+	MOSTLY_NEW
+};
 
 /* A zeroed slot is free, so key 0 has a slot of its own after the others, and no key is reserved. */
 template <typename Key>
@@ -59,7 +66,7 @@ struct HashTable {
 		       4 * 4;
 	}
 
-	/* Keys counted so far, when the caller has asked for that. It lies in a spare slot. */
+	/* Kept for Keys::UNKNOWN, in a spare slot. */
 	__device__ uint32_t *size() const { return reinterpret_cast<uint32_t *>(&keys[slots + 1]); }
 
 	/* A single multiplication. Keys that it treats badly only take the slower way. */
@@ -74,39 +81,37 @@ struct HashTable {
 		return probe == 0 ? first_slot(key) : __umulhi(slot_hash(key, probe), slots);
 	}
 
-	/* Whether the slot holds the key, or was free and now does. */
-	template <bool KEEPS_SIZE>
+	/* Whether the slot holds the key, or was free and now does. Where most keys are new, looking first is wasted.
+	 */
+	template <Keys KEYS>
 	__device__ bool claim(uint32_t slot, Key key) const
 	{
-		Key found = peek(&keys[slot]);
+		Key found = KEYS == Keys::MOSTLY_NEW ? 0 : peek(&keys[slot]);
 
-		if (found == key || found != 0)
+		if (KEYS != Keys::MOSTLY_NEW && (found == key || found != 0))
 			return found == key;
 		found = atomicCAS(atomic_pointer(&keys[slot]), 0, key);
-		if (KEEPS_SIZE && found == 0)
+		if (KEYS == Keys::UNKNOWN && found == 0)
 			atomicAdd(size(), 1);
 		return found == 0 || found == key;
 	}
 
-	/* False when the table is too full. */
-	__device__ bool add(Key key, uint32_t count) const
+	/* False when it has more than `most_keys`. */
+	__device__ bool add(Key key, uint32_t count, uint32_t most_keys) const
 	{
-		for (uint32_t probe = 0; probe < HASH_PROBES; probe++)
-			if (uint32_t slot = slot_for(key, probe); claim<false>(slot, key)) {
+		for (uint32_t probe = 0; probe < HASH_PROBES && peek(size()) <= most_keys; probe++)
+			if (uint32_t slot = slot_for(key, probe); claim<Keys::UNKNOWN>(slot, key)) {
 				atomicAdd(&counts[slot], count);
 				return true;
 			}
 		return false;
 	}
 
-	/*
-	 * Counts the keys whose bits are set in `pending`. MOSTLY_NEW has the first probe insert, and not only look.
-	 * With KEEPS_SIZE it gives up at `most_keys`, well before probing would.
-	 */
-	template <bool MOSTLY_NEW, bool KEEPS_SIZE, int N>
+	/* Counts the keys whose bits are set in `pending`. False when the table is too full. */
+	template <Keys KEYS, int N>
 	__device__ bool add_batch(const Key (&batch)[N], uint32_t pending, uint32_t most_keys = 0) const
 	{
-		constexpr uint32_t FIRST_RETRY = MOSTLY_NEW ? 1 : 0;
+		constexpr uint32_t FIRST_RETRY = KEYS == Keys::MOSTLY_NEW ? 1 : 0;
 		uint32_t probe = FIRST_RETRY;
 
 #pragma unroll
@@ -114,20 +119,20 @@ struct HashTable {
 			uint32_t slot = first_slot(batch[i]);
 			bool wanted = (pending >> i) & 1;
 
-			if (MOSTLY_NEW ? wanted && claim<KEEPS_SIZE>(slot, batch[i])
-			               : peek(&keys[slot]) == batch[i] && wanted) {
+			if (KEYS == Keys::MOSTLY_NEW ? wanted && claim<KEYS>(slot, batch[i])
+			                             : peek(&keys[slot]) == batch[i] && wanted) {
 				atomicAdd(&counts[slot], 1);
 				pending ^= 1u << i;
 			}
 		}
-		while (pending && probe < HASH_PROBES && !(KEEPS_SIZE && peek(size()) > most_keys)) {
+		while (pending && probe < HASH_PROBES && !(KEYS == Keys::UNKNOWN && peek(size()) > most_keys)) {
 			Key key = pick(batch, __ffs(pending) - 1);
 			uint32_t slot = slot_for(key, probe++);
-			bool placed = claim<KEEPS_SIZE>(slot, key);
+			bool placed = claim<KEYS>(slot, key);
 
 			/* Most misses are of keys that live at their second probe. */
-			if (!MOSTLY_NEW && !placed)
-				placed = claim<KEEPS_SIZE>(slot = slot_for(key, probe++), key);
+			if (KEYS != Keys::MOSTLY_NEW && !placed)
+				placed = claim<KEYS>(slot = slot_for(key, probe++), key);
 			if (placed) {
 				atomicAdd(&counts[slot], 1);
 				pending &= pending - 1;

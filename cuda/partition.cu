@@ -35,7 +35,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 		keys[i] = sample < samples ? __ldcg(&hot->sample[sample]) : 0;
 		real |= uint32_t(sample < samples) << i;
 	}
-	table.template add_batch<true, false>(keys, real);
+	table.template add_batch<Keys::MOSTLY_SEEN>(keys, real);
 	__syncthreads();
 	for (uint32_t slot = threadIdx.x; slot <= slots; slot += blockDim.x)
 		if (table.counts[slot] >= HOT_KEY_SAMPLES) {
@@ -246,7 +246,9 @@ Partitions<typename Rule::Item> partition_keys(Run &run, Rule rule, HotKeys<type
 	size_t items = 0;
 
 	out.host_sizes.resize(count);
-	out.room = (uint32_t(PARTITION_SLACK * run.input_rows() / count) / ITEM_ALIGNMENT + 2) * ITEM_ALIGNMENT;
+	out.room =
+	    (uint32_t((hot ? FIRST_PASS_SLACK : SECOND_PASS_SLACK) * run.input_rows() / count) / ITEM_ALIGNMENT + 2) *
+	    ITEM_ALIGNMENT;
 	run_pass(run, rule, hot, count * out.room, out);
 	if (*std::max_element(out.host_sizes.begin(), out.host_sizes.end()) <= out.room)
 		return out;

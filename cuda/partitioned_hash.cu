@@ -3,7 +3,7 @@
 
 #include "partition.cuh"
 
-template <typename Key, bool MOSTLY_NEW>
+template <typename Key, Keys KEYS>
 static __global__ void __launch_bounds__(BLOCK_THREADS)
     partitioned_hash_kernel(PartitionsView<Key> partitions, const HotKeys<Key> *hot, uint32_t slots,
                             const __grid_constant__ SinkTarget target)
@@ -16,7 +16,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 	for (uint32_t partition = blockIdx.x; partition < partitions.count; partition += gridDim.x) {
 		partitions.for_each_batch(partition, table.keys, table.bytes(slots),
 		                          [&](const Key(&batch)[BATCH_ITEMS], uint32_t real) {
-			                          return fits = table.template add_batch<MOSTLY_NEW, false>(batch, real);
+			                          return fits = table.template add_batch<KEYS>(batch, real);
 		                          });
 		if (!__syncthreads_and(fits)) {
 			sink.overflow();
@@ -72,15 +72,15 @@ static Attempt count_partitions(Run &run, const Partitions<Key> &partitions, con
 {
 	double rows = double(run.input_rows()) / partitions.count();
 	uint32_t slots = HashTable<Key>::slots_within(
-	    room, std::clamp(rows, knob("SLOTS10", 10 * LEAST_SLOTS_PER_KEY) * keys / 10, MOST_SLOTS_PER_KEY * keys));
+	    room, std::clamp(rows, knob("SLOTS10", 40) * keys / 10, MOST_SLOTS_PER_KEY * keys));
 	int threads = rows >= 2 * BATCH_ITEMS * BLOCK_THREADS && room == run.device.shared_bytes
 	                  ? BLOCK_THREADS
 	                  : knob("HASH_THREADS", BLOCK_THREADS / 2);
 	SinkTarget target = open_sink(run, uint64_t(partitions.count()) * (slots + 1) + HOT_KEYS);
 	auto launch = rows < knob("NEW_RATIO", MOSTLY_NEW_ROWS_PER_KEY) * keys
-	                  ? launch_resident<partitioned_hash_kernel<Key, true>, PartitionsView<Key>,
+	                  ? launch_resident<partitioned_hash_kernel<Key, Keys::MOSTLY_NEW>, PartitionsView<Key>,
 	                                    const HotKeys<Key> *, uint32_t, SinkTarget>
-	                  : launch_resident<partitioned_hash_kernel<Key, false>, PartitionsView<Key>,
+	                  : launch_resident<partitioned_hash_kernel<Key, Keys::MOSTLY_SEEN>, PartitionsView<Key>,
 	                                    const HotKeys<Key> *, uint32_t, SinkTarget>;
 
 	launch(run.device, partitions.count(), threads, HashTable<Key>::bytes(slots), partitions.view(), hot, slots,

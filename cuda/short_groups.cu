@@ -1,50 +1,19 @@
 /*
- * Many short arrays: groups of one length that arrive in order. A warp sorts each by itself. The length is guessed
- * from the number of rows and the range of the group keys, and the kernel checks the guess.
+ * Many short arrays: groups of one length that arrive in order. A warp sorts each in its registers, and one kernel
+ * does it all. The length is guessed from the number of rows and the range of the group keys, and then checked.
  */
-#include <cub/block/block_scan.cuh>
-#include <cub/warp/warp_merge_sort.cuh>
-
 #include "table.cuh"
 
 constexpr int GROUPS_PER_BLOCK = 8;
 constexpr int GROUP_THREADS = GROUPS_PER_BLOCK * WARP_THREADS;
 constexpr uint32_t SHORTEST_GROUP = 32;
 constexpr uint32_t LONGEST_GROUP = 1024;
+constexpr int LOADED_ITEMS = 8;
 
-struct ShortGroups {
-	uint32_t length;
-	uint32_t count;
-	uint2 *runs;       /* `length` apart: each distinct value's code, and the position where its run ends */
-	uint32_t *offsets; /* per group: first its number of runs, then where they go in the table */
-	Control *control;
-	Outcome *outcome;
-};
-
-/* The last block turns the groups' sizes into offsets. */
-__device__ static void scan_sizes(const ShortGroups &groups)
+/* Kept out of line: it serves only the groups that straddle slices. */
+__device__ __noinline__ static uint64_t straddling_key(const KeySource &source, uint32_t row)
 {
-	constexpr int ITEMS = 8;
-	using Scan = cub::BlockScan<uint32_t, GROUP_THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
-	__shared__ Scan::TempStorage storage;
-	uint32_t total = 0;
-
-	for (uint32_t first = threadIdx.x * ITEMS; first - threadIdx.x * ITEMS <= groups.count;
-	     first += GROUP_THREADS * ITEMS) {
-		uint32_t sizes[ITEMS];
-		uint32_t sum;
-
-#pragma unroll
-		for (int i = 0; i < ITEMS; i++)
-			sizes[i] = first + i < groups.count ? __ldcg(&groups.offsets[first + i]) : 0;
-		Scan(storage).ExclusiveSum(sizes, sizes, sum);
-#pragma unroll
-		for (int i = 0; i < ITEMS; i++)
-			if (first + i <= groups.count)
-				groups.offsets[first + i] = total + sizes[i];
-		total += sum;
-		__syncthreads();
-	}
+	return key_at(source, row);
 }
 
 /* False if a row is not of this group. Padding sorts to the end, where it can only be mistaken for equal values. */
@@ -60,17 +29,17 @@ __device__ static bool load_codes(const KeySource &source, uint32_t group, uint3
 	bool belongs = true;
 
 #pragma unroll
-	for (int part = 0; part < ITEMS; part += 8, row += 8 * WARP_THREADS) {
-		Tile<8> tile = {slice, row - source.input.start(slice), row, int(first + length) - int(row)};
-		uint64_t keys[8];
+	for (int part = 0; part < ITEMS; part += LOADED_ITEMS, row += LOADED_ITEMS * WARP_THREADS) {
+		Tile<LOADED_ITEMS> tile = {slice, row - source.input.start(slice), row, int(first + length) - int(row)};
+		uint64_t keys[LOADED_ITEMS];
 
 		if (in_one_slice)
 			load_keys(source, tile, keys);
 #pragma unroll
-		for (int i = 0; i < 8; i++) {
+		for (int i = 0; i < LOADED_ITEMS; i++) {
 			uint64_t key = !tile.has(i)   ? UINT64_MAX
 			               : in_one_slice ? keys[i]
-			                              : key_at(source, row + i * WARP_THREADS);
+			                              : straddling_key(source, row + i * WARP_THREADS);
 
 			belongs &= !tile.has(i) || key >> value_bits == group;
 			codes[part + i] = key & low_bits_mask(value_bits);
@@ -79,67 +48,142 @@ __device__ static bool load_codes(const KeySource &source, uint32_t group, uint3
 	return belongs;
 }
 
-template <int ITEMS>
-__device__ static void sort_group(const KeySource &source, const ShortGroups &groups, uint32_t group)
+/* One step of a bitonic network: the codes at positions p and p ^ PARTNER are put in order. */
+template <int PARTNER, int ITEMS>
+__device__ static void exchange(uint32_t (&codes)[ITEMS])
 {
-	using Sort = cub::WarpMergeSort<uint32_t, ITEMS>;
-	__shared__ typename Sort::TempStorage storage[GROUPS_PER_BLOCK];
-	uint32_t codes[ITEMS];
-	uint32_t ends = 0;
+	constexpr int LANES = PARTNER / ITEMS;
+	uint32_t others[ITEMS];
 
-	if (!load_codes(source, group, groups.length, codes))
-		groups.control->overflowed = 1;
-	Sort(storage[threadIdx.x / WARP_THREADS]).Sort(codes, cuda::std::less<>());
+#pragma unroll
+	for (int i = 0; i < ITEMS; i++)
+		others[i] =
+		    LANES ? __shfl_xor_sync(WHOLE_WARP, codes[i ^ (PARTNER % ITEMS)], LANES) : codes[i ^ (PARTNER % ITEMS)];
+#pragma unroll
+	for (int i = 0; i < ITEMS; i++) {
+		bool lower = LANES ? lane_index() < (lane_index() ^ LANES) : i < (i ^ PARTNER);
+
+		codes[i] = lower ? min(codes[i], others[i]) : max(codes[i], others[i]);
+	}
+}
+
+/* A lane holds neighbouring positions. CUB's WarpMergeSort took three times the instructions. */
+template <int SIZE, int DISTANCE = SIZE, int ITEMS>
+__device__ static void bitonic_sort(uint32_t (&codes)[ITEMS])
+{
+	if constexpr (DISTANCE == SIZE && SIZE > 2)
+		bitonic_sort<SIZE / 2>(codes);
+	exchange<DISTANCE == SIZE ? SIZE - 1 : DISTANCE / 2>(codes);
+	if constexpr (DISTANCE > 2)
+		bitonic_sort<SIZE, DISTANCE / 2>(codes);
+}
+
+/* A bit for each of the lane's codes that ends a run. */
+template <int ITEMS>
+__device__ static uint32_t find_run_ends(const uint32_t (&codes)[ITEMS], uint32_t length)
+{
 	uint32_t following = __shfl_down_sync(WHOLE_WARP, codes[0], 1);
+	uint32_t ends = 0;
 
 #pragma unroll
 	for (int i = 0; i < ITEMS; i++) {
 		uint32_t end = lane_index() * ITEMS + i + 1;
 
-		ends |= uint32_t(end == groups.length ||
-		                 (end < groups.length && codes[i] != (i + 1 < ITEMS ? codes[(i + 1) % ITEMS] : following)))
+		ends |= uint32_t(end == length ||
+		                 (end < length && codes[i] != (i + 1 < ITEMS ? codes[(i + 1) % ITEMS] : following)))
 		        << i;
 	}
-	uint32_t runs = inclusive_warp_sum(__popc(ends));
-	uint2 *run = groups.runs + group * groups.length + runs - __popc(ends);
+	return ends;
+}
 
-#pragma unroll
-	for (int i = 0; i < ITEMS; i++)
-		if ((ends >> i) & 1)
-			*run++ = make_uint2(codes[i], lane_index() * ITEMS + i + 1);
+/* A word for each block, and one for each team of GROUP_THREADS blocks. */
+__host__ __device__ static uint32_t notice_words(uint32_t blocks)
+{
+	return blocks + blocks / GROUP_THREADS + 2;
+}
+
+/*
+ * The table row of the warp's first run. A block posts its runs, plus one so that 0 means "not yet", and adds up
+ * the earlier blocks of its team and the total before that team. Blocks start in order, as CUB's scans assume too.
+ */
+__device__ static uint32_t first_row_of_warp(uint32_t warp_runs, Control *control)
+{
+	__shared__ uint32_t runs[GROUPS_PER_BLOCK];
+	__shared__ uint32_t earlier_runs[GROUPS_PER_BLOCK];
+	volatile uint32_t *of_block = control->merged_table<uint32_t>();
+	volatile uint32_t *before_team = of_block + gridDim.x;
+	uint32_t team = blockIdx.x / GROUP_THREADS;
+	uint32_t member = blockIdx.x % GROUP_THREADS;
+	uint32_t warp = threadIdx.x / WARP_THREADS;
+	uint32_t before_warp = 0;
+	uint32_t in_block = 0;
+	uint32_t posted = 1;
+
+	if (lane_index() == 0)
+		runs[warp] = warp_runs;
+	__syncthreads();
+	for (uint32_t other = 0; other < GROUPS_PER_BLOCK; other++) {
+		before_warp += other < warp ? runs[other] : 0;
+		in_block += runs[other];
+	}
+	if (threadIdx.x == 0)
+		of_block[blockIdx.x] = in_block + 1;
+	__syncwarp();
+	if (threadIdx.x < member || (threadIdx.x == member && team > 0))
+		while ((posted = threadIdx.x < member ? of_block[team * GROUP_THREADS + threadIdx.x] : before_team[team]) ==
+		       0)
+			;
+	posted = inclusive_warp_sum(posted - 1);
 	if (lane_index() == WARP_THREADS - 1)
-		groups.offsets[group] = runs;
+		earlier_runs[warp] = posted;
+	__syncthreads();
+	uint32_t before_block = 0;
+
+	for (uint32_t part : earlier_runs)
+		before_block += part;
+	if (threadIdx.x == 0 && member == GROUP_THREADS - 1)
+		before_team[team + 1] = before_block + in_block + 1;
+	if (threadIdx.x == 0 && blockIdx.x == gridDim.x - 1)
+		control->table_rows = before_block + in_block;
+	return before_block + before_warp;
 }
 
 template <int ITEMS>
 static __global__ void __launch_bounds__(GROUP_THREADS, 2)
-    sort_groups_kernel(const __grid_constant__ KeySource source, ShortGroups groups)
+    short_groups_kernel(const __grid_constant__ KeySource source, uint32_t length, TableView table,
+                        Control *control, Outcome *outcome)
 {
 	uint32_t group = blockIdx.x * GROUPS_PER_BLOCK + threadIdx.x / WARP_THREADS;
+	uint32_t codes[ITEMS] = {};
+	uint32_t ends = 0;
 
-	if (group < groups.count)
-		sort_group<ITEMS>(source, groups, group);
-	if (is_last_block(groups.control))
-		scan_sizes(groups);
-}
+	if (group * length < source.input.rows) {
+		if (!load_codes(source, group, length, codes))
+			control->overflowed = 1;
+		bitonic_sort<ITEMS * WARP_THREADS>(codes);
+		ends = find_run_ends(codes, length);
+	}
+	uint32_t runs = inclusive_warp_sum(__popc(ends));
+	uint32_t row =
+	    first_row_of_warp(__shfl_sync(WHOLE_WARP, runs, WARP_THREADS - 1), control) + runs - __popc(ends);
+	/* The lane's first run starts at the last end in a lane below. */
+	unsigned below = __ballot_sync(WHOLE_WARP, ends) & ((1u << lane_index()) - 1);
+	uint32_t start =
+	    __shfl_sync(WHOLE_WARP, lane_index() * ITEMS + 32 - __clz(ends), below ? 31 - __clz(below) : 0) *
+	    (below != 0);
 
-static void compact_runs(Run &run, const ShortGroups &groups)
-{
-	TableView table = run.table.view();
-	int value_bits = run.layout().value_bits[0];
-
-	for_each_index(run.input_rows(), [=] __device__(uint32_t index) {
-		uint32_t group = index / groups.length;
-		uint32_t place = index % groups.length;
-		uint32_t row = groups.offsets[group] + place;
-
-		if (index == 0)
-			*groups.outcome = {{}, groups.offsets[groups.count], atomicExch(&groups.control->overflowed, 0), 0};
-		if (row < groups.offsets[group + 1]) {
-			table.word(row, 0) = uint64_t(group) << value_bits | groups.runs[index].x;
-			table.measure(row) = groups.runs[index].y - (place ? groups.runs[index - 1].y : 0);
+#pragma unroll
+	for (int i = 0; i < ITEMS; i++)
+		if ((ends >> i) & 1) {
+			table.word(row, 0) = uint64_t(group) << source.layout.value_bits[0] | codes[i];
+			table.measure(row++) = lane_index() * ITEMS + i + 1 - start;
+			start = lane_index() * ITEMS + i + 1;
 		}
-	});
+	if (!is_last_block(control))
+		return;
+	block_zero(control->merged_table<uint32_t>(), notice_words(gridDim.x) * sizeof(uint32_t));
+	if (threadIdx.x == 0)
+		*outcome = {{}, atomicExch(&control->table_rows, 0), atomicExch(&control->overflowed, 0), 0};
 }
 
 Attempt count_by_short_groups(Run &run)
@@ -150,22 +194,18 @@ Attempt count_by_short_groups(Run &run)
 		return Attempt::UNSUITED;
 	uint64_t count = group_count(layout);
 	uint32_t length = run.input_rows() / count;
+	uint32_t blocks = divide_up<uint64_t>(count, GROUPS_PER_BLOCK);
 
-	if (length < SHORTEST_GROUP || length > LONGEST_GROUP || run.input_rows() % count != 0)
+	if (length < SHORTEST_GROUP || length > LONGEST_GROUP || run.input_rows() % count != 0 ||
+	    notice_words(blocks) * sizeof(uint32_t) > run.device.shared_bytes)
 		return Attempt::UNSUITED;
-	/* Nothing may fail between the two kernels, as the second resets what the first leaves in the workspace. */
-	run.table = Table(run.device, run.input_rows(), 1, 1);
-	Buffer<uint2> runs(run.device, run.input_rows() + count / 2 + 1);
-	ShortGroups groups = {
-	    length,        uint32_t(count), runs.get(), &runs.get()[run.input_rows()].x, run.workspace->control.get(),
-	    &run.outcome()};
-	auto kernel =
-	    length <= 8 * WARP_THREADS ? sort_groups_kernel<8> : sort_groups_kernel<LONGEST_GROUP / WARP_THREADS>;
+	auto kernel = length <= LOADED_ITEMS * WARP_THREADS ? short_groups_kernel<LOADED_ITEMS>
+	                                                    : short_groups_kernel<LONGEST_GROUP / WARP_THREADS>;
 
-	kernel<<<divide_up<uint32_t>(count, GROUPS_PER_BLOCK), GROUP_THREADS, 0, STREAM>>>(run.source, groups);
+	run.table = Table(run.device, run.input_rows(), 1, 1);
+	kernel<<<blocks, GROUP_THREADS, 0, STREAM>>>(run.source, length, run.table.view(), run.workspace->control.get(),
+	                                             &run.outcome());
 	CUDA(cudaGetLastError());
-	compact_runs(run, groups);
-	runs = {};
 	run.wait();
 	run.table.rows = run.outcome().table_rows;
 	run.table.sorted = true;

@@ -70,17 +70,23 @@ public:
 			}
 			return;
 		}
+		bool challenged = false;
+
 		/* Few counts can be the mode's, so few keys are even looked at. */
 		for (uint32_t first = 4 * threadIdx.x; first < size; first += 4 * blockDim.x) {
 			uint4 four = *reinterpret_cast<const uint4 *>(counts + first);
 
 			leader.rows += four.x + four.y + four.z + four.w;
 			leader.distinct += min(four.x, 1) + min(four.y, 1) + min(four.z, 1) + min(four.w, 1);
-			if (max(max(four.x, four.y), max(four.z, four.w)) >= max(leader.mode_count, 1))
-				for (uint32_t index = first; index < first + 4; index++)
-					if (counts[index] >= max(leader.mode_count, 1))
-						challenge_mode(key_of(index), counts[index]);
+			if (max(max(four.x, four.y), max(four.z, four.w)) < max(leader.mode_count, 1))
+				continue;
+			challenged = true;
+			for (uint32_t index = first; index < first + 4; index++)
+				if (counts[index] >= max(leader.mode_count, 1))
+					challenge_mode(key_of(index), counts[index]);
 		}
+		if (!__any_sync(WHOLE_WARP, challenged))
+			return;
 		/* The warp shares its best, or each lane would keep meeting its own lesser one. */
 		for (int distance = WARP_THREADS / 2; distance > 0; distance /= 2)
 			challenge_mode(__shfl_xor_sync(WHOLE_WARP, leader.mode_key, distance),

@@ -28,17 +28,19 @@ constexpr size_t STATIC_SHARED_BYTES = 3072;
 constexpr uint32_t HASH_PROBES = 48;
 constexpr uint32_t LEAST_HASH_SLOTS = 1024;
 constexpr double MOST_HASH_LOAD = 0.55;
-constexpr uint32_t ROWS_PER_HASH_SLOT = 256;
+/* Every block clears, scans and merges the unpartitioned table: at 28,000 slots that took 10 us, and failing 30. */
+constexpr uint32_t MOST_HASH_SLOTS = 8192;
 /* A partition's table has this many slots a key: few where most rows are new keys, since all slots are scanned. */
 constexpr double LEAST_SLOTS_PER_KEY = 2.5;
 constexpr double MOST_SLOTS_PER_KEY = 16;
-constexpr double MOSTLY_NEW_ROWS_PER_KEY = 30;
+constexpr double MOSTLY_NEW_ROWS_PER_KEY = 3;
 
 /* About two partitions per multiprocessor, so that one block can count a whole partition. */
 constexpr int LEAST_PARTITION_BITS = 8;
 constexpr int MOST_PARTITION_BITS = 12;
 /* Room for each partition, as a multiple of its fair share. Too little costs a second pass with exact sizes. */
-constexpr double PARTITION_SLACK = 1.5;
+constexpr double FIRST_PASS_SLACK = 2;
+constexpr double SECOND_PASS_SLACK = 1.5;
 
 /* A key that the sample holds this often would unbalance its partition, so it is counted apart. */
 constexpr uint32_t SAMPLE_ROWS = 8192;

@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -14,11 +15,15 @@
 #include "compat.h"
 
 #define START_TIMEOUT_MILLISECONDS 30000
+/* Waking from a sleep takes as long as a kernel, so a job on the GPU first polls for about a cached query's length.
+ */
+#define POLL_MILLISECONDS 3
 
 typedef struct Channel {
 	int socket; /* -1 when closed */
 	char *staging;
 	Hello hello;
+	TimestampTz poll_until; /* until then, waits do not sleep */
 } Channel;
 
 struct Link {
@@ -67,6 +72,10 @@ static bool wait_to_retry(const Channel *channel, int event)
 
 	if (errno != EAGAIN && errno != EINTR)
 		return false;
+	if (channel->poll_until && GetCurrentTimestamp() < channel->poll_until) {
+		sched_yield();
+		return true;
+	}
 	if (!wait_event)
 		wait_event = named_wait_event("GpuCountService");
 	if (WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | event, channel->socket, -1, wait_event) &
@@ -155,6 +164,8 @@ static bool channel_connect(Channel *channel)
 	if (kept_channel.socket >= 0) {
 		*channel = kept_channel;
 		kept_channel = (Channel){.socket = -1};
+		if (channel->hello.no_gpu_reason[0] == '\0')
+			channel->poll_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), POLL_MILLISECONDS);
 		return true;
 	}
 	if (!AcquireExternalFD())

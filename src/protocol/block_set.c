@@ -18,13 +18,24 @@ void block_set_intersect(BlockSet *set, const BlockSet *other)
 		set->words[word] &= other->words[word];
 }
 
+/* How many words from the start can be passed over as full. A whole chunk is the usual case, and memcmp() is fast.
+ */
+static uint32_t full_words(const BlockSet *set)
+{
+	const uint64_t *words = set->words;
+
+	return words[0] == UINT64_MAX && memcmp(words, words + 1, (BLOCK_SET_WORDS - 2) * sizeof(uint64_t)) == 0
+	           ? BLOCK_SET_WORDS - 1
+	           : 0;
+}
+
 uint32_t block_set_size(const BlockSet *set)
 {
-	uint32_t size = 0;
+	uint32_t full = full_words(set);
+	uint32_t size = 64 * full;
 
-	/* Full words are the usual case, and a portable build has no popcount instruction. */
-	for (int word = 0; word < BLOCK_SET_WORDS; word++)
-		size += set->words[word] == UINT64_MAX ? 64 : set->words[word] ? __builtin_popcountll(set->words[word]) : 0;
+	for (uint32_t word = full; word < BLOCK_SET_WORDS; word++)
+		size += __builtin_popcountll(set->words[word]);
 	return size;
 }
 
@@ -32,7 +43,8 @@ uint32_t block_set_next(const BlockSet *set, uint32_t from, bool member)
 {
 	uint64_t wanted = UINT64_MAX << (from % 64);
 
-	for (uint32_t word = from / 64; word < BLOCK_SET_WORDS; word++, wanted = UINT64_MAX) {
+	for (uint32_t word = from == 0 && !member ? full_words(set) : from / 64; word < BLOCK_SET_WORDS;
+	     word++, wanted = UINT64_MAX) {
 		uint64_t found = (member ? set->words[word] : ~set->words[word]) & wanted;
 
 		if (found) {

@@ -1,6 +1,7 @@
 #include "service/connection.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -14,6 +15,8 @@
 
 /* Engines ask about cancellation far more often than a system call is worth. */
 #define HANGUP_CHECK_MICROSECONDS 2000
+/* A cached query sends its second request sooner than a sleeping thread wakes up. */
+#define NEXT_REQUEST_MICROSECONDS 100
 
 typedef struct Connection {
 	int socket;
@@ -125,13 +128,24 @@ static void leave_job(Connection *connection, bool broken)
 	connection->job = NULL;
 }
 
+static void poll_briefly(Connection *connection)
+{
+	uint64_t deadline = service_microseconds() + NEXT_REQUEST_MICROSECONDS;
+
+	while (poll(&(struct pollfd){connection->socket, POLLIN, 0}, 1, 0) == 0 && service_microseconds() < deadline)
+		sched_yield();
+}
+
 static bool handle_open(Connection *connection, const void *body, size_t bytes)
 {
 	JobOpened opened;
 
 	connection->job = job_open(body, bytes, &opened);
 	connection->leads = true;
-	return reply(connection, &opened, sizeof(opened));
+	if (!reply(connection, &opened, sizeof(opened)))
+		return false;
+	poll_briefly(connection);
+	return true;
 }
 
 static bool handle_join(Connection *connection, uint64_t id)

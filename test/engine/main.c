@@ -18,7 +18,9 @@ static void test_engine(Engine *opened, const char *variant)
 	on_gpu = strcmp(engine->ops->name, "gpu") == 0;
 	printf("testing the %s engine on %s%s\n", engine->ops->name, engine->device, variant);
 	test_strategies();
+	puts("the strategies are done");
 	test_random_requests();
+	puts("the random requests are done");
 	test_limits();
 	engine->ops->close(engine);
 }
@@ -47,7 +49,10 @@ int main(int argc, char **argv)
 		printf("%s the GPU engine's tests: %s\n", require_gpu ? "FAILED to start" : "SKIPPED", call.error);
 		return print_verdict(1) || require_gpu;
 	}
-	test_engine(gpu, "");
+	if (quick)
+		gpu->ops->close(gpu);
+	else
+		test_engine(gpu, "");
 	test_engine(gpu_engine_open(&test_memory, &(GpuOptions){.shared_memory_cap = LEAST_SHARED_MEMORY}, &call),
 	            ", with 64 kB of shared memory");
 	return print_verdict(0);

@@ -157,6 +157,6 @@ static void run_random_case(int seed)
 
 void test_random_requests(void)
 {
-	for (int seed = 1; seed <= (quick ? 60 : 600); seed++)
+	for (int seed = 1; seed <= (quick ? 40 : 600); seed++)
 		run_random_case(seed);
 }

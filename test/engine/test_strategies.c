@@ -73,9 +73,9 @@ static const Scenario scenarios[] = {
      {BIT(SORT)},
      {BIT(DICTIONARY) | BIT(HASH)}},
     {"short arrays",
-     300 * 200,
+     2100 * 33,
      0,
-     {{300, 1, 1, .order = ASCENDING}, {500, 0, 2001, 0, 5}},
+     {{2100, 1, 1, .order = ASCENDING}, {500, 0, 2001, 0, 5}},
      {BIT(PARTITIONED_HASH), BIT(HASH)},
      {BIT(SHORT_GROUPS)}},
     {"longer arrays",
@@ -175,6 +175,18 @@ static void test_one_full_partition(void)
 	rows_free(&test.rows);
 }
 
+/* Multiplying keeps their trailing zeros, so a careless hash gives them few slots to choose from. */
+static void test_powers_of_two(void)
+{
+	Case test = case_for("powers of two", rows_create(1, 60000), request_for(FINISH_TUPLES, 1));
+
+	for (size_t row = 0; row < test.rows.count; row++)
+		plain_put(&test.rows.columns[0], row, (int64_t)(row < 50000 ? random_below(3000) : random_below(16) << 28),
+		          false);
+	check_path(test.name, check_case(&test), (Path){BIT(HASH)});
+	rows_free(&test.rows);
+}
+
 static void test_stretch_ends(void)
 {
 	static const size_t sizes[] = {0, 1, 2, 31, 32, 33, 256, 257, 2048, 70001};
@@ -197,5 +209,6 @@ void test_strategies(void)
 	for (size_t i = 0; on_gpu && !quick && i < sizeof(large_scenarios) / sizeof(large_scenarios[0]); i++)
 		run_scenario(&large_scenarios[i], false);
 	test_one_full_partition();
+	test_powers_of_two();
 	test_stretch_ends();
 }
