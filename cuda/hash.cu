@@ -46,8 +46,8 @@ template <typename Key>
 static Attempt count_keys(Run &run)
 {
 	uint32_t rows = run.input_rows();
-	uint32_t slots = HashTable<Key>::slots_within(
-	    run.device.shared_bytes, std::min<uint32_t>(2 * rows, knob("HASH_SLOTS", MOST_HASH_SLOTS)));
+	uint32_t slots =
+	    HashTable<Key>::slots_within(run.device.shared_bytes, std::min<uint32_t>(2 * rows, MOST_HASH_SLOTS));
 	SinkTarget target = open_sink(run, slots + 1);
 
 	launch_resident<hash_kernel<Key>>(run.device, run.input_blocks(), BLOCK_THREADS, HashTable<Key>::bytes(slots),

@@ -1,5 +1,6 @@
 /* Many distinct keys of any range: one partition pass, a second if they are too many for that, then hash tables. */
 #include <cmath>
+#include <numeric>
 
 #include "partition.cuh"
 
@@ -66,39 +67,25 @@ static Partitions<Key> split_again(Run &run, const Partitions<Key> &first, int b
 }
 
 /* `keys` is the number of distinct ones expected in a partition. */
-template <typename Key>
-static Attempt count_partitions(Run &run, const Partitions<Key> &partitions, const HotKeys<Key> *hot, double keys,
-                                size_t room)
+template <typename Key, Keys KEYS>
+static Attempt count_in_tables(Run &run, const Partitions<Key> &partitions, const HotKeys<Key> *hot, double keys,
+                               double rows)
 {
-	double rows = double(run.input_rows()) / partitions.count();
 	uint32_t slots = HashTable<Key>::slots_within(
-	    room, std::clamp(rows, knob("SLOTS10", 40) * keys / 10, MOST_SLOTS_PER_KEY * keys));
-	int threads = rows >= 2 * BATCH_ITEMS * BLOCK_THREADS && room == run.device.shared_bytes
-	                  ? BLOCK_THREADS
-	                  : knob("HASH_THREADS", BLOCK_THREADS / 2);
+	    run.device.shared_bytes, std::clamp(rows, USUAL_SLOTS_PER_KEY * keys, MOST_SLOTS_PER_KEY * keys));
 	SinkTarget target = open_sink(run, uint64_t(partitions.count()) * (slots + 1) + HOT_KEYS);
-	auto launch = rows < knob("NEW_RATIO", MOSTLY_NEW_ROWS_PER_KEY) * keys
-	                  ? launch_resident<partitioned_hash_kernel<Key, Keys::MOSTLY_NEW>, PartitionsView<Key>,
-	                                    const HotKeys<Key> *, uint32_t, SinkTarget>
-	                  : launch_resident<partitioned_hash_kernel<Key, Keys::MOSTLY_SEEN>, PartitionsView<Key>,
-	                                    const HotKeys<Key> *, uint32_t, SinkTarget>;
 
-	launch(run.device, partitions.count(), threads, HashTable<Key>::bytes(slots), partitions.view(), hot, slots,
-	       target);
+	launch_resident<partitioned_hash_kernel<Key, KEYS>>(run.device, partitions.count(), BLOCK_THREADS,
+	                                                    HashTable<Key>::bytes(slots), partitions.view(), hot, slots,
+	                                                    target);
 	return close_sink(run, target);
-}
-
-template <typename Key>
-static double keys_that_fit(size_t room)
-{
-	return room / HashTable<Key>::SLOT_BYTES / LEAST_SLOTS_PER_KEY;
 }
 
 template <typename Key>
 static Attempt count_keys(Run &run)
 {
 	int most_bits = most_partition_bits(run.device, sizeof(Key));
-	size_t room = run.device.shared_bytes;
+	double most_keys = run.device.shared_bytes / HashTable<Key>::SLOT_BYTES / LEAST_SLOTS_PER_KEY;
 
 	if (most_bits < LEAST_PARTITION_BITS)
 		return Attempt::UNSUITED;
@@ -106,23 +93,23 @@ static Attempt count_keys(Run &run)
 	Partitions<Key> partitions = partition_keys(run, HashRule<Key>{LEAST_PARTITION_BITS, 0}, hot.get());
 	double keys = *std::max_element(partitions.host_sizes.begin(), partitions.host_sizes.end());
 
-	if (keys > keys_that_fit<Key>(room))
+	if (keys > most_keys)
 		keys = estimate_keys_per_partition(run, partitions);
-	if (keys <= keys_that_fit<Key>(room))
-		return count_partitions(run, partitions, hot.get(), keys, room);
-	if (sink_output_needs_sorting(run.request) &&
-	    keys * partitions.count() > MOST_DISTINCT_FOR_ORDERED_HASH * run.input_rows())
-		return Attempt::OVERFLOWED;
+	if (keys > most_keys) {
+		int bits = std::ceil(std::log2(keys / most_keys));
 
-	/* Partitions will be short, so blocks with smaller tables share a multiprocessor and hide each other's
-	 * barriers. */
-	room = room / knob("ROOM_SHARE", 2) - STATIC_SHARED_BYTES;
-	int bits = std::ceil(std::log2(keys / keys_that_fit<Key>(room)));
+		if (bits > most_bits || (sink_output_needs_sorting(run.request) &&
+		                         keys * partitions.count() > MOST_DISTINCT_FOR_ORDERED_HASH * run.input_rows()))
+			return Attempt::OVERFLOWED;
+		partitions = split_again(run, partitions, bits);
+		keys = std::ldexp(keys, -bits);
+	}
+	double rows = double(std::accumulate(partitions.host_sizes.begin(), partitions.host_sizes.end(), 0u)) /
+	              partitions.count();
 
-	if (bits > most_bits)
-		return Attempt::OVERFLOWED;
-	partitions = split_again(run, partitions, bits);
-	return count_partitions(run, partitions, hot.get(), std::ldexp(keys, -bits), room);
+	if (rows < MOSTLY_NEW_ROWS_PER_KEY * keys)
+		return count_in_tables<Key, Keys::MOSTLY_NEW>(run, partitions, hot.get(), keys, rows);
+	return count_in_tables<Key, Keys::MOSTLY_SEEN>(run, partitions, hot.get(), keys, rows);
 }
 
 Attempt count_by_partitioned_hash(Run &run)

@@ -96,6 +96,18 @@ __device__ static uint32_t find_run_ends(const uint32_t (&codes)[ITEMS], uint32_
 	return ends;
 }
 
+/* Packs a word for each of the lane's runs into shared memory, from where the warp can write whole cache lines. */
+template <int ITEMS, typename WordOf>
+__device__ static void pack(uint32_t *target, uint32_t ends, WordOf word_of)
+{
+	__syncwarp();
+#pragma unroll
+	for (int i = 0; i < ITEMS; i++)
+		if ((ends >> i) & 1)
+			*target++ = word_of(i);
+	__syncwarp();
+}
+
 /* A word for each block, and one for each team of GROUP_THREADS blocks. */
 __host__ __device__ static uint32_t notice_words(uint32_t blocks)
 {
@@ -153,6 +165,7 @@ static __global__ void __launch_bounds__(GROUP_THREADS, 2)
     short_groups_kernel(const __grid_constant__ KeySource source, uint32_t length, TableView table,
                         Control *control, Outcome *outcome)
 {
+	__shared__ uint32_t shared[GROUPS_PER_BLOCK][ITEMS * WARP_THREADS];
 	uint32_t group = blockIdx.x * GROUPS_PER_BLOCK + threadIdx.x / WARP_THREADS;
 	uint32_t codes[ITEMS] = {};
 	uint32_t ends = 0;
@@ -163,26 +176,22 @@ static __global__ void __launch_bounds__(GROUP_THREADS, 2)
 		bitonic_sort<ITEMS * WARP_THREADS>(codes);
 		ends = find_run_ends(codes, length);
 	}
-	uint32_t runs = inclusive_warp_sum(__popc(ends));
-	uint32_t row =
-	    first_row_of_warp(__shfl_sync(WHOLE_WARP, runs, WARP_THREADS - 1), control) + runs - __popc(ends);
-	/* The lane's first run starts at the last end in a lane below. */
-	unsigned below = __ballot_sync(WHOLE_WARP, ends) & ((1u << lane_index()) - 1);
-	uint32_t start =
-	    __shfl_sync(WHOLE_WARP, lane_index() * ITEMS + 32 - __clz(ends), below ? 31 - __clz(below) : 0) *
-	    (below != 0);
+	uint32_t runs_to_here = inclusive_warp_sum(__popc(ends));
+	uint32_t runs = __shfl_sync(WHOLE_WARP, runs_to_here, WARP_THREADS - 1);
+	uint32_t *packed = shared[threadIdx.x / WARP_THREADS];
+	uint32_t row = first_row_of_warp(runs, control);
+	bool cleans_up = is_last_block(control);
 
-#pragma unroll
-	for (int i = 0; i < ITEMS; i++)
-		if ((ends >> i) & 1) {
-			table.word(row, 0) = uint64_t(group) << source.layout.value_bits[0] | codes[i];
-			table.measure(row++) = lane_index() * ITEMS + i + 1 - start;
-			start = lane_index() * ITEMS + i + 1;
-		}
-	if (!is_last_block(control))
-		return;
-	block_zero(control->merged_table<uint32_t>(), notice_words(gridDim.x) * sizeof(uint32_t));
-	if (threadIdx.x == 0)
+	pack<ITEMS>(packed + runs_to_here - __popc(ends), ends, [&](int i) { return codes[i]; });
+	for (uint32_t run = lane_index(); run < runs; run += WARP_THREADS)
+		table.word(row + run, 0) = uint64_t(group) << source.layout.value_bits[0] | packed[run];
+	pack<ITEMS>(packed + runs_to_here - __popc(ends), ends, [](int i) { return lane_index() * ITEMS + i + 1; });
+	for (uint32_t run = lane_index(); run < runs; run += WARP_THREADS)
+		table.measure(row + run) = packed[run] - (run ? packed[run - 1] : 0);
+
+	if (cleans_up)
+		block_zero(control->merged_table<uint32_t>(), notice_words(gridDim.x) * sizeof(uint32_t));
+	if (cleans_up && threadIdx.x == 0)
 		*outcome = {{}, atomicExch(&control->table_rows, 0), atomicExch(&control->overflowed, 0), 0};
 }
 

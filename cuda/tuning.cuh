@@ -3,12 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
-
-inline int knob(const char *name, int usual)
-{
-	return getenv(name) ? atoi(getenv(name)) : usual;
-}
 
 constexpr int WARP_THREADS = 32;
 constexpr unsigned WHOLE_WARP = 0xFFFFFFFF;
@@ -30,9 +24,12 @@ constexpr uint32_t LEAST_HASH_SLOTS = 1024;
 constexpr double MOST_HASH_LOAD = 0.55;
 /* Every block clears, scans and merges the unpartitioned table: at 28,000 slots that took 10 us, and failing 30. */
 constexpr uint32_t MOST_HASH_SLOTS = 8192;
-/* A partition's table has this many slots a key: few where most rows are new keys, since all slots are scanned. */
+/* A partition's table: how full it may be, and how sparse it is worth making it, given that all slots are scanned.
+ */
 constexpr double LEAST_SLOTS_PER_KEY = 2.5;
+constexpr double USUAL_SLOTS_PER_KEY = 4;
 constexpr double MOST_SLOTS_PER_KEY = 16;
+/* At ten rows a key, a first probe that only looks took 1.35 ms in all, and one that inserts 1.68. */
 constexpr double MOSTLY_NEW_ROWS_PER_KEY = 3;
 
 /* About two partitions per multiprocessor, so that one block can count a whole partition. */
