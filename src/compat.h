@@ -11,6 +11,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_proc.h"
 #include "commands/explain.h"
+#include "nodes/plannodes.h"
 #include "storage/bufmgr.h"
 #include "utils/acl.h"
 #include "utils/rel.h"
@@ -50,6 +51,39 @@
 #define relation_file(relation) ((relation)->rd_node.relNode)
 #define relation_new_file_subid(relation) ((relation)->rd_firstRelfilenodeSubid)
 #define relation_tuples_returned(relation) ((relation)->pgstat_info->t_counts.t_tuples_returned)
+#endif
+
+/* A table that needs no privileges: waive them before planning a query on it alone, and drop the check afterwards.
+ */
+#if PG_VERSION_NUM >= 160000
+static inline void waive_privileges(Query *query, RangeTblEntry *table)
+{
+	*linitial_node(RTEPermissionInfo, query->rteperminfos) =
+	    (RTEPermissionInfo){.type = T_RTEPermissionInfo, .relid = table->relid};
+}
+
+/* The planner wants an entry for each table, but the executor none that asks for nothing. */
+static inline void drop_waived_checks(PlannedStmt *planned)
+{
+	List *kept = NIL;
+	ListCell *cell;
+
+	foreach (cell, planned->rtable) {
+		RangeTblEntry *table = lfirst(cell);
+		RTEPermissionInfo *check =
+		    table->perminfoindex ? list_nth(planned->permInfos, (int)table->perminfoindex - 1) : NULL;
+
+		table->perminfoindex = 0;
+		if (check && check->requiredPerms) {
+			kept = lappend(kept, check);
+			table->perminfoindex = list_length(kept);
+		}
+	}
+	planned->permInfos = kept;
+}
+#else
+#define waive_privileges(query, table) ((table)->requiredPerms = 0, (table)->selectedCols = NULL)
+#define drop_waived_checks(planned) ((void)0)
 #endif
 
 #endif

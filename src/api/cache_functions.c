@@ -17,9 +17,9 @@
 /* The share of blocks that may be left out before VACUUM is worth a notice. */
 #define TOLERATED_INVISIBLE_SHARE 0.1
 
-static List *column_expressions(FunctionCallInfo fcinfo, Relation source)
+static List *source_columns(FunctionCallInfo fcinfo, Relation source)
 {
-	List *expressions = NIL;
+	List *columns = NIL;
 	Datum *names;
 	bool *is_null;
 	int count = 0;
@@ -31,9 +31,8 @@ static List *column_expressions(FunctionCallInfo fcinfo, Relation source)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 		        errmsg("at most %d columns can be loaded at a time", MAX_INPUT_COLUMNS));
 	for (int c = 0; c < count; c++)
-		expressions =
-		    lappend(expressions, column_expression(source, (NullableDatum){names[c], is_null[c]}, ANY_COUNTABLE));
-	return expressions;
+		columns = lappend(columns, source_column(source, (NullableDatum){names[c], is_null[c]}, ANY_COUNTABLE));
+	return columns;
 }
 
 static void report_what_was_left_out(Relation source, const JobFacts *facts)
@@ -56,10 +55,10 @@ PG_FUNCTION_INFO_V1(gpucount_load);
 Datum gpucount_load(PG_FUNCTION_ARGS)
 {
 	Relation source = open_source(fcinfo);
-	List *expressions = column_expressions(fcinfo, source);
-	CountCall call = {.columns = list_length(expressions), .cache_only = true};
+	List *columns = source_columns(fcinfo, source);
+	CountCall call = {.columns = list_length(columns), .cache_only = true};
 
-	count_call_run(&call, counting_query(source, expressions));
+	count_call_run(&call, counting_query(source, columns));
 	if (call.served)
 		report_what_was_left_out(source, &last_job);
 	relation_close(source, NoLock);

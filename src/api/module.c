@@ -8,6 +8,7 @@
 
 #include "client/settings.h"
 #include "plan/count_plan.h"
+#include "plan/shards.h"
 
 PG_MODULE_MAGIC;
 
@@ -62,6 +63,7 @@ void _PG_init(void)
 	                        GUC_NOT_IN_SAMPLE | GUC_NO_SHOW_ALL, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("gpucount");
 	install_planner_hooks();
+	install_shard_hooks();
 }
 
 /* The planner asks a transition function's support function for its cost, which loads this library in time. */

@@ -68,15 +68,17 @@ static AttrNumber find_column(Relation source, const char *name)
 	        nearest ? errhint("Perhaps you meant the column \"%s\".", nearest) : 0);
 }
 
-char *column_expression(Relation source, NullableDatum name, ColumnTypes types)
+SourceColumn *source_column(Relation source, NullableDatum name, ColumnTypes types)
 {
 	static const char *const accepted[] = {
 	    [INTEGERS] = "smallint, integer or bigint",
 	    [INTEGERS_OR_ARRAYS] = "smallint, integer or bigint, or an array of those",
 	    [ANY_COUNTABLE] = "of an integer, date, timestamp, boolean or enum type",
 	};
+	SourceColumn *column = palloc(sizeof(SourceColumn));
 	AttrNumber attnum;
 	char *stored_name;
+	char generated;
 	Oid type;
 	Oid element;
 
@@ -85,33 +87,73 @@ char *column_expression(Relation source, NullableDatum name, ColumnTypes types)
 	stored_name = get_attname(RelationGetRelid(source), attnum, false);
 	type = get_atttype(RelationGetRelid(source), attnum);
 	element = get_base_element_type(type);
+	generated = get_attgenerated(RelationGetRelid(source), attnum);
+	*column = (SourceColumn){quote_identifier(stored_name), OidIsValid(element),
+	                         generated && generated != ATTRIBUTE_GENERATED_STORED};
 
 	if (types == ANY_COUNTABLE ? countable_width(getBaseType(type)) > 0 : is_integer_type(getBaseType(type)))
-		return pstrdup(quote_identifier(stored_name));
+		return column;
 	if (types == INTEGERS_OR_ARRAYS && OidIsValid(element) && is_integer_type(getBaseType(element)))
-		return psprintf("pg_catalog.unnest(%s)", quote_identifier(stored_name));
+		return column;
 	ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 	        errmsg("column \"%s\" has type %s", stored_name, format_type_be(type)),
 	        errdetail("It must be %s.", accepted[types]));
 }
 
-char *counting_query(Relation source, List *expressions)
+static char *quoted_name_of(Relation source)
 {
-	StringInfoData inner;
-	StringInfoData names;
+	return quote_qualified_identifier(get_namespace_name(RelationGetNamespace(source)),
+	                                  RelationGetRelationName(source));
+}
+
+typedef enum ListStyle {
+	STORED_AS_NUMBERED,   /* k AS c0, v AS c1 */
+	ELEMENTS_AS_NUMBERED, /* k AS c0, unnest(v) AS c1 */
+	NUMBERED_ELEMENTS,    /* c0 AS c0, unnest(c1) AS c1 */
+	POSITIONS             /* 1, 2 */
+} ListStyle;
+
+static char *column_list(List *columns, ListStyle style)
+{
+	StringInfoData list;
 	ListCell *cell;
 
-	initStringInfo(&inner);
-	initStringInfo(&names);
-	foreach (cell, expressions) {
+	initStringInfo(&list);
+	foreach (cell, columns) {
+		const SourceColumn *column = lfirst(cell);
 		int index = foreach_current_index(cell);
+		const char *name = style == NUMBERED_ELEMENTS ? psprintf("c%d", index) : column->quoted_name;
 
-		appendStringInfo(&inner, "%s%s AS c%d", index ? ", " : "", (char *)lfirst(cell), index);
-		appendStringInfo(&names, "%sc%d", index ? ", " : "", index);
+		appendStringInfoString(&list, index ? ", " : "");
+		if (style == POSITIONS)
+			appendStringInfo(&list, "%d", index + 1);
+		else if (column->is_array && style != STORED_AS_NUMBERED)
+			appendStringInfo(&list, "pg_catalog.unnest(%s) AS c%d", name, index);
+		else
+			appendStringInfo(&list, "%s AS c%d", name, index);
 	}
-	return psprintf("SELECT %s, pg_catalog.count(*) FROM (SELECT %s FROM %s) source GROUP BY %s", names.data,
-	                inner.data,
-	                quote_qualified_identifier(get_namespace_name(RelationGetNamespace(source)),
-	                                           RelationGetRelationName(source)),
-	                names.data);
+	return list.data;
+}
+
+char *counting_query(Relation source, List *columns)
+{
+	return psprintf("SELECT *, pg_catalog.count(*) FROM (SELECT %s FROM %s) source GROUP BY %s",
+	                column_list(columns, ELEMENTS_AS_NUMBERED), quoted_name_of(source),
+	                column_list(columns, POSITIONS));
+}
+
+/* unnest() cannot be pushed down, so the arms count whole arrays. */
+char *counting_query_with_arms(Relation source, List *columns, int arms)
+{
+	char *arm =
+	    psprintf("SELECT %s, pg_catalog.count(*) FROM ONLY %s GROUP BY %s",
+	             column_list(columns, STORED_AS_NUMBERED), quoted_name_of(source), column_list(columns, POSITIONS));
+	StringInfoData query;
+
+	initStringInfo(&query);
+	appendStringInfo(&query, "SELECT %s, count FROM (%s", column_list(columns, NUMBERED_ELEMENTS), arm);
+	for (int a = 1; a < arms; a++)
+		appendStringInfo(&query, " UNION ALL %s", arm);
+	appendStringInfoString(&query, ") parts");
+	return query.data;
 }

@@ -14,10 +14,18 @@ typedef enum ColumnTypes {
 /* Opens and locks the first argument, which must be a relation that holds rows. */
 Relation open_source(FunctionCallInfo fcinfo);
 
-/* The SQL expression that yields the named column's values. */
-char *column_expression(Relation source, NullableDatum name, ColumnTypes types);
+typedef struct SourceColumn {
+	const char *quoted_name;
+	bool is_array;
+	bool is_virtual; /* computed when read, by an expression that a partition may have its own of */
+} SourceColumn;
 
-/* The query that count_call.h describes. */
-char *counting_query(Relation source, List *expressions);
+SourceColumn *source_column(Relation source, NullableDatum name, ColumnTypes types);
+
+/* The query that count_call.h describes, over a list of SourceColumns. */
+char *counting_query(Relation source, List *columns);
+
+/* Likewise the query that shards.h describes. */
+char *counting_query_with_arms(Relation source, List *columns, int arms);
 
 #endif

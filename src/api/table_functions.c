@@ -6,18 +6,25 @@
 #include "api/operations.h"
 #include "api/source.h"
 #include "plan/count_call.h"
+#include "plan/shards.h"
 
 /* The column names follow the source among the arguments. */
 static Datum count_table(FunctionCallInfo fcinfo, Operation operation, ColumnTypes value_types)
 {
 	CountCall call = {.request = operation.request, .columns = operation.request.columns};
 	Relation source = open_source(fcinfo);
-	List *expressions = NIL;
+	List *columns = NIL;
+	bool any_virtual = false;
 
-	for (int c = 1; c <= call.columns; c++)
-		expressions = lappend(
-		    expressions, column_expression(source, fcinfo->args[c], c == call.columns ? value_types : INTEGERS));
-	count_call_run(&call, counting_query(source, expressions));
+	for (int c = 1; c <= call.columns; c++) {
+		SourceColumn *column = source_column(source, fcinfo->args[c], c == call.columns ? value_types : INTEGERS);
+
+		columns = lappend(columns, column);
+		any_virtual |= column->is_virtual;
+	}
+	call.parts = any_virtual ? NIL : parts_to_count_apart(RelationGetRelid(source));
+	count_call_run(&call, call.parts ? counting_query_with_arms(source, columns, list_length(call.parts))
+	                                 : counting_query(source, columns));
 	relation_close(source, NoLock);
 	return return_rows(fcinfo, &operation, call.store);
 }

@@ -6,12 +6,13 @@
  *
  * The call rides on that query's parameter list. The planner hook finds it there, and the node then runs the call's
  * request and leaves the rows in the call, returning none. If the query ran without the node, its rows are merged
- * and finished here instead.
+ * and finished here instead. So are the rows of a query that counts a table part by part; see shards.h.
  */
 #ifndef GPUCOUNT_PLAN_COUNT_CALL_H
 #define GPUCOUNT_PLAN_COUNT_CALL_H
 
 #include "nodes/params.h"
+#include "nodes/pg_list.h"
 
 #include "client/result_store.h"
 #include "engine/request.h"
@@ -20,6 +21,7 @@ typedef struct CountCall {
 	CountRequest request;
 	int columns;
 	bool cache_only; /* fill the cache and count nothing; there is no request and no store */
+	List *parts;     /* the OID of the table for each arm of the query, if it has arms */
 
 	MemoryContext context;
 	ResultStore *store;

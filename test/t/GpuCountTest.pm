@@ -12,7 +12,7 @@ use Test::More;
 use Time::HiRes qw(sleep time);
 
 our @EXPORT_OK = qw(
-  ENGINE SEED start_cluster restart_cluster connection use_connection sql wait_until
+  ENGINE SEED new_cluster start_cluster restart_cluster connection use_connection sql wait_until
   agrees blocks_are counted_from fails_with ten_blocks start_paused resume pgbench service_pid);
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
@@ -22,23 +22,31 @@ sub SEED   { return $ENV{GPUCOUNT_SEED}   || 1 }
 my $PAUSE_LOCK = 7;
 my ($node, $default, @connections);
 
-sub start_cluster {
-	my @settings = @_;
+# A running cluster, for a test that needs more than the main one.
+sub new_cluster {
+	my ($name, @settings) = @_;
+	my $cluster = PostgreSQL::Test::Cluster->new($name);
 
-	$node = PostgreSQL::Test::Cluster->new('main');
-	$node->init;
+	$cluster->init;
 	# Autovacuum would move the block counts, and hold snapshots that keep VACUUM from setting bits.
-	$node->append_conf(
+	$cluster->append_conf(
 		'postgresql.conf', join "\n",
 		'autovacuum = off', 'jit = off', 'client_min_messages = warning',
 		'wal_level = replica', 'max_parallel_workers_per_gather = 0',
 		'shared_preload_libraries = gpucount', 'gpucount.engine = ' . ENGINE,
 		'gpucount.min_rows = 0', 'gpucount.fallback = off', @settings);
-	$node->start;
-	$node->safe_psql(
+	$cluster->start;
+	$cluster->safe_psql(
 		'postgres', join "\n", 'CREATE EXTENSION gpucount;',
 		slurp_file('test/reference.sql'), slurp_file('sql/include/checks.sql'),
 		'GRANT USAGE ON SCHEMA reference TO PUBLIC;');
+	return $cluster;
+}
+
+sub start_cluster {
+	my @settings = @_;
+
+	$node = new_cluster('main', @settings);
 	use_connection(connection());
 	return $node;
 }
@@ -52,7 +60,8 @@ sub restart_cluster {
 }
 
 sub connection {
-	my $connection = $node->background_psql('postgres', on_error_stop => 0);
+	my ($cluster) = @_;
+	my $connection = ($cluster // $node)->background_psql('postgres', on_error_stop => 0);
 
 	$connection->set_query_timer_restart;
 	push @connections, $connection;
