@@ -12,6 +12,7 @@
 #include "client/settings.h"
 #include "plan/compile.h"
 #include "plan/heap_source.h"
+#include "plan/shards.h"
 
 /* In units of cpu_operator_cost. A cached block is charged a share of a page read, since some query had to read it.
  */
@@ -271,7 +272,7 @@ static bool match(Planning *planning, UpperRelationKind stage, const GroupPathEx
 		/* A foreign server can count its rows itself, and send only the counts. */
 		return call->cache_only || (settings.enable && !planning->input->fdwroutine);
 	}
-	if (!settings.enable)
+	if (!settings.enable || foreign_servers_group(root))
 		return false;
 	if (stage == UPPERREL_DISTINCT)
 		return match_distinct(root, planning->input->cheapest_total_path->pathtarget, &planning->query);
