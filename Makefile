@@ -1,16 +1,34 @@
 # make, make install, make installcheck   as for any extension; PG_CONFIG=... chooses the server
 # make demo, test, test-gpu, bench, lint  set themselves up, and touch no existing cluster
+# make dist, deb                          pack the latest commit for PGXN and for Debian, in build/
 #
 # NVCC=           builds without the GPU engine
 # CUDA_ARCH=90    the compute capabilities to build for; the default is this machine's GPU, else portable code
+#                 "release" stands for all from 7.5 on
 # WERROR=1        turns warnings into errors
 
-SELF_CONTAINED_GOALS = demo test test-gpu bench bench-kernels lint
+SELF_CONTAINED_GOALS = demo test test-gpu bench bench-kernels lint dist deb
 
 ifneq ($(filter $(SELF_CONTAINED_GOALS),$(MAKECMDGOALS)),)
 
 # These may have to install PostgreSQL first, so they cannot include PGXS.
 include test/goals.mk
+
+RELEASE := gpucount-$(shell sed -n 's/^  "version": "\(.*\)",$$/\1/p' META.json)
+
+dist:
+	@mkdir -p build
+	git archive --prefix=$(RELEASE)/ --output=build/$(RELEASE).zip HEAD
+
+# In a copy, since a package build cleans its tree and rewrites debian/control.
+deb: export PG_SUPPORTED_VERSIONS ?= installed
+deb:
+	@test/install-missing build server deb
+	rm -rf build/deb
+	mkdir -p build/deb
+	git archive --prefix=$(RELEASE)/ HEAD | tar -x -C build/deb
+	cd build/deb/$(RELEASE) && pg_buildext updatecontrol && dpkg-buildpackage --build=binary --no-sign
+	rm -rf build/deb/$(RELEASE)
 
 else
 
@@ -40,7 +58,7 @@ include $(PGXS)
 include cuda/build.mk
 
 # The engine, the protocol and the service know nothing of PostgreSQL, so one build of them serves every version.
-COMMON_FLAGS = -std=gnu11 -O3 -g -fPIC -pthread -D_GNU_SOURCE -Isrc -Wall -Wextra -Wshadow -Wmissing-prototypes \
+COMMON_FLAGS = $(COPT) -std=gnu11 -O3 -g -fPIC -pthread -D_GNU_SOURCE -Isrc -Wall -Wextra -Wshadow -Wmissing-prototypes \
 	-Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 
 build/common/%.o: %.c

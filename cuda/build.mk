@@ -17,7 +17,9 @@ else
 
 # Each architecture takes its own compilation. The last also goes in as PTX, which newer GPUs compile when they load it.
 CUDA_ARCH ?= $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | tr -d . | grep -x '[0-9]*' | sort -un),75)
-CUDA_ARCH := $(CUDA_ARCH)
+# Code also runs on later GPUs of its major version, so a release needs one of each that this nvcc knows. 11 is Arm only.
+RELEASE_ARCH = $(filter $(subst sm_,,$(shell $(NVCC) --list-gpu-code)),75 80 90 100 $(if $(filter aarch64,$(shell uname -m)),110) 120)
+override CUDA_ARCH := $(if $(filter release,$(CUDA_ARCH)),$(RELEASE_ARCH),$(CUDA_ARCH))
 CUDA_TARGETS = $(foreach arch,$(CUDA_ARCH),-gencode arch=compute_$(arch),code=sm_$(arch)) \
 	-gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH))
 NVCC_FLAGS = -std=c++17 --extended-lambda -O3 -lineinfo -Isrc -Icuda $(CUDA_TARGETS) -Xcompiler -Wall,-Wextra,-Wno-unused-parameter \
