@@ -113,6 +113,19 @@ for my $size ([ 4_000, 10 ], [ 40_000, 10 ], [ 40_000, 1_000 ]) {
 	is(rows_shipped($counts), 3 * $values, "$rows rows of $values values: each shard sends each value once");
 }
 
+# An inheritance parent has rows of its own, and postgres_fdw does not push down a domain.
+sql(q{
+	CREATE DOMAIN amount AS bigint;
+	CREATE TABLE elder (k smallint, "V ""x" amount);
+	INSERT INTO elder VALUES (1, 0), (9, 9);
+	CREATE FOREIGN TABLE heir () INHERITS (elder) SERVER shard0 OPTIONS (table_name 'part')});
+for my $case ([ 'k', 5 ], [ 'V "x', 10_000 ]) {
+	my $query = "SELECT * FROM gpu_value_counts('elder', '$case->[0]')";
+
+	agrees($query, 'function', $query);
+	is(rows_shipped($query), $case->[1], "$query: rows shipped");
+}
+
 # Plain queries and aggregates.
 my $by_value = 'SELECT k, count(*), gpu_modes("V ""x") FROM sharded GROUP BY k ORDER BY k';
 same_as_one_server($by_value, 'child plan', 'groups that span the shards');
