@@ -72,7 +72,8 @@ command_ok(
 		'--old-datadir=' . File::Spec->rel2abs($old->data_dir), '--old-port=' . $old->port,
 		'--new-datadir=' . File::Spec->rel2abs($new->data_dir), '--new-port=' . $new->port
 	],
-	'pg_upgrade');
+	'pg_upgrade')
+  or diag map { slurp_file($_) =~ /^(pg_restore: error.*(?:\n.*){0,8})/m } glob $new->data_dir . '/pg_upgrade_output.d/*/log/*dump*.log';
 $new->start;
 views_work($new, 'postgres', 'upgraded');
 
