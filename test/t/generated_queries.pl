@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # Seeded random dashboard queries over awkward tables, each compared with gpucount.enable = off.
 use strict;
 use warnings;
