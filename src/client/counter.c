@@ -54,7 +54,7 @@ static void append_integers(StringInfo body, const int64 *integers, uint32 count
 
 static bool open_in_service(Counter *counter, int tables, const StringInfoData *scans, bool cache_only)
 {
-	OpenJob open = {counter->spec, MyProcPid, GetUserId(), tables, cache_only};
+	OpenJob open = {counter->spec, MyProcPid, GetUserId(), tables, cache_only, temporary_file_limit()};
 	char reason[REASON_BYTES];
 	StringInfoData body;
 	Link *link;

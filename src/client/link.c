@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/latch.h"
+#include "utils/guc.h"
 #include "utils/timestamp.h"
 
 #include "client/link.h"
@@ -48,8 +49,15 @@ void raise_engine_failure(EngineStatus status, const char *text)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory while counting"),
 		        text[0] ? errdetail_internal("%s", text) : 0, errhint("Raise gpucount.memory_limit."));
 	if (status == ENGINE_TOO_LARGE)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("too many distinct values to count"),
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("too many rows to count at once"),
 		        text[0] ? errdetail_internal("%s", text) : 0);
+	if (status == ENGINE_SPILL_FAILED)
+		ereport(ERROR, errcode(ERRCODE_DISK_FULL), errmsg("could not spill counts to a temporary file"),
+		        errdetail_internal("%s", text), errhint("Free some disk space, or raise gpucount.memory_limit."));
+	if (status == ENGINE_SPILL_LIMIT)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+		        errmsg("spilled counts exceed temp_file_limit (%dkB)", temp_file_limit),
+		        errhint("Raise temp_file_limit or gpucount.memory_limit."));
 	ereport(ERROR, errcode(ERRCODE_SYSTEM_ERROR), errmsg("the gpucount job was abandoned"),
 	        text[0] ? errdetail_internal("%s", text) : 0);
 }

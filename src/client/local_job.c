@@ -2,16 +2,19 @@
 
 #include "miscadmin.h"
 #include "portability/instr_time.h"
+#include "storage/fd.h"
 #include "utils/memutils.h"
 
 #include "client/link.h"
 #include "client/local_job.h"
+#include "client/settings.h"
 #include "engine/job.h"
 
 struct LocalJob {
 	EngineJob work;
 	EngineCall call;
 	const JobData *data;
+	MemoryContextCallback on_reset;
 };
 
 static void *allocate(void *context, size_t bytes)
@@ -45,6 +48,12 @@ static void check(const LocalJob *job, EngineStatus status)
 		raise_engine_failure(status, job->call.error);
 }
 
+static void close_spill(void *spill)
+{
+	spill_close(spill);
+	ReleaseExternalFD();
+}
+
 LocalJob *local_job_create(const JobSpec *spec, const JobData *data)
 {
 	LocalJob *job = palloc0(sizeof(LocalJob));
@@ -56,6 +65,10 @@ LocalJob *local_job_create(const JobSpec *spec, const JobData *data)
 	job->work.data = *data;
 	job->data = data;
 	job->call.cancelled = interrupt_is_pending;
+	job->work.spill.file_limit = temporary_file_limit();
+	ReserveExternalFD();
+	job->on_reset = (MemoryContextCallback){.func = close_spill, .arg = &job->work.spill};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &job->on_reset);
 	return job;
 }
 
@@ -66,16 +79,18 @@ void local_job_add(LocalJob *job, const PlainColumn *columns, uint32 rows)
 		check(job, job_fold(&job->work, &job->call));
 }
 
-static void drain(LocalJob *job, const EngineResult *result, ResultStore *store)
+static void drain(LocalJob *job, JobAnswer *answer, ResultStore *store)
 {
-	Engine *engine = job->work.engine;
-	int64 *page = palloc(Min(result->rows, RESULT_PAGE_ROWS) * store->cells * sizeof(int64));
+	size_t page_rows = job_answer_page_rows(answer);
+	int64 *page = palloc(page_rows * store->cells * sizeof(int64));
 
-	for (uint64 first = 0; first < result->rows; first += RESULT_PAGE_ROWS) {
-		size_t rows = Min(result->rows - first, RESULT_PAGE_ROWS);
+	for (;;) {
+		size_t rows;
 
 		CHECK_FOR_INTERRUPTS();
-		check(job, engine->ops->read(engine, &job->call, result, first, rows, page));
+		check(job, job_answer_read(answer, &job->call, page, page_rows, &rows));
+		if (rows == 0)
+			break;
 		result_store_append(store, page, rows);
 	}
 	pfree(page);
@@ -83,17 +98,17 @@ static void drain(LocalJob *job, const EngineResult *result, ResultStore *store)
 
 void local_job_answer(LocalJob *job, int pass, ResultStore *store, JobReport *report)
 {
-	EngineResult *result;
+	JobAnswer answer;
 	instr_time start;
 	instr_time end;
 
 	job->work.data = *job->data;
 	INSTR_TIME_SET_CURRENT(start);
-	check(job, job_count(&job->work, &job->call, pass, &result));
+	check(job, job_count(&job->work, &job->call, pass, &answer));
 	INSTR_TIME_SET_CURRENT(end);
 	INSTR_TIME_SUBTRACT(end, start);
-	drain(job, result, store);
-	job->work.engine->ops->release_result(job->work.engine, result);
+	drain(job, &answer, store);
+	job_answer_release(&answer);
 	report->count_microseconds += INSTR_TIME_GET_MICROSEC(end);
 	report->strategies = job->call.strategies;
 	report->overflowed = job->call.overflowed;

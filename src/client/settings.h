@@ -20,4 +20,7 @@ typedef struct Settings {
 
 extern Settings settings;
 
+/* temp_file_limit, in bytes. */
+uint64 temporary_file_limit(void);
+
 #endif

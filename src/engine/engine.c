@@ -15,6 +15,8 @@ const char *strategy_name(Strategy strategy)
 	    [STRATEGY_PARTITIONED_HASH] = "partitioned hash",
 	    [STRATEGY_SORT] = "sort",
 	    [STRATEGY_SCAN] = "scan",
+	    [STRATEGY_MERGE] = "merge",
+	    [STRATEGY_SPILL] = "spill",
 	};
 
 	return names[strategy];

@@ -19,6 +19,8 @@ typedef enum EngineStatus {
 	ENGINE_OUT_OF_MEMORY,
 	ENGINE_CANCELLED,
 	ENGINE_TOO_LARGE,
+	ENGINE_SPILL_FAILED, /* EngineCall.error says why */
+	ENGINE_SPILL_LIMIT,
 	ENGINE_FAILED, /* the engine's state can no longer be trusted; EngineCall.error says why */
 } EngineStatus;
 
@@ -36,6 +38,8 @@ typedef enum Strategy {
 	STRATEGY_PARTITIONED_HASH,
 	STRATEGY_SORT,
 	STRATEGY_SCAN,
+	STRATEGY_MERGE, /* these two are a job's own: it counted in parts, and their counts went to a file */
+	STRATEGY_SPILL,
 	STRATEGY_COUNT
 } Strategy;
 

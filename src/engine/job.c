@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-/* Folded counts pass through host memory in pieces of this many rows. */
-#define FOLD_PIECE_ROWS 65536
+/* A part this small is sorted, since other strategies may size their memory by the values' range. */
+#define SMALL_PART_ROWS 8192
+#define LEAST_PART_ROWS 256
 
 static void *host_allocate(Engine *engine, size_t bytes)
 {
@@ -85,36 +86,6 @@ static EngineStatus set_add_columns(Engine *engine, EngineCall *call, RowSet *se
 	return status == ENGINE_OK ? set_add_batch(engine, set, batch) : status;
 }
 
-/* Adds the rows of a FINISH_TUPLES result to a weighted set. */
-static EngineStatus set_add_result(Engine *engine, EngineCall *call, RowSet *set, const EngineResult *result)
-{
-	int count = set->slices.input.columns;
-	size_t cells = RESULT_TUPLE_CELL + count;
-	int64_t *piece = host_allocate(engine, FOLD_PIECE_ROWS * ((cells + count) * sizeof(int64_t) + count));
-	EngineStatus status = piece ? ENGINE_OK : ENGINE_OUT_OF_MEMORY;
-
-	for (uint64_t first = 0; first < result->rows && status == ENGINE_OK; first += FOLD_PIECE_ROWS) {
-		size_t rows = result->rows - first < FOLD_PIECE_ROWS ? result->rows - first : FOLD_PIECE_ROWS;
-		int64_t *values = piece + rows * cells;
-		uint8_t *nulls = memset(values + rows * count, 0, rows * count);
-		PlainColumn columns[MAX_TUPLE_COLUMNS + 1];
-
-		status = call_is_cancelled(call) ? ENGINE_CANCELLED
-		                                 : engine->ops->read(engine, call, result, first, rows, piece);
-		if (status != ENGINE_OK)
-			break;
-		for (int c = 0; c < count; c++) {
-			columns[c] = (PlainColumn){values + c * rows, nulls + c * rows, empty_range()};
-			for (size_t r = 0; r < rows; r++)
-				plain_put(&columns[c], r, result_value(piece + r * cells, c), result_is_null(piece + r * cells, c));
-		}
-		status = set_add_columns(engine, call, set, columns, rows);
-	}
-	if (piece)
-		host_release(engine, piece);
-	return status;
-}
-
 static ValueRange derived_range(const Derivation *derivation, const JobData *data, ValueRange range)
 {
 	if (derivation->buckets)
@@ -177,17 +148,14 @@ static bool fewer_rows_might_fit(EngineStatus status)
 	return status == ENGINE_OUT_OF_MEMORY || status == ENGINE_TOO_LARGE;
 }
 
-/* Counts the folded rows of a pass, whose columns are its tuple's in order, selected and derived but for buckets.
- */
-static EngineStatus count_folded(EngineJob *job, EngineCall *call, int pass, CountRequest request,
-                                 EngineResult **result)
+static EngineStatus count_patiently(EngineJob *job, EngineCall *call, const CountRequest *request,
+                                    const Input *input, EngineResult **result)
 {
-	request.where = STEP_ACCEPT;
-	for (int c = 0; c < request.columns; c++) {
-		request.tuple[c].input = c;
-		request.tuple[c].derivation = (Derivation){.buckets = request.tuple[c].derivation.buckets};
-	}
-	return count_input(job, call, &request, &job->folded[pass].slices.input, result);
+	EngineStatus status = count_input(job, call, request, input, result);
+
+	if (status == ENGINE_OUT_OF_MEMORY && job->wait_for_room && job->wait_for_room(job->owner, call))
+		status = count_input(job, call, request, input, result);
+	return status != ENGINE_OK && status != ENGINE_FAILED && call_is_cancelled(call) ? ENGINE_CANCELLED : status;
 }
 
 static CountRequest unfinished(const CountRequest *request)
@@ -198,65 +166,97 @@ static CountRequest unfinished(const CountRequest *request)
 	tuples.where = request->where;
 	/* Buckets are not known until all rows have been seen. */
 	for (int c = 0; c < tuples.columns; c++)
-		tuples.tuple[c].derivation.buckets = 0;
+		if (tuples.tuple[c].derivation.buckets)
+			tuples.tuple[c].derivation = (Derivation){.only_if = tuples.tuple[c].derivation.only_if};
 	return tuples;
 }
 
-/* Merging whenever the folded rows have doubled keeps them near the distinct tuples, in linear time overall. */
-static EngineStatus merge_if_doubled(EngineJob *job, EngineCall *call, int pass)
+/* Copies a FINISH_TUPLES result out of the engine. */
+static EngineStatus add_run(EngineJob *job, EngineCall *call, SortedRuns *runs, const EngineResult *result)
 {
-	RowSet *folded = &job->folded[pass];
-	EngineResult *result;
-	EngineStatus status;
+	Spill *spill = &job->spill;
+	uint64_t start = spill_size(spill);
+	int64_t *page = spill_allocate(spill, RESULT_PAGE_ROWS * runs->row_bytes);
 
-	if (input_rows(&folded->slices.input) <= 2 * job->merged_rows[pass])
-		return ENGINE_OK;
-	status = count_folded(job, call, pass, unfinished(&job->spec.pass[pass]), &result);
-	if (status != ENGINE_OK)
-		return status;
-	set_clear(job->engine, folded);
-	job->merged_rows[pass] = result->rows;
-	status = set_add_result(job->engine, call, folded, result);
-	job->engine->ops->release_result(job->engine, result);
+	spill->call = call;
+	for (uint64_t first = 0; first < result->rows && !spill_should_stop(spill); first += RESULT_PAGE_ROWS) {
+		size_t rows = result->rows - first < RESULT_PAGE_ROWS ? result->rows - first : RESULT_PAGE_ROWS;
+
+		spill->status = job->engine->ops->read(job->engine, call, result, first, rows, page);
+		spill_append(spill, page, rows * runs->row_bytes);
+	}
+	spill_free(spill, page);
+	runs_add(runs, start);
+	return spill->status;
+}
+
+typedef struct Place {
+	size_t slice;
+	uint32_t row;
+} Place;
+
+/* Lists at most that many pending rows from *place on, and moves *place past them. */
+static EngineStatus take_part(const EngineJob *job, Place *place, uint64_t rows, SliceList *part)
+{
+	const Input *pending = &job->pending.slices.input;
+	EngineStatus status = ENGINE_OK;
+
+	*part = (SliceList){.input = {.columns = pending->columns, .weighted = pending->weighted}};
+	while (rows > 0 && place->slice < pending->slices && status == ENGINE_OK) {
+		uint32_t left = pending->slice_rows[place->slice] - place->row;
+		uint32_t taken = left < rows ? left : rows;
+		Vector vectors[MAX_INPUT_COLUMNS];
+
+		for (int c = 0; c < pending->columns; c++)
+			vectors[c] = vector_from_row(input_vector(pending, place->slice, c), place->row);
+		status = slice_list_add(part, &job->engine->memory, vectors, taken);
+		rows -= taken;
+		*place = taken == left ? (Place){place->slice + 1, 0} : (Place){place->slice, place->row + taken};
+	}
 	return status;
 }
 
-/* Takes as many slices at a time as fit. */
-static EngineStatus fold_pass(EngineJob *job, EngineCall *call, int pass)
+static EngineStatus count_part(EngineJob *job, EngineCall *call, int pass, Place *place, uint64_t rows,
+                               bool by_sorting, EngineResult **result)
 {
-	const Input *pending = &job->pending.slices.input;
 	CountRequest request = unfinished(&job->spec.pass[pass]);
-	size_t step = pending->slices;
+	Strategy usual = call->first_strategy;
+	SliceList part;
+	EngineStatus status = take_part(job, place, rows, &part);
 
-	for (size_t first = 0; first < pending->slices;) {
-		Input part = *pending;
-		EngineResult *result;
-		EngineStatus status;
-
-		part.vectors = input_vector(pending, first, 0);
-		part.slice_rows += first;
-		part.slices = pending->slices - first < step ? pending->slices - first : step;
-		status = count_input(job, call, &request, &part, &result);
-		if (fewer_rows_might_fit(status) && part.slices > 1) {
-			step = part.slices / 2;
-			continue;
-		}
-		if (status != ENGINE_OK)
-			return status;
-		if (job->merged_rows[pass] == 0)
-			job->merged_rows[pass] = result->rows;
-		status = set_add_result(job->engine, call, &job->folded[pass], result);
-		job->engine->ops->release_result(job->engine, result);
-		if (status == ENGINE_OK)
-			status = merge_if_doubled(job, call, pass);
-		if (status != ENGINE_OK)
-			return status;
-		first += part.slices;
-	}
-	return ENGINE_OK;
+	call->first_strategy = by_sorting ? STRATEGY_SORT : usual;
+	if (status == ENGINE_OK)
+		status = count_patiently(job, call, &request, &part.input, result);
+	call->first_strategy = usual;
+	slice_list_clear(&part, &job->engine->memory);
+	return status;
 }
 
-static bool is_positional(const EngineJob *job)
+/* Takes as many rows at a time as fit. */
+static EngineStatus fold_pass(EngineJob *job, EngineCall *call, int pass)
+{
+	uint64_t all = input_rows(&job->pending.slices.input);
+	uint64_t rows = all < ENGINE_MAX_ROWS ? all : ENGINE_MAX_ROWS;
+	EngineStatus status = ENGINE_OK;
+
+	for (Place place = {0}; place.slice < job->pending.slices.input.slices && status == ENGINE_OK;) {
+		Place next = place;
+		EngineResult *result;
+
+		status = count_part(job, call, pass, &next, rows, rows < all && rows <= SMALL_PART_ROWS, &result);
+		if (status == ENGINE_OK) {
+			status = add_run(job, call, &job->folded[pass], result);
+			job->engine->ops->release_result(job->engine, result);
+			place = next;
+		} else if (fewer_rows_might_fit(status) && rows > LEAST_PART_ROWS) {
+			rows = (rows + 1) / 2;
+			status = ENGINE_OK;
+		}
+	}
+	return status;
+}
+
+bool job_is_positional(const EngineJob *job)
 {
 	return job->spec.passes == 1 && job->spec.pass[0].finisher == FINISH_STRETCH_ENDS;
 }
@@ -265,15 +265,17 @@ void job_init(EngineJob *job, Engine *engine, const JobSpec *spec)
 {
 	*job = (EngineJob){.engine = engine, .spec = *spec};
 	job->pending.slices.input = (Input){.columns = spec->columns, .weighted = spec->weighted};
+	spill_init(&job->spill, &engine->memory);
 	for (int pass = 0; pass < spec->passes; pass++)
-		job->folded[pass].slices.input = (Input){.columns = spec->pass[pass].columns + 1, .weighted = true};
+		job->folded[pass] = runs_create(&job->spill, &job->spec.pass[pass], false);
 }
 
 void job_release(EngineJob *job)
 {
 	set_clear(job->engine, &job->pending);
 	for (int pass = 0; pass < job->spec.passes; pass++)
-		set_clear(job->engine, &job->folded[pass]);
+		runs_clear(&job->folded[pass]);
+	spill_close(&job->spill);
 }
 
 EngineStatus job_add_batch(EngineJob *job, EngineBatch *batch)
@@ -293,7 +295,7 @@ EngineStatus job_add_slice(EngineJob *job, const Vector *vectors, uint32_t rows)
 
 EngineStatus job_fold(EngineJob *job, EngineCall *call)
 {
-	if (is_positional(job))
+	if (job_is_positional(job))
 		return ENGINE_OK;
 	for (int pass = 0; pass < job->spec.passes; pass++) {
 		EngineStatus status = fold_pass(job, call, pass);
@@ -305,18 +307,47 @@ EngineStatus job_fold(EngineJob *job, EngineCall *call)
 	return ENGINE_OK;
 }
 
-EngineStatus job_count(EngineJob *job, EngineCall *call, int pass, EngineResult **result)
+EngineStatus job_count(EngineJob *job, EngineCall *call, int pass, JobAnswer *answer)
 {
-	EngineStatus status;
+	*answer = (JobAnswer){job, pass};
+	if (job->folded[pass].count == 0) {
+		EngineStatus status =
+		    count_patiently(job, call, &job->spec.pass[pass], &job->pending.slices.input, &answer->result);
 
-	if (job->folded[pass].slices.input.slices == 0) {
-		status = count_input(job, call, &job->spec.pass[pass], &job->pending.slices.input, result);
-		if (!fewer_rows_might_fit(status) || is_positional(job))
+		if (!fewer_rows_might_fit(status) || job_is_positional(job))
 			return status;
 	}
-	status = fold_pass(job, call, pass);
-	if (status == ENGINE_OK)
-		status = count_folded(job, call, pass, job->spec.pass[pass], result);
-	set_clear(job->engine, &job->folded[pass]);
-	return status;
+	call->strategies |= STRATEGY_BIT(STRATEGY_MERGE);
+	return fold_pass(job, call, pass);
+}
+
+EngineStatus job_answer_read(JobAnswer *answer, EngineCall *call, int64_t *cells, size_t most_rows, size_t *rows)
+{
+	EngineJob *job = answer->job;
+
+	if (answer->result) {
+		uint64_t first = answer->rows_read;
+
+		*rows = answer->result->rows - first < most_rows ? answer->result->rows - first : most_rows;
+		answer->rows_read += *rows;
+		return *rows ? job->engine->ops->read(job->engine, call, answer->result, first, *rows, cells) : ENGINE_OK;
+	}
+	job->spill.call = call;
+	if (!answer->merged)
+		answer->merged = merged_answer_begin(&job->folded[answer->pass], &job->data);
+	*rows = answer->merged ? merged_answer_read(answer->merged, cells, most_rows) : 0;
+	return job->spill.status;
+}
+
+size_t job_answer_page_rows(const JobAnswer *answer)
+{
+	return answer->result && answer->result->rows < RESULT_PAGE_ROWS ? answer->result->rows : RESULT_PAGE_ROWS;
+}
+
+void job_answer_release(JobAnswer *answer)
+{
+	if (answer->result)
+		answer->job->engine->ops->release_result(answer->job->engine, answer->result);
+	if (answer->merged)
+		merged_answer_end(answer->merged);
 }

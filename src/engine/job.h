@@ -1,13 +1,17 @@
 /*
  * A job's rows and passes, on either engine. It lifts the limits of a single count(): when rows would overflow its
- * counters or its memory, they are "folded" into (tuple, count) rows, which are merged at the end.
+ * counters or its memory, they are counted in parts. Each part is "folded" into a sorted run of (tuple, count)
+ * rows, which leaves the engine, and the runs are merged at the end.
  *
  * One thread at a time may use a job.
  */
 #ifndef GPUCOUNT_ENGINE_JOB_H
 #define GPUCOUNT_ENGINE_JOB_H
 
+#include "engine/merged_answer.h"
 #include "engine/slice_list.h"
+
+#define RESULT_PAGE_ROWS 8192
 
 /* Consecutive vectors in one allocation of engine memory. */
 typedef struct EngineBatch {
@@ -33,10 +37,24 @@ typedef struct EngineJob {
 	JobSpec spec;
 	JobData data; /* the owner keeps what this points to; buckets are needed only by job_count() */
 	RowSet pending;
-	RowSet folded[MAX_PASSES];
-	uint64_t merged_rows[MAX_PASSES]; /* the size of `folded` after its last merge */
+	Spill spill;
+	SortedRuns folded[MAX_PASSES];
+
+	/* Optional, for a count that found no room. Returns whether the same count is worth another try. */
+	bool (*wait_for_room)(void *owner, EngineCall *call);
+	void *owner;
 } EngineJob;
 
+/* The rows of one pass. */
+typedef struct JobAnswer {
+	EngineJob *job;
+	int pass;
+	EngineResult *result; /* NULL if the pass was folded */
+	uint64_t rows_read;
+	MergedAnswer *merged; /* from the first read on */
+} JobAnswer;
+
+/* The job must not be moved afterwards. */
 void job_init(EngineJob *job, Engine *engine, const JobSpec *spec);
 void job_release(EngineJob *job);
 
@@ -46,10 +64,17 @@ EngineStatus job_add_columns(EngineJob *job, EngineCall *call, const PlainColumn
 /* Borrows the vectors until job_fold() or job_release(). */
 EngineStatus job_add_slice(EngineJob *job, const Vector *vectors, uint32_t rows);
 
+/* Such a job needs all of its rows at once. */
+bool job_is_positional(const EngineJob *job);
 /* Reduces the pending rows to counts and frees their batches. A positional job keeps them. */
 EngineStatus job_fold(EngineJob *job, EngineCall *call);
 
-/* Call once per pass, after the last rows. */
-EngineStatus job_count(EngineJob *job, EngineCall *call, int pass, EngineResult **result);
+/* Call once per pass, after the last rows. Release the answer, even on failure. */
+EngineStatus job_count(EngineJob *job, EngineCall *call, int pass, JobAnswer *answer);
+/* Sets *rows to 0 at the end. It takes no more engine memory. */
+EngineStatus job_answer_read(JobAnswer *answer, EngineCall *call, int64_t *cells, size_t most_rows, size_t *rows);
+void job_answer_release(JobAnswer *answer);
+/* The most rows that are worth making room for in one read. */
+size_t job_answer_page_rows(const JobAnswer *answer);
 
 #endif

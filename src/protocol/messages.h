@@ -13,7 +13,7 @@
 #include "protocol/block_set.h"
 
 /* Change it with any struct here or in engine/request.h. */
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 #define STAGING_SLOTS 32
 #define STAGING_SLOT_BYTES ((size_t)2 << 20)
@@ -25,7 +25,6 @@
 #define MAX_CACHED_CHUNKS 4096
 /* Enough for the most edges, boundaries and chunks. */
 #define MAX_BODY_BYTES ((size_t)512 << 20)
-#define RESULT_PAGE_ROWS 8192
 #define REASON_BYTES 256
 
 typedef enum MessageType {
@@ -66,7 +65,8 @@ typedef struct OpenJob {
 	uint32_t pid;
 	uint32_t role;
 	uint32_t tables;
-	uint32_t cache_only; /* visit only the blocks that can be cached */
+	uint32_t cache_only;  /* visit only the blocks that can be cached */
+	uint64_t spill_limit; /* in bytes */
 } OpenJob;
 
 typedef struct JobOpened {

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#include "service/budget.h"
 #include "service/service.h"
 
 struct CachedColumn {
@@ -27,6 +28,8 @@ void cache_release_rows(ChunkRows *rows)
 		return;
 	if (rows->vector.values)
 		service_engine->ops->release(service_engine, rows->vector.values, rows->bytes);
+	if (rows->held)
+		budget_let_go(rows->bytes);
 	free(rows);
 }
 
@@ -98,6 +101,29 @@ static CachedColumn *take_column(const ColumnKey *key)
 	return column;
 }
 
+/* For a column without users, whose rows no other thread can be releasing. */
+static bool set_held(CachedColumn *column, bool held)
+{
+	if (!held)
+		budget_let_go(column->info.bytes);
+	else if (!budget_hold(column->info.bytes))
+		return false;
+	for (uint32_t chunk = 0; chunk < column->chunks; chunk++)
+		if (column->entries[chunk])
+			column->entries[chunk]->rows->held = held;
+	return true;
+}
+
+static void pin_entries(CachedColumn *column, uint32_t chunks, CacheEntry **entries)
+{
+	column->users++;
+	if (chunks != column->chunks)
+		resize(column, chunks);
+	for (uint32_t chunk = 0; chunk < chunks; chunk++)
+		if ((entries[chunk] = column->entries[chunk]))
+			entries[chunk]->references++;
+}
+
 CachedColumn *cache_open_column(const ColumnKey *key, uint32_t chunks, CacheEntry **entries)
 {
 	CachedColumn *column;
@@ -106,12 +132,10 @@ CachedColumn *cache_open_column(const ColumnKey *key, uint32_t chunks, CacheEntr
 	column = take_column(key);
 	TAILQ_INSERT_TAIL(&columns, column, link);
 	column->listed = true;
-	column->users++;
-	if (chunks != column->chunks)
-		resize(column, chunks);
-	for (uint32_t chunk = 0; chunk < chunks; chunk++)
-		if ((entries[chunk] = column->entries[chunk]))
-			entries[chunk]->references++;
+	if (column->users > 0 || set_held(column, true))
+		pin_entries(column, chunks, entries);
+	else
+		column = NULL;
 	pthread_mutex_unlock(&lock);
 	return column;
 }
@@ -120,8 +144,11 @@ void cache_close_column(CachedColumn *column, bool hit)
 {
 	pthread_mutex_lock(&lock);
 	column->info.hits += hit;
-	if (--column->users == 0 && (!column->listed || column->info.rows == 0))
-		evict(column);
+	if (--column->users == 0) {
+		set_held(column, false);
+		if (!column->listed || column->info.rows == 0)
+			evict(column);
+	}
 	pthread_mutex_unlock(&lock);
 }
 

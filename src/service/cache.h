@@ -19,6 +19,7 @@ typedef struct ChunkRows {
 	atomic_int references;
 	Vector vector;
 	size_t bytes;
+	bool held;            /* in the budget's sense: whenever their column is open */
 	CachedBlock blocks[]; /* one more than the chunk had, so that the next first_row ends a block */
 } ChunkRows;
 
@@ -32,7 +33,10 @@ typedef struct CacheEntry {
 
 typedef struct CachedColumn CachedColumn;
 
-/* Keeps a column from being evicted, and pins the entries of its first `chunks` chunks; absent ones are NULL. */
+/*
+ * Keeps a column from being evicted, and pins the entries of its first `chunks` chunks; absent ones are NULL.
+ * Returns NULL, and pins nothing, if the budget lets no more be held.
+ */
 CachedColumn *cache_open_column(const ColumnKey *key, uint32_t chunks, CacheEntry **entries);
 void cache_close_column(CachedColumn *column, bool hit);
 /* Takes over the caller's reference. NULL removes the chunk's entry. */

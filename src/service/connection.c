@@ -182,7 +182,8 @@ static bool handle_batch(Connection *connection, const BatchHeader *batch)
 	if (connection->has_slot != (batch->rows > 0))
 		return false;
 	connection->has_slot = false;
-	return job_receive_batch(connection->job, batch, connection->slot);
+	return job_receive_batch(connection->job, batch, connection->slot,
+	                         connection->leads ? &(Leader){send_rows, has_left, connection} : NULL);
 }
 
 static bool handle_probe(Connection *connection, uint64_t batches)

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "service/budget.h"
@@ -18,7 +17,6 @@
 /* Shares of the blocks shrink toward the end, so that the feeders finish together. */
 #define SHARES_OF_REMAINING_BLOCKS 32
 #define FEWEST_VISITS 128
-#define LEADER_CHECK_NANOSECONDS 50000000
 
 struct Job {
 	LIST_ENTRY(Job) link;
@@ -31,9 +29,10 @@ struct Job {
 	_Atomic JobPhase phase;
 	atomic_bool abandoned;
 
-	pthread_mutex_t lock; /* covers the rest; never held while waiting for another job */
+	pthread_mutex_t lock; /* covers the rest; taken before the budget's turn, never after */
 	pthread_cond_t changed;
 	EngineJob work;
+	uint64_t held_bytes; /* of its batches */
 	int64_t *boundaries;
 	Scan *scans;
 	uint32_t tables;
@@ -50,6 +49,16 @@ static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, Job) registry = LIST_HEAD_INITIALIZER(registry);
 static uint64_t last_id;
 static _Atomic uint64_t finished;
+
+static bool wait_for_room(void *owner, EngineCall *call)
+{
+	Job *job = owner;
+	JobPhase phase = atomic_exchange(&job->phase, PHASE_WAITING);
+	bool has_room = budget_take_turn(call);
+
+	job->phase = phase;
+	return has_room;
+}
 
 Job *job_open(const void *body, size_t bytes, JobOpened *opened)
 {
@@ -69,6 +78,9 @@ Job *job_open(const void *body, size_t bytes, JobOpened *opened)
 	pthread_cond_init(&job->changed, NULL);
 	job_init(&job->work, service_engine, &open->spec);
 	job->work.data.boundaries = job->boundaries;
+	job->work.spill.file_limit = open->spill_limit;
+	job->work.wait_for_room = wait_for_room;
+	job->work.owner = job;
 
 	*opened = (JobOpened){0};
 	job->tables = open->tables;
@@ -105,9 +117,16 @@ Job *job_join(uint64_t id)
 	return job;
 }
 
+static void let_go_of_batches(Job *job)
+{
+	budget_let_go(job->held_bytes);
+	job->held_bytes = 0;
+}
+
 static void release_rows(Job *job)
 {
 	job_release(&job->work);
+	let_go_of_batches(job);
 	for (uint32_t t = 0; t < job->tables; t++)
 		scan_end(&job->scans[t]);
 	job->tables = 0;
@@ -146,9 +165,11 @@ static bool note(Job *job, EngineStatus status, const EngineCall *call)
 	job->report.overflowed |= call->overflowed;
 	if (status == ENGINE_OK && job->abandoned)
 		status = ENGINE_CANCELLED;
-	if (job->failure.status == ENGINE_OK) {
+	if (job->failure.status == ENGINE_OK && status != ENGINE_OK) {
 		job->failure.status = status;
 		snprintf(job->failure.text, sizeof(job->failure.text), "%s", call->error);
+		/* Its client may not ask for a long time. */
+		release_rows(job);
 	}
 	return job->failure.status == ENGINE_OK;
 }
@@ -184,68 +205,116 @@ size_t job_next_visits(Job *job, BlockVisit *visits)
 	return count;
 }
 
-static bool is_abandoned(void *job)
+typedef struct Arrival {
+	Job *job;
+	const Leader *leader; /* NULL for a worker's batch, which stands although the worker has left */
+	const BatchHeader *header;
+	size_t bytes;
+	EngineCall call;
+	EngineBatch *batch;
+	bool is_held;
+} Arrival;
+
+static bool is_unwanted(void *context)
 {
-	return ((Job *)job)->abandoned;
+	const Arrival *arrival = context;
+
+	return arrival->job->abandoned || (arrival->leader && arrival->leader->has_left(arrival->leader->context));
 }
 
-static EngineStatus fold(Job *job, EngineCall *call)
+static bool fold(Job *job, EngineCall *call)
 {
+	EngineStatus status;
+
+	if (job_is_positional(&job->work))
+		return true;
 	for (uint32_t t = 0; t < job->tables; t++) {
 		job->report.cache_was_full |= job->scans[t].chunk_count > 0;
 		scan_forget_loads(&job->scans[t]);
 	}
-	return job_fold(&job->work, call);
+	status = job_fold(&job->work, call);
+	if (status == ENGINE_OK)
+		let_go_of_batches(job);
+	return note(job, status, call);
 }
 
-static EngineStatus upload(Job *job, EngineCall *call, const BatchHeader *header, uint32_t slot,
-                           EngineBatch **batch)
+static EngineStatus upload(Arrival *arrival, const void *encoded)
 {
-	return batch_upload(service_engine, call, staging_memory(slot), header->ranges, job->work.spec.columns,
-	                    header->rows, batch);
+	return batch_upload(service_engine, &arrival->call, encoded, arrival->header->ranges,
+	                    arrival->job->work.spec.columns, arrival->header->rows, &arrival->batch);
 }
 
-static bool record_batch(Job *job, EngineCall *call, const BatchHeader *header, EngineBatch *batch)
+/* For a batch that found no room. If it still cannot be held, it must be folded before the job's lock is released.
+ */
+static EngineStatus upload_patiently(Arrival *arrival, const void *encoded)
 {
-	if (!note(job, batch ? job_add_batch(&job->work, batch) : ENGINE_OK, call))
+	Job *job = arrival->job;
+
+	if (!arrival->is_held && job->held_bytes > 0 && fold(job, &arrival->call))
+		arrival->is_held = budget_hold(arrival->bytes);
+	if (job->failure.status != ENGINE_OK)
+		return job->failure.status;
+	if (!arrival->is_held && job_is_positional(&job->work))
+		return ENGINE_OUT_OF_MEMORY;
+	return wait_for_room(job, &arrival->call) || !is_unwanted(arrival) ? upload(arrival, encoded)
+	                                                                   : ENGINE_CANCELLED;
+}
+
+static bool record_batch(Arrival *arrival, EngineStatus status)
+{
+	const BatchHeader *header = arrival->header;
+	Job *job = arrival->job;
+
+	job->held_bytes += arrival->is_held ? arrival->bytes : 0;
+	if (arrival->batch)
+		status = job_add_batch(&job->work, arrival->batch);
+	if (!note(job, status, &arrival->call)) {
+		release_rows(job);
 		return true;
+	}
 	if (job->closed)
 		return false;
 	if (header->reports > 0 &&
 	    (header->table >= job->tables || !scan_record(&job->scans[header->table], (const BlockReport *)(header + 1),
-	                                                  header->reports, batch, &job->report)))
+	                                                  header->reports, arrival->batch, &job->report)))
 		return false;
 	job->blocks_done += header->reports;
-	if (job->work.pending.batch_bytes > budget_limit() / 100 * HELD_ROWS_PERCENT)
-		note(job, fold(job, call), call);
+	if (!arrival->is_held || job->held_bytes > budget_limit() / 100 * HELD_ROWS_PERCENT)
+		fold(job, &arrival->call);
 	return true;
 }
 
-bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot)
+bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot, const Leader *leader)
 {
-	EngineCall call = {.cancelled = is_abandoned, .context = job};
-	bool sensible = vectors_bytes(header->ranges, job->work.spec.columns, header->rows) <= STAGING_SLOT_BYTES;
+	size_t bytes = vectors_bytes(header->ranges, job->work.spec.columns, header->rows);
+	Arrival arrival = {job, leader, header, bytes, {is_unwanted, &arrival}, .is_held = bytes == 0};
+	bool sensible = bytes <= STAGING_SLOT_BYTES;
 	EngineStatus status = ENGINE_OK;
-	EngineBatch *batch = NULL;
+	void *copy = NULL;
 
-	if (header->rows > 0) {
-		if (sensible)
-			status = upload(job, &call, header, slot, &batch);
-		if (status == ENGINE_OUT_OF_MEMORY) {
-			pthread_mutex_lock(&job->lock);
-			status = fold(job, &call);
-			pthread_mutex_unlock(&job->lock);
-			if (status == ENGINE_OK)
-				status = upload(job, &call, header, slot, &batch);
-		}
-		staging_return(slot);
+	if (header->rows > 0 && sensible) {
+		arrival.is_held = budget_hold(bytes);
+		status = arrival.is_held ? upload(&arrival, staging_memory(slot)) : ENGINE_OUT_OF_MEMORY;
+		/* Other queries must not wait for the slot while this one waits for room. */
+		if (status == ENGINE_OUT_OF_MEMORY)
+			copy = memcpy(service_allocate(bytes, 1), staging_memory(slot), bytes);
 	}
+	if (header->rows > 0)
+		staging_return(slot);
+
 	pthread_mutex_lock(&job->lock);
-	note(job, status, &call);
-	sensible = sensible && record_batch(job, &call, header, batch);
+	if (copy)
+		status = upload_patiently(&arrival, copy);
+	sensible = sensible && record_batch(&arrival, status);
+	if (!sensible) {
+		note(job, ENGINE_CANCELLED, &arrival.call);
+		release_rows(job);
+	}
+	budget_end_turn();
 	job->batches += sensible;
 	pthread_cond_signal(&job->changed);
 	pthread_mutex_unlock(&job->lock);
+	free(copy);
 	return sensible;
 }
 
@@ -253,15 +322,9 @@ bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot)
 static EngineStatus await_batches(Job *job, EngineCall *call, uint64_t batches)
 {
 	while (job->batches < batches && job->failure.status == ENGINE_OK) {
-		struct timespec deadline;
-
 		if (job->abandoned || call_is_cancelled(call))
 			return ENGINE_CANCELLED;
-		clock_gettime(CLOCK_MONOTONIC, &deadline);
-		deadline.tv_nsec += LEADER_CHECK_NANOSECONDS;
-		deadline.tv_sec += deadline.tv_nsec / 1000000000;
-		deadline.tv_nsec %= 1000000000;
-		pthread_cond_clockwait(&job->changed, &job->lock, CLOCK_MONOTONIC, &deadline);
+		service_wait_briefly(&job->changed, &job->lock);
 	}
 	job->closed = true;
 	if (job->failure.status == ENGINE_OK && (job->batches != batches || job->blocks_done != job->blocks_total)) {
@@ -271,40 +334,39 @@ static EngineStatus await_batches(Job *job, EngineCall *call, uint64_t batches)
 	return ENGINE_OK;
 }
 
-static EngineStatus send_result(Job *job, EngineCall *call, int pass, const EngineResult *result,
-                                const Leader *leader)
+static EngineStatus send_answer(JobAnswer *answer, EngineCall *call, const Leader *leader)
 {
-	size_t cells = result_cells(&job->work.spec.pass[pass]);
-	size_t page_rows = result->rows < RESULT_PAGE_ROWS ? result->rows : RESULT_PAGE_ROWS;
+	size_t cells = result_cells(&answer->job->spec.pass[answer->pass]);
+	size_t page_rows = job_answer_page_rows(answer);
 	int64_t *page = service_allocate(1 + page_rows * cells, sizeof(int64_t));
-	EngineStatus status = ENGINE_OK;
+	EngineStatus status;
+	size_t rows;
 
-	page[0] = pass;
-	for (uint64_t first = 0; first < result->rows && status == ENGINE_OK; first += page_rows) {
-		size_t rows = result->rows - first < page_rows ? result->rows - first : page_rows;
-
-		status = service_engine->ops->read(service_engine, call, result, first, rows, page + 1);
-		if (status == ENGINE_OK && !leader->send_rows(leader->context, page, (1 + rows * cells) * sizeof(int64_t)))
+	page[0] = answer->pass;
+	while ((status = job_answer_read(answer, call, page + 1, page_rows, &rows)) == ENGINE_OK && rows > 0)
+		if (!leader->send_rows(leader->context, page, (1 + rows * cells) * sizeof(int64_t))) {
 			status = ENGINE_CANCELLED;
-	}
+			break;
+		}
 	free(page);
 	return status;
 }
 
+/* Sending keeps engine memory that is not held, since a backend takes in rows without waiting for anything. */
 static EngineStatus answer_pass(Job *job, EngineCall *call, int pass, const Leader *leader)
 {
 	uint64_t start = service_microseconds();
-	EngineResult *result;
+	JobAnswer answer;
 	EngineStatus status;
 
 	job->phase = PHASE_COUNTING;
-	status = job_count(&job->work, call, pass, &result);
+	status = job_count(&job->work, call, pass, &answer);
+	budget_end_turn();
 	job->report.count_microseconds += service_microseconds() - start;
-	if (status != ENGINE_OK)
-		return status;
 	job->phase = PHASE_SENDING;
-	status = send_result(job, call, pass, result, leader);
-	service_engine->ops->release_result(service_engine, result);
+	if (status == ENGINE_OK)
+		status = send_answer(&answer, call, leader);
+	job_answer_release(&answer);
 	return status;
 }
 

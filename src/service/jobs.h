@@ -25,8 +25,11 @@ bool job_is_sound(Job *job, Failure *failure);
 
 /* Writes at most MAX_BATCH_BLOCKS. */
 size_t job_next_visits(Job *job, BlockVisit *visits);
-/* Returns the slot, which only a batch with rows has. False if the batch makes no sense for this job. */
-bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot);
+/*
+ * Returns the slot, which only a batch with rows has. `leader` is NULL for a worker. False if the batch makes no
+ * sense for this job.
+ */
+bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot, const Leader *leader);
 /* Waits for that many batches, then counts and sends the probes. */
 bool job_probe(Job *job, uint64_t batches, const Leader *leader, Failure *failure);
 /* Takes a MESSAGE_FINISH. Waits likewise, counts and sends the other passes, and fills the cache. */

@@ -23,6 +23,9 @@
 #include "service/service.h"
 #include "service/staging.h"
 
+/* The least that gpucount.memory_limit can be set to. */
+#define LEAST_MEMORY_LIMIT (32 << 20)
+
 /* An orphan that dies by a signal looks like a crash to a postmaster that has adopted it. */
 static void exit_quietly(int signal_number)
 {
@@ -63,6 +66,11 @@ static bool open_engine(const char *choice, int device, EngineCall *call)
 		snprintf(call->error, sizeof(call->error), "gpucount.engine is cpu");
 	else
 		service_engine = gpu_engine_open(&budgeted_memory, &(GpuOptions){.device = device}, call);
+	if (service_engine && service_engine->default_memory_limit < LEAST_MEMORY_LIMIT) {
+		snprintf(call->error, sizeof(call->error), "the GPU is out of memory: other processes have taken it");
+		service_engine->ops->close(service_engine);
+		service_engine = NULL;
+	}
 	if (!service_engine && strcmp(choice, "gpu") != 0) {
 		snprintf(service_hello.no_gpu_reason, sizeof(service_hello.no_gpu_reason), "%s", call->error);
 		service_engine = cpu_engine_open(&budgeted_memory, usable_cores());

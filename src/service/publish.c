@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "service/budget.h"
 #include "service/service.h"
 #include "service/table_scan.h"
 
@@ -49,6 +50,9 @@ static EngineStatus copy_rows(EngineCall *call, const Input *input, ChunkRows *t
 	if (rows == 0)
 		return ENGINE_OK;
 	target->bytes = vector_bytes(&range, rows);
+	target->held = budget_hold(target->bytes);
+	if (!target->held)
+		return ENGINE_OUT_OF_MEMORY;
 	status = service_engine->ops->allocate(service_engine, call, target->bytes, &memory);
 	if (status != ENGINE_OK)
 		return status;

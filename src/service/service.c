@@ -6,6 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#define BRIEF_WAIT_MICROSECONDS 50000
+
 Engine *service_engine;
 Hello service_hello = {.version = PROTOCOL_VERSION};
 
@@ -37,4 +39,12 @@ uint64_t service_microseconds(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+void service_wait_briefly(pthread_cond_t *condition, pthread_mutex_t *lock)
+{
+	uint64_t end = service_microseconds() + BRIEF_WAIT_MICROSECONDS;
+
+	pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC,
+	                       &(struct timespec){(time_t)(end / 1000000), (long)(end % 1000000 * 1000)});
 }

@@ -2,6 +2,8 @@
 #ifndef GPUCOUNT_SERVICE_SERVICE_H
 #define GPUCOUNT_SERVICE_SERVICE_H
 
+#include <pthread.h>
+
 #include "protocol/messages.h"
 
 extern Engine *service_engine;
@@ -14,5 +16,7 @@ void service_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void *service_allocate(size_t count, size_t size);
 
 uint64_t service_microseconds(void);
+/* Returns soon even without a signal, so that the caller can see whether its client has left. */
+void service_wait_briefly(pthread_cond_t *condition, pthread_mutex_t *lock);
 
 #endif

@@ -40,22 +40,33 @@ static uint32_t match_entries(const Scan *scan, uint32_t index)
 	return to_recheck;
 }
 
+/* False, with the cache bypassed, if the columns cannot all be held. */
+static bool open_columns(Scan *scan, const ColumnKey *keys)
+{
+	scan->chunk_count = chunks_covering(scan->blocks);
+	scan->chunks = service_allocate(scan->chunk_count, sizeof(ChunkScan));
+	scan->entries = service_allocate((size_t)scan->chunk_count * scan->columns, sizeof(CacheEntry *));
+	for (int column = 0; column < scan->columns; column++) {
+		scan->cached_columns[column] =
+		    cache_open_column(&keys[column], scan->chunk_count, scan->entries + (size_t)column * scan->chunk_count);
+		if (!scan->cached_columns[column]) {
+			scan_end(scan);
+			return false;
+		}
+	}
+	return true;
+}
+
 void scan_begin(Scan *scan, const TableView *table, int columns, bool cache_only, JobOpened *opened,
                 JobReport *report)
 {
 	const BlockSet *partial = table->partial_sets;
 
 	*scan = (Scan){.blocks = table->blocks, .columns = columns, .cache_only = cache_only, .keeps_loads = true};
-	if (!table->keys || table->blocks == 0) {
-		opened->blocks_to_read += cache_only ? 0 : table->blocks;
-		return;
-	}
-	scan->chunk_count = chunks_covering(table->blocks);
-	scan->chunks = service_allocate(scan->chunk_count, sizeof(ChunkScan));
-	scan->entries = service_allocate((size_t)scan->chunk_count * columns, sizeof(CacheEntry *));
-	for (int column = 0; column < columns; column++)
-		scan->cached_columns[column] = cache_open_column(&table->keys[column], scan->chunk_count,
-		                                                 scan->entries + (size_t)column * scan->chunk_count);
+	if (table->keys && table->blocks > 0 && !open_columns(scan, table->keys))
+		report->cache_was_full = true;
+	if (scan->chunk_count == 0 && !cache_only)
+		opened->blocks_to_read += table->blocks;
 
 	for (uint32_t index = 0; index < scan->chunk_count; index++) {
 		ChunkScan *chunk = &scan->chunks[index];
@@ -96,13 +107,15 @@ void scan_end(Scan *scan)
 	if (scan->chunk_count == 0)
 		return;
 	scan_forget_loads(scan);
-	for (int column = 0; column < scan->columns; column++) {
+	for (int column = 0; column < scan->columns && scan->cached_columns[column]; column++) {
 		for (uint32_t chunk = 0; chunk < scan->chunk_count; chunk++)
 			cache_release_entry(scan_entry(scan, chunk, column));
 		cache_close_column(scan->cached_columns[column], scan->hit);
 	}
 	free(scan->entries);
 	free(scan->chunks);
+	scan->chunks = NULL;
+	scan->chunk_count = 0;
 }
 
 /* The page LSN at which every column has the block's rows; 0 if there is none. */

@@ -113,34 +113,45 @@ static EngineStatus add_batch(EngineJob *job, EngineCall *call, const Rows *rows
 	return job_add_columns(job, call, columns, count);
 }
 
+/* In reads of growing size, so that they start at all sorts of rows. */
+static EngineStatus read_all(JobAnswer *source, EngineCall *call, size_t cells, Answer *answer)
+{
+	EngineStatus status = ENGINE_OK;
+
+	for (size_t rows = 1; rows > 0 && status == ENGINE_OK; answer->rows += rows) {
+		size_t most = 2 * answer->rows + 1;
+		int64_t *grown = realloc(answer->cells, (answer->rows + most) * cells * sizeof(int64_t));
+
+		answer->cells = grown;
+		status = job_answer_read(source, call, grown + answer->rows * cells, most, &rows);
+	}
+	return status;
+}
+
 EngineStatus engine_answer(const Case *test, EngineCall *call, Answer *answer)
 {
 	size_t step = test->batch_rows ? test->batch_rows : test->rows.count;
-	size_t cells = result_cells(&test->spec.pass[0]);
 	EngineStatus status = ENGINE_OK;
-	EngineResult *result;
+	JobAnswer source = {0};
 	EngineJob job;
 
 	*answer = (Answer){0};
 	job_init(&job, engine, &test->spec);
 	job.data = test->data;
+	job.spill.directory = test->spill_directory ? test->spill_directory : P_tmpdir;
+	/* Small, and no multiple of a row, so that rows lie across the end of the file. */
+	job.spill.tail_capacity = 10007;
 	for (size_t first = 0, batches = 1; first < test->rows.count && status == ENGINE_OK; first += step, batches++) {
 		status = add_batch(&job, call, &test->rows, first,
 		                   test->rows.count - first < step ? test->rows.count - first : step);
 		if (status == ENGINE_OK && test->fold_every && batches % test->fold_every == 0)
 			status = job_fold(&job, call);
 	}
-	if (status == ENGINE_OK && (status = job_count(&job, call, 0, &result)) == ENGINE_OK) {
-		size_t half = result->rows / 2;
-
-		*answer = (Answer){calloc(result->rows + 1, cells * sizeof(int64_t)), result->rows};
-		if (half > 0)
-			status = engine->ops->read(engine, call, result, 0, half, answer->cells);
-		if (status == ENGINE_OK && result->rows > 0)
-			status =
-			    engine->ops->read(engine, call, result, half, result->rows - half, answer->cells + half * cells);
-		engine->ops->release_result(engine, result);
-	}
+	if (status == ENGINE_OK)
+		status = job_count(&job, call, 0, &source);
+	if (status == ENGINE_OK)
+		status = read_all(&source, call, result_cells(&test->spec.pass[0]), answer);
+	job_answer_release(&source);
 	job_release(&job);
 	return status;
 }

@@ -26,6 +26,7 @@ typedef struct Case {
 	size_t batch_rows; /* 0: one batch */
 	size_t fold_every; /* in batches; 0: never */
 	Strategy first_strategy;
+	const char *spill_directory; /* NULL: the system's temporary one */
 } Case;
 
 extern Engine *engine;

@@ -149,7 +149,7 @@ static void run_random_case(int seed)
 	if (chance(3))
 		add_selection(&test, inputs, &constants);
 	test.batch_rows = ONE_OF(0, 0, 1 + rows / 3, 1 + rows / 70);
-	test.fold_every = chance(5) ? 1 + rows / (test.batch_rows + 1) / 3 : 0;
+	test.fold_every = chance(3) ? 1 + rows / (test.batch_rows + 1) / 3 : 0;
 	test.first_strategy = chance(2) ? STRATEGY_AUTO : random_below(STRATEGY_SORT + 1);
 	check_case(&test);
 	rows_free(&test.rows);

@@ -30,8 +30,4 @@ counted_from('SELECT c2, count(*) FROM wide GROUP BY 1 ORDER BY 1', '0/0/*', 'an
 my $counts = join ', ', map { "count($_)" } @columns;
 counted_from("SELECT $counts FROM wide", '0/0/*', 'columns that cannot fit together', note => qr/memory_limit/);
 
-fails_with('SELECT gpu_mode(hashint8extended(n, 0)) FROM (SELECT generate_series(1, 5000000) n) numbers',
-	53200, 'distinct values beyond the limit');
-agrees('SELECT gpu_count_distinct(c1) FROM wide', 'heap reader', 'the next query works', stock => 'VALUES (3)');
-
 done_testing();
