@@ -1,5 +1,6 @@
 /* The GPU engine's side of the engine interface. No exception passes it. */
 #include <cstdio>
+#include <unistd.h>
 
 #include "strategies.cuh"
 
@@ -94,12 +95,24 @@ static uint64_t count_and_finish(Run &run)
 	return run.table.rows;
 }
 
+/* For tests: the count that removes the file named in this variable ruins the context, as a faulty kernel would. */
+static void fault_if_asked()
+{
+	static const char *const trigger = getenv("GPUCOUNT_TEST_FAULT_FILE");
+
+	if (trigger && unlink(trigger) == 0) {
+		for_each_index(1, [] __device__(uint32_t) { __trap(); });
+		CUDA(cudaStreamSynchronize(STREAM));
+	}
+}
+
 static EngineStatus gpu_count(Engine *engine, EngineCall *call, const CountRequest *request, const Input *input,
                               EngineResult **result)
 {
 	return on_device(engine, call, [&](Device &device) {
 		auto run = std::make_unique<Run>(device, call);
 
+		fault_if_asked();
 		run->request = *request;
 		run->use_input(*input);
 		if (run->input_rows() > 0)

@@ -86,7 +86,11 @@ uint64_t budget_limit(void)
 
 uint64_t budget_used(void)
 {
-	return used;
+	uint64_t reserved = used;
+	uint64_t promised = held;
+
+	/* Memory is held before it is reserved. */
+	return reserved > promised ? reserved : promised;
 }
 
 bool budget_hold(uint64_t bytes)

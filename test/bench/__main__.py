@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from .clients import BenchError, DuckDB, Psql
+from .concurrency import run_concurrency
 from .load import load
 from .options import Options, parse_options
 from .pgbench import run_pgbench
@@ -32,6 +33,8 @@ def run_large_table_parts(options: Options, report: Report) -> None:
         )
         if "queries" in options.parts:
             run_queries(psql, stock, duckdb, options, report)
+        if "clients" in options.parts:
+            run_concurrency(host, psql, stock, report)
         if "writes" in options.parts:
             run_writes(psql, stock, options, report)
 
@@ -42,7 +45,7 @@ def main() -> None:
     report.set_section("Machine", describe_machine(options.cores))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        if "queries" in options.parts or "writes" in options.parts:
+        if {"queries", "clients", "writes"} & set(options.parts):
             run_large_table_parts(options, report)
         if "pgbench" in options.parts:
             run_pgbench(options, report)

@@ -12,14 +12,25 @@ use Test::More;
 use Time::HiRes qw(sleep time);
 
 our @EXPORT_OK = qw(
-  ENGINE SEED new_cluster start_cluster restart_cluster connection use_connection sql wait_until
-  agrees blocks_are counted_from fails_with ten_blocks start_paused resume pgbench service_pid);
+  ENGINE SEED FULL new_cluster start_cluster restart_cluster connection use_connection sql wait_until
+  agrees blocks_are counted_from fails_with ten_blocks start_paused resume pgbench service_pid
+  wait_for_exit descriptors spill_files send_statement result_of strategy_is);
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
 sub ENGINE { return $ENV{GPUCOUNT_ENGINE} || 'cpu' }
 sub SEED   { return $ENV{GPUCOUNT_SEED}   || 1 }
+sub FULL   { return $ENV{GPUCOUNT_FULL} }
 
 my $PAUSE_LOCK = 7;
+my $IS_CANCELLED = <<'SQL';
+CREATE FUNCTION is_cancelled(statement text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+	EXECUTE statement;
+	RETURN false;
+EXCEPTION WHEN query_canceled THEN
+	RETURN true;
+END $$;
+SQL
 my ($node, $default, @connections);
 
 # A running cluster, for a test that needs more than the main one.
@@ -39,14 +50,7 @@ sub new_cluster {
 	$cluster->safe_psql(
 		'postgres', join "\n", 'CREATE EXTENSION gpucount;',
 		slurp_file('test/reference.sql'), slurp_file('sql/include/checks.sql'),
-		'GRANT USAGE ON SCHEMA reference TO PUBLIC;');
-	return $cluster;
-}
-
-sub start_cluster {
-	my @settings = @_;
-
-	$node = new_cluster('main', @settings);
+		'GRANT USAGE ON SCHEMA reference TO PUBLIC;', $IS_CANCELLED);
 	use_connection(connection());
 	return $node;
 }
@@ -99,6 +103,46 @@ sub wait_until {
 		sleep 0.002;
 	}
 	return;
+}
+
+sub wait_for_exit {
+	my ($pid) = @_;
+
+	# A zombie has no executable, and nothing may be there to reap an orphan.
+	return wait_until(sub { !readlink "/proc/$pid/exe" });
+}
+
+# What each of a process's descriptors is open on.
+sub descriptors {
+	my ($pid) = @_;
+
+	return grep { defined } map { readlink } glob "/proc/$pid/fd/*";
+}
+
+sub spill_files {
+	my ($pid) = @_;
+
+	return scalar grep { /pgsql_tmp[.]gpucount/ } descriptors($pid);
+}
+
+# Does not wait for the statement to end.
+sub send_statement {
+	my ($connection, $statement) = @_;
+
+	return $connection->query_until(qr/sent/, "\\echo sent\n$statement;\n");
+}
+
+sub result_of {
+	my ($connection) = @_;
+
+	return sql('', $connection);
+}
+
+sub strategy_is {
+	my ($pattern, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return like(sql('SELECT strategy FROM gpucount_last_job'), $pattern, "$name: strategy");
 }
 
 # Options: `stock`, another spelling of the query to compare with; `on`, a connection.
@@ -157,7 +201,7 @@ sub start_paused {
 	my ($connection, $point, $statement) = @_;
 
 	sql("SELECT pg_advisory_lock($PAUSE_LOCK, $point)");
-	$connection->query_until(qr/sent/, "SET gpucount.test_pause_lock = $PAUSE_LOCK;\n\\echo sent\n$statement;\n");
+	send_statement($connection, "SET gpucount.test_pause_lock = $PAUSE_LOCK; $statement");
 	return wait_until("EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)");
 }
 

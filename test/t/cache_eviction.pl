@@ -30,4 +30,16 @@ counted_from('SELECT c2, count(*) FROM wide GROUP BY 1 ORDER BY 1', '0/0/*', 'an
 my $counts = join ', ', map { "count($_)" } @columns;
 counted_from("SELECT $counts FROM wide", '0/0/*', 'columns that cannot fit together', note => qr/memory_limit/);
 
+# A job that waits for its client keeps its columns, but never so many that others have no room to count.
+my $reader = connection();
+sql("SELECT gpucount_evict('wide')");
+sql("SELECT gpucount_load('wide', '$_')") for @columns[ 0 .. 6 ];
+start_paused($reader, 3, 'SELECT ' . join(' + ', map { "gpu_count_distinct($_)" } @columns[ 0 .. 5 ]) . ' FROM wide');
+counted_from('SELECT gpu_distinct(c1) FROM wide', '*/0/0', 'a column that is held already is shared');
+counted_from('SELECT gpu_distinct(c7) FROM wide', '0/0/*', 'one more cannot be held', note => qr/memory_limit/);
+agrees('SELECT gpu_count_distinct(hashint8extended(n, 0)) FROM (SELECT generate_series(1, 2000000) n) numbers',
+	'child plan', 'a large count fits beside them', stock => 'VALUES (2000000)');
+is(resume($reader), 18, 'the waiting job ends');
+blocks_are('*/0/0', 'it kept its columns', on => $reader);
+
 done_testing();

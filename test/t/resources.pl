@@ -13,21 +13,6 @@ my $reader = connection();
 my $backend = sql('SELECT pg_backend_pid()', $reader);
 my $service = service_pid();
 
-sql(q{
-	CREATE FUNCTION is_cancelled(statement text) RETURNS boolean LANGUAGE plpgsql AS $$
-	BEGIN
-		EXECUTE statement;
-		RETURN false;
-	EXCEPTION WHEN query_canceled THEN
-		RETURN true;
-	END $$});
-
-sub descriptors {
-	my ($pid) = @_;
-
-	return scalar(() = glob "/proc/$pid/fd/*");
-}
-
 sub holdings {
 	my $mappings = q{regexp_count(pg_read_file('/proc/self/maps'), 'memfd:')};
 	my $contexts = q{SELECT count(*) FROM pg_backend_memory_contexts WHERE name LIKE 'gpucount%'};
@@ -37,7 +22,7 @@ sub holdings {
 		engine_memory       => sql('SELECT memory_used FROM gpucount_status'),
 		backend_mappings    => sql("SELECT $mappings", $reader),
 		backend_contexts    => sql($contexts, $reader),
-		backend_descriptors => descriptors($backend),
+		backend_descriptors => scalar descriptors($backend),
 	};
 }
 

@@ -15,13 +15,6 @@ sub service_starts {
 	return scalar(() = slurp_file($node->logfile) =~ /gpucountd\[\d+\]: counting on/g);
 }
 
-sub wait_for_exit {
-	my ($pid) = @_;
-
-	# A zombie has no executable, and nothing may be there to reap an orphan.
-	return wait_until(sub { !readlink "/proc/$pid/exe" });
-}
-
 sub kill_service {
 	my $pid = service_pid();
 
