@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PAGE_BYTES 32768
+#define PAGE_BYTES 16384
 /* Sorting this much takes some 30 ms, during which a cancel is not noticed. */
 #define SORT_BYTES ((size_t)2 << 20)
 

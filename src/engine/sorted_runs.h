@@ -4,7 +4,8 @@
 
 #include "engine/spill.h"
 
-#define MERGE_WAYS 64
+/* More runs than this cost a second pass over their rows. */
+#define MERGE_WAYS 512
 
 typedef struct Extent {
 	uint64_t start;

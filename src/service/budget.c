@@ -113,7 +113,7 @@ static void leave_queue(void)
 {
 	TAILQ_REMOVE(&queue, &self, link);
 	turn_is_taken = !TAILQ_EMPTY(&queue);
-	if (turn_is_taken)
+	if (!TAILQ_EMPTY(&queue))
 		pthread_cond_signal(&TAILQ_FIRST(&queue)->is_first);
 }
 

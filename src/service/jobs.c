@@ -1,56 +1,24 @@
 #include "service/jobs.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/queue.h>
 #include <unistd.h>
 
 #include "service/budget.h"
+#include "service/job_state.h"
 #include "service/service.h"
-#include "service/staging.h"
-#include "service/table_scan.h"
 
-/* A job holds at most this share of the memory limit as raw rows: caching copies them, and counting needs room. */
-#define HELD_ROWS_PERCENT 40
 /* Shares of the blocks shrink toward the end, so that the feeders finish together. */
 #define SHARES_OF_REMAINING_BLOCKS 32
 #define FEWEST_VISITS 128
-
-struct Job {
-	LIST_ENTRY(Job) link;
-	uint64_t id;
-	uint32_t pid;
-	uint32_t role;
-	uint64_t blocks_total;
-	int references; /* under registry_lock */
-	_Atomic uint64_t blocks_done;
-	_Atomic JobPhase phase;
-	atomic_bool abandoned;
-
-	pthread_mutex_t lock; /* covers the rest; taken before the budget's turn, never after */
-	pthread_cond_t changed;
-	EngineJob work;
-	uint64_t held_bytes; /* of its batches */
-	int64_t *boundaries;
-	Scan *scans;
-	uint32_t tables;
-	uint32_t current_table;
-	uint64_t blocks_left;
-	uint64_t batches;
-	bool closed; /* the leader has begun to count, so no batch may follow */
-	int passes_answered;
-	JobReport report;
-	Failure failure;
-};
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, Job) registry = LIST_HEAD_INITIALIZER(registry);
 static uint64_t last_id;
 static _Atomic uint64_t finished;
 
-static bool wait_for_room(void *owner, EngineCall *call)
+bool job_wait_for_room(void *owner, EngineCall *call)
 {
 	Job *job = owner;
 	JobPhase phase = atomic_exchange(&job->phase, PHASE_WAITING);
@@ -79,7 +47,7 @@ Job *job_open(const void *body, size_t bytes, JobOpened *opened)
 	job_init(&job->work, service_engine, &open->spec);
 	job->work.data.boundaries = job->boundaries;
 	job->work.spill.file_limit = open->spill_limit;
-	job->work.wait_for_room = wait_for_room;
+	job->work.wait_for_room = job_wait_for_room;
 	job->work.owner = job;
 
 	*opened = (JobOpened){0};
@@ -117,16 +85,16 @@ Job *job_join(uint64_t id)
 	return job;
 }
 
-static void let_go_of_batches(Job *job)
+void job_let_go_of_batches(Job *job)
 {
 	budget_let_go(job->held_bytes);
 	job->held_bytes = 0;
 }
 
-static void release_rows(Job *job)
+void job_release_rows(Job *job)
 {
 	job_release(&job->work);
-	let_go_of_batches(job);
+	job_let_go_of_batches(job);
 	for (uint32_t t = 0; t < job->tables; t++)
 		scan_end(&job->scans[t]);
 	job->tables = 0;
@@ -145,7 +113,7 @@ void job_leave(Job *job, bool abandon)
 	pthread_mutex_unlock(&registry_lock);
 	if (!last)
 		return;
-	release_rows(job);
+	job_release_rows(job);
 	pthread_cond_destroy(&job->changed);
 	pthread_mutex_destroy(&job->lock);
 	free(job->scans);
@@ -153,8 +121,7 @@ void job_leave(Job *job, bool abandon)
 	free(job);
 }
 
-/* Records the first failure, and the strategies of a call. Returns whether the job can go on. */
-static bool note(Job *job, EngineStatus status, const EngineCall *call)
+bool job_note(Job *job, EngineStatus status, const EngineCall *call)
 {
 	if (status == ENGINE_FAILED) {
 		/* A CUDA context does not recover from such an error. The next query starts a new service. */
@@ -169,7 +136,7 @@ static bool note(Job *job, EngineStatus status, const EngineCall *call)
 		job->failure.status = status;
 		snprintf(job->failure.text, sizeof(job->failure.text), "%s", call->error);
 		/* Its client may not ask for a long time. */
-		release_rows(job);
+		job_release_rows(job);
 	}
 	return job->failure.status == ENGINE_OK;
 }
@@ -180,7 +147,7 @@ bool job_is_sound(Job *job, Failure *failure)
 	bool sound;
 
 	pthread_mutex_lock(&job->lock);
-	sound = note(job, ENGINE_OK, &call);
+	sound = job_note(job, ENGINE_OK, &call);
 	if (!sound)
 		*failure = job->failure;
 	pthread_mutex_unlock(&job->lock);
@@ -203,119 +170,6 @@ size_t job_next_visits(Job *job, BlockVisit *visits)
 	job->blocks_left -= count;
 	pthread_mutex_unlock(&job->lock);
 	return count;
-}
-
-typedef struct Arrival {
-	Job *job;
-	const Leader *leader; /* NULL for a worker's batch, which stands although the worker has left */
-	const BatchHeader *header;
-	size_t bytes;
-	EngineCall call;
-	EngineBatch *batch;
-	bool is_held;
-} Arrival;
-
-static bool is_unwanted(void *context)
-{
-	const Arrival *arrival = context;
-
-	return arrival->job->abandoned || (arrival->leader && arrival->leader->has_left(arrival->leader->context));
-}
-
-static bool fold(Job *job, EngineCall *call)
-{
-	EngineStatus status;
-
-	if (job_is_positional(&job->work))
-		return true;
-	for (uint32_t t = 0; t < job->tables; t++) {
-		job->report.cache_was_full |= job->scans[t].chunk_count > 0;
-		scan_forget_loads(&job->scans[t]);
-	}
-	status = job_fold(&job->work, call);
-	if (status == ENGINE_OK)
-		let_go_of_batches(job);
-	return note(job, status, call);
-}
-
-static EngineStatus upload(Arrival *arrival, const void *encoded)
-{
-	return batch_upload(service_engine, &arrival->call, encoded, arrival->header->ranges,
-	                    arrival->job->work.spec.columns, arrival->header->rows, &arrival->batch);
-}
-
-/* For a batch that found no room. If it still cannot be held, it must be folded before the job's lock is released.
- */
-static EngineStatus upload_patiently(Arrival *arrival, const void *encoded)
-{
-	Job *job = arrival->job;
-
-	if (!arrival->is_held && job->held_bytes > 0 && fold(job, &arrival->call))
-		arrival->is_held = budget_hold(arrival->bytes);
-	if (job->failure.status != ENGINE_OK)
-		return job->failure.status;
-	if (!arrival->is_held && job_is_positional(&job->work))
-		return ENGINE_OUT_OF_MEMORY;
-	return wait_for_room(job, &arrival->call) || !is_unwanted(arrival) ? upload(arrival, encoded)
-	                                                                   : ENGINE_CANCELLED;
-}
-
-static bool record_batch(Arrival *arrival, EngineStatus status)
-{
-	const BatchHeader *header = arrival->header;
-	Job *job = arrival->job;
-
-	job->held_bytes += arrival->is_held ? arrival->bytes : 0;
-	if (arrival->batch)
-		status = job_add_batch(&job->work, arrival->batch);
-	if (!note(job, status, &arrival->call)) {
-		release_rows(job);
-		return true;
-	}
-	if (job->closed)
-		return false;
-	if (header->reports > 0 &&
-	    (header->table >= job->tables || !scan_record(&job->scans[header->table], (const BlockReport *)(header + 1),
-	                                                  header->reports, arrival->batch, &job->report)))
-		return false;
-	job->blocks_done += header->reports;
-	if (!arrival->is_held || job->held_bytes > budget_limit() / 100 * HELD_ROWS_PERCENT)
-		fold(job, &arrival->call);
-	return true;
-}
-
-bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot, const Leader *leader)
-{
-	size_t bytes = vectors_bytes(header->ranges, job->work.spec.columns, header->rows);
-	Arrival arrival = {job, leader, header, bytes, {is_unwanted, &arrival}, .is_held = bytes == 0};
-	bool sensible = bytes <= STAGING_SLOT_BYTES;
-	EngineStatus status = ENGINE_OK;
-	void *copy = NULL;
-
-	if (header->rows > 0 && sensible) {
-		arrival.is_held = budget_hold(bytes);
-		status = arrival.is_held ? upload(&arrival, staging_memory(slot)) : ENGINE_OUT_OF_MEMORY;
-		/* Other queries must not wait for the slot while this one waits for room. */
-		if (status == ENGINE_OUT_OF_MEMORY)
-			copy = memcpy(service_allocate(bytes, 1), staging_memory(slot), bytes);
-	}
-	if (header->rows > 0)
-		staging_return(slot);
-
-	pthread_mutex_lock(&job->lock);
-	if (copy)
-		status = upload_patiently(&arrival, copy);
-	sensible = sensible && record_batch(&arrival, status);
-	if (!sensible) {
-		note(job, ENGINE_CANCELLED, &arrival.call);
-		release_rows(job);
-	}
-	budget_end_turn();
-	job->batches += sensible;
-	pthread_cond_signal(&job->changed);
-	pthread_mutex_unlock(&job->lock);
-	free(copy);
-	return sensible;
 }
 
 /* Workers do not wait for their last batch to be taken in, so it may still be on its way. */
@@ -373,12 +227,12 @@ static EngineStatus answer_pass(Job *job, EngineCall *call, int pass, const Lead
 static bool answer_passes(Job *job, EngineCall *call, uint64_t batches, int end, const Leader *leader)
 {
 	bool has_cached_rows = job->closed;
-	bool sound = note(job, await_batches(job, call, batches), call);
+	bool sound = job_note(job, await_batches(job, call, batches), call);
 
 	for (uint32_t t = 0; sound && !has_cached_rows && t < job->tables; t++)
-		sound = note(job, scan_add_cached_rows(&job->scans[t], call, &job->work), call);
+		sound = job_note(job, scan_add_cached_rows(&job->scans[t], call, &job->work), call);
 	while (sound && job->passes_answered < end)
-		sound = note(job, answer_pass(job, call, job->passes_answered++, leader), call);
+		sound = job_note(job, answer_pass(job, call, job->passes_answered++, leader), call);
 	return sound;
 }
 
@@ -405,9 +259,9 @@ bool job_finish(Job *job, Reader message, const Leader *leader, JobReport *repor
 	sound = answer_passes(job, &call, batches, job->work.spec.passes, leader);
 	job->phase = PHASE_CACHING;
 	for (uint32_t t = 0; sound && t < job->tables; t++)
-		sound = note(job, scan_publish(&job->scans[t], &call, &job->report), &call);
+		sound = job_note(job, scan_publish(&job->scans[t], &call, &job->report), &call);
 
-	release_rows(job);
+	job_release_rows(job);
 	finished += sound;
 	*report = job->report;
 	*failure = job->failure;

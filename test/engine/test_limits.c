@@ -110,7 +110,7 @@ static void test_spilling(Finisher finisher, uint64_t top)
 	request->bins.width = INT64_C(1) << 48;
 	request->ranking.active = top > 0;
 	request->limit = top ? top : UINT64_MAX;
-	test.batch_rows = test.rows.count / (2 * MERGE_WAYS + 5);
+	test.batch_rows = test.rows.count / (quick ? 20 : 2 * MERGE_WAYS + 5);
 	test.fold_every = 1;
 	check_spills(&test);
 

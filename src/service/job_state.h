@@ -1,0 +1,45 @@
+/* The inside of a Job, for jobs.c and intake.c. The functions need the job's lock. */
+#ifndef GPUCOUNT_SERVICE_JOB_STATE_H
+#define GPUCOUNT_SERVICE_JOB_STATE_H
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "service/jobs.h"
+#include "service/table_scan.h"
+
+struct Job {
+	LIST_ENTRY(Job) link;
+	uint64_t id;
+	uint32_t pid;
+	uint32_t role;
+	uint64_t blocks_total;
+	int references; /* under registry_lock */
+	_Atomic uint64_t blocks_done;
+	_Atomic JobPhase phase;
+	atomic_bool abandoned;
+
+	pthread_mutex_t lock; /* covers the rest; taken before the budget's turn, never after */
+	pthread_cond_t changed;
+	EngineJob work;
+	uint64_t held_bytes; /* of its batches */
+	int64_t *boundaries;
+	Scan *scans;
+	uint32_t tables;
+	uint32_t current_table;
+	uint64_t blocks_left;
+	uint64_t batches;
+	bool closed; /* the leader has begun to count, so no batch may follow */
+	int passes_answered;
+	JobReport report;
+	Failure failure;
+};
+
+/* Records the first failure, and the strategies of a call. Returns whether the job can go on. */
+bool job_note(Job *job, EngineStatus status, const EngineCall *call);
+/* budget_take_turn(), shown as a phase of the job. */
+bool job_wait_for_room(void *owner, EngineCall *call);
+void job_let_go_of_batches(Job *job);
+void job_release_rows(Job *job);
+
+#endif
