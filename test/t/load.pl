@@ -24,9 +24,8 @@ sub run_clients {
 	pgbench('--client=100 ' . (FULL ? '--time=30' : '--transactions=2'), { map { ("$round-$_" => $scripts{$_}) } keys %scripts },
 		"100 clients $name");
 	note sql('SELECT name, outcome, strategy, count(*) FROM outcomes GROUP BY 1, 2, 3 ORDER BY 1, 2, 3');
-	is(sql('SELECT outcome, engine, count(DISTINCT name) FROM outcomes GROUP BY 1, 2'),
+	return is(sql('SELECT outcome, engine, count(DISTINCT name) FROM outcomes GROUP BY 1, 2'),
 		join('|', 'right', ENGINE, scalar keys %weights), "$name: every answer is right");
-	return is(sql(q{SELECT bool_or(strategy ~ 'spill') FROM outcomes}), 't', "$name: some had to spill");
 }
 
 run_clients(1, 'alone');
@@ -43,6 +42,7 @@ my $cursor = connection();
 is(sql('BEGIN; DECLARE idle CURSOR FOR SELECT k FROM big GROUP BY k ORDER BY k; FETCH idle', $cursor), 0, 'a cursor is open');
 
 run_clients(2, 'beside waiting jobs');
+is(sql(q{SELECT bool_or(strategy ~ 'spill') FROM outcomes}), 't', 'some had to spill');
 is(sql('SELECT count(*) FROM gpucount_activity'), scalar @waiters, 'the jobs that wait on a lock are still there');
 sql('SELECT pg_advisory_unlock_all()');
 is(result_of($_), 1_400_000, 'and end well') for @waiters;

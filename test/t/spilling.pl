@@ -42,15 +42,17 @@ sql(q{
 	CREATE TABLE t AS SELECT nullif(n % 5, 0) AS k, hashint8extended(nullif(n % 900000, 0), 0) AS v
 	FROM generate_series(1, 1700000) n;
 	VACUUM t});
-my @queries = (
-	'SELECT k, gpu_mode(v), gpu_count_distinct(v), cardinality(gpu_modes(v)) FROM t GROUP BY k ORDER BY k',
-	q{SELECT * FROM gpu_value_counts('t', 'v', top => 20)});
+my %stock_of = (
+	'SELECT k, gpu_mode(v), gpu_count_distinct(v) FROM t GROUP BY k ORDER BY k' =>
+	  'SELECT k, mode() WITHIN GROUP (ORDER BY v), count(DISTINCT v) FROM t GROUP BY k ORDER BY k',
+	q{SELECT * FROM gpu_value_counts('t', 'v', top => 20)} =>
+	  'SELECT v, count(*) FROM t WHERE v IS NOT NULL GROUP BY v ORDER BY 2 DESC, 1 LIMIT 20');
 
 sub answers_spill {
 	my ($path) = @_;
 
-	for my $query (@queries) {
-		agrees($query, $path, "$path: $query");
+	for my $query (sort keys %stock_of) {
+		agrees($query, $path, "$path: $query", stock => $stock_of{$query});
 		strategy_is(qr/spill/, $path);
 	}
 	return;
