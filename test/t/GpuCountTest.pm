@@ -51,6 +51,13 @@ sub new_cluster {
 		'postgres', join "\n", 'CREATE EXTENSION gpucount;',
 		slurp_file('test/reference.sql'), slurp_file('sql/include/checks.sql'),
 		'GRANT USAGE ON SCHEMA reference TO PUBLIC;', $IS_CANCELLED);
+	return $cluster;
+}
+
+sub start_cluster {
+	my @settings = @_;
+
+	$node = new_cluster('main', @settings);
 	use_connection(connection());
 	return $node;
 }
