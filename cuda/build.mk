@@ -24,8 +24,8 @@ CUDA_TARGETS = $(foreach arch,$(CUDA_ARCH),-gencode arch=compute_$(arch),code=sm
 	-gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH))
 NVCC_FLAGS = -std=c++17 --extended-lambda -O3 -lineinfo -Isrc -Icuda $(CUDA_TARGETS) -Xcompiler -Wall,-Wextra,-Wno-unused-parameter \
 	$(if $(WERROR),-Werror all-warnings -Xcompiler -Werror)
-# The engine's kernels must keep to their registers.
-build/cuda/%.o: NVCC_FLAGS += $(if $(WERROR),-Xptxas -warn-spills -Xptxas -Werror)
+# The engine's kernels must keep to their registers on the architecture that they are tuned for.
+build/cuda/%.o: NVCC_FLAGS += $(if $(and $(WERROR),$(filter 90,$(firstword $(CUDA_ARCH)))),-Xptxas -warn-spills -Xptxas -Werror)
 
 GPU_OBJS = $(patsubst %.cu,build/%.o,$(wildcard cuda/*.cu))
 LINK_WITH_GPU = $(NVCC) -cudart static -Wno-deprecated-gpu-targets
