@@ -149,19 +149,20 @@ static void keep_modes(Run &run)
 	});
 }
 
-/* The table is in key order and the sort is stable, which breaks ties as asked. */
+/* The table is in key order and each sort is stable, which breaks ties as asked. */
 static void rank(Run &run)
 {
 	TableView table = run.table.view();
 	Ranking ranking = run.request.ranking;
+	bool is_count = ranking.measure <= MEASURE_MODE_COUNT;
+	int bits[RANK_WORDS] = {is_count && !run.input->weighted ? bits_needed(run.input_rows()) : 64,
+	                        ranking.measure == MEASURE_SUM_LOW ? 64 : 0, is_count ? 0 : 1};
 	Buffer<uint64_t> order = row_numbers(run);
-	Buffer<uint64_t> buffer(run.device, run.table.rows);
-	uint64_t *ranks = buffer.get();
 
-	for_each_index(run.table.rows, [=] __device__(uint32_t row) {
-		ranks[row] = ranking.ascending ? table.measure(row, ranking.measure) : ~table.measure(row, ranking.measure);
-	});
-	sort_pairs(run, buffer, order, run.table.rows, run.input->weighted ? 64 : bits_needed(run.input_rows()));
+	for (int word = 0; word < RANK_WORDS; word++)
+		if (bits[word] > 0)
+			sort_rows_by(run, order, bits[word],
+			             [=] __device__(uint32_t row) { return rank_word(&ranking, &table.measure(row), word); });
 	take_rows(run, order.get(), std::min<uint64_t>(run.table.rows, run.request.limit));
 }
 

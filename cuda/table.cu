@@ -68,13 +68,8 @@ static void sort_wide_table(Run &run)
 	Buffer<uint64_t> order = row_numbers(run);
 
 	for (int word = 0; word < table.words; word++) {
-		Buffer<uint64_t> keys(run.device, run.table.rows);
-		uint64_t *words = keys.get();
-		const uint64_t *rows = order.get();
-
-		for_each_index(run.table.rows,
-		               [=] __device__(uint32_t index) { words[index] = table.word(rows[index], word); });
-		sort_pairs(run, keys, order, run.table.rows, run.layout().word_bits[word]);
+		sort_rows_by(run, order, run.layout().word_bits[word],
+		             [=] __device__(uint32_t row) { return table.word(row, word); });
 		run.wait();
 	}
 	take_rows(run, order.get(), run.table.rows);

@@ -35,6 +35,19 @@ void keep_rows(Run &run, Predicate predicate)
 /* Stable, on the low `bits` of the keys. */
 void sort_pairs(Run &run, Buffer<uint64_t> &keys, Buffer<uint64_t> &values, uint32_t count, int bits);
 Buffer<uint64_t> row_numbers(Run &run);
+/* One stable pass of a sort that moves only row numbers, by the low bits of a word that a device lambda gives each
+ * row. */
+template <typename WordOf>
+void sort_rows_by(Run &run, Buffer<uint64_t> &order, int bits, WordOf word_of)
+{
+	Buffer<uint64_t> keys(run.device, run.table.rows);
+	uint64_t *words = keys.get();
+	const uint64_t *rows = order.get();
+
+	for_each_index(run.table.rows, [=] __device__(uint32_t index) { words[index] = word_of(rows[index]); });
+	sort_pairs(run, keys, order, run.table.rows, bits);
+}
+
 void sort_table(Run &run);
 void inclusive_sum(Run &run, uint64_t *values, uint32_t count);
 /* In a sorted table of counts. */

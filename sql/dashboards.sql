@@ -59,6 +59,12 @@ EXECUTE since('2025-01-31');
 SELECT cached_blocks, heap_blocks FROM gpucount_last_job;
 RESET plan_cache_mode;
 
+-- A top n by any of several aggregates needs no sort above the node.
+SELECT measure, compare(query), plan_of(query) @? '$.**."Sort Key"' AS sorts
+FROM unnest('{count(*), count(DISTINCT day), sum(visitor), max(day)}'::text[]) measure,
+	format('SELECT visitor, count(*), count(DISTINCT day), sum(visitor), max(day) FROM visits
+		GROUP BY 1 ORDER BY %s DESC, 1 LIMIT 4 OFFSET 2', measure) query;
+
 -- The rows of a SELECT DISTINCT that is only counted do not travel.
 EXPLAIN (COSTS OFF) SELECT count(*) FROM (SELECT DISTINCT day, visitor FROM visits) pairs;
 SELECT compare('SELECT n, (SELECT count(*) FROM (SELECT DISTINCT instant, local::date FROM ticks WHERE n > 1) d)

@@ -6,6 +6,8 @@
 #define SMALL_PART_ROWS 8192
 #define LEAST_PART_ROWS 256
 
+_Static_assert(MAX_TOP_GROUPS <= RESULT_PAGE_ROWS, "the top groups are read at once");
+
 static void *host_allocate(Engine *engine, size_t bytes)
 {
 	return engine->memory.allocate(engine->memory.context, bytes);
@@ -276,6 +278,7 @@ void job_release(EngineJob *job)
 	for (int pass = 0; pass < job->spec.passes; pass++)
 		runs_clear(&job->folded[pass]);
 	spill_close(&job->spill);
+	top_groups_clear(&job->top, &job->engine->memory);
 }
 
 EngineStatus job_add_batch(EngineJob *job, EngineBatch *batch)
@@ -321,7 +324,7 @@ EngineStatus job_count(EngineJob *job, EngineCall *call, int pass, JobAnswer *an
 	return fold_pass(job, call, pass);
 }
 
-EngineStatus job_answer_read(JobAnswer *answer, EngineCall *call, int64_t *cells, size_t most_rows, size_t *rows)
+static EngineStatus read_rows(JobAnswer *answer, EngineCall *call, int64_t *cells, size_t most_rows, size_t *rows)
 {
 	EngineJob *job = answer->job;
 
@@ -337,6 +340,45 @@ EngineStatus job_answer_read(JobAnswer *answer, EngineCall *call, int64_t *cells
 		answer->merged = merged_answer_begin(&job->folded[answer->pass], &job->data);
 	*rows = answer->merged ? merged_answer_read(answer->merged, cells, most_rows) : 0;
 	return job->spill.status;
+}
+
+static EngineStatus pick_top_groups(JobAnswer *answer, EngineCall *call, int64_t *cells, size_t most_rows,
+                                    size_t *rows)
+{
+	EngineJob *job = answer->job;
+	const CountRequest *request = &job->spec.pass[answer->pass];
+	size_t row_bytes = result_cells(request) * sizeof(int64_t);
+	int64_t *page = host_allocate(job->engine, RESULT_PAGE_ROWS * row_bytes);
+	EngineStatus status = ENGINE_OK;
+	size_t page_rows = 1;
+
+	if (!page)
+		return ENGINE_OUT_OF_MEMORY;
+	answer->picked = true;
+	top_groups_sort(&job->top, request);
+	/* Every pass has every group, so there is room for them unless the job makes no sense. */
+	while (job->top.count <= most_rows && *rows < job->top.count && page_rows > 0 && status == ENGINE_OK) {
+		status = call_is_cancelled(call) ? ENGINE_CANCELLED
+		                                 : read_rows(answer, call, page, RESULT_PAGE_ROWS, &page_rows);
+		if (status == ENGINE_OK)
+			top_groups_pick(&job->top, request, page, page_rows, rows, cells);
+	}
+	host_release(job->engine, page);
+	return status;
+}
+
+EngineStatus job_answer_read(JobAnswer *answer, EngineCall *call, int64_t *cells, size_t most_rows, size_t *rows)
+{
+	EngineJob *job = answer->job;
+	EngineStatus status;
+
+	*rows = 0;
+	if (job->spec.shares_top && answer->pass > job->spec.probes)
+		return answer->picked ? ENGINE_OK : pick_top_groups(answer, call, cells, most_rows, rows);
+	status = read_rows(answer, call, cells, most_rows, rows);
+	if (status == ENGINE_OK && job->spec.shares_top && answer->pass == job->spec.probes)
+		status = top_groups_add(&job->top, &job->engine->memory, &job->spec.pass[answer->pass], cells, *rows);
+	return status;
 }
 
 size_t job_answer_page_rows(const JobAnswer *answer)

@@ -10,6 +10,7 @@
 
 #include "engine/merged_answer.h"
 #include "engine/slice_list.h"
+#include "engine/top_groups.h"
 
 #define RESULT_PAGE_ROWS 8192
 
@@ -39,6 +40,7 @@ typedef struct EngineJob {
 	RowSet pending;
 	Spill spill;
 	SortedRuns folded[MAX_PASSES];
+	TopGroups top;
 
 	/* Optional, for a count that found no room. Returns whether the same count is worth another try. */
 	bool (*wait_for_room)(void *owner, EngineCall *call);
@@ -51,6 +53,7 @@ typedef struct JobAnswer {
 	int pass;
 	EngineResult *result; /* NULL if the pass was folded */
 	uint64_t rows_read;
+	bool picked;
 	MergedAnswer *merged; /* from the first read on */
 } JobAnswer;
 
@@ -71,7 +74,7 @@ EngineStatus job_fold(EngineJob *job, EngineCall *call);
 
 /* Call once per pass, after the last rows. Release the answer, even on failure. */
 EngineStatus job_count(EngineJob *job, EngineCall *call, int pass, JobAnswer *answer);
-/* Sets *rows to 0 at the end. It takes no more engine memory. */
+/* Has room for job_answer_page_rows(), and sets *rows to 0 at the end. It takes no more engine memory. */
 EngineStatus job_answer_read(JobAnswer *answer, EngineCall *call, int64_t *cells, size_t most_rows, size_t *rows);
 void job_answer_release(JobAnswer *answer);
 /* The most rows that are worth making room for in one read. */

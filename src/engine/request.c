@@ -70,11 +70,19 @@ static bool request_is_valid(const CountRequest *request, const JobSpec *spec)
 	if (!is_condition(spec, request->where))
 		return false;
 	if (request->ranking.active &&
-	    request->ranking.measure > (request->finisher == FINISH_SUMMARY ? MEASURE_MODE_COUNT : MEASURE_ROWS))
+	    request->ranking.measure > (request->finisher == FINISH_SUMMARY ? MEASURE_SUM_LOW : MEASURE_ROWS))
 		return false;
 	if (request->finisher == FINISH_STRETCH_ENDS)
 		return request->columns == 2 && spec->passes == 1 && !spec->weighted && !request_selects(request);
 	return request->finisher != FINISH_BINS || bins_are_valid(request);
+}
+
+static bool top_is_valid(const JobSpec *spec)
+{
+	for (int p = spec->probes; p < spec->passes; p++)
+		if (spec->pass[p].finisher != FINISH_TUPLES && spec->pass[p].finisher != FINISH_SUMMARY)
+			return false;
+	return spec->probes < spec->passes && spec->pass[spec->probes].limit <= MAX_TOP_GROUPS;
 }
 
 bool job_spec_is_valid(const JobSpec *spec)
@@ -85,5 +93,5 @@ bool job_spec_is_valid(const JobSpec *spec)
 	for (int p = 0; p < spec->passes; p++)
 		if (!request_is_valid(&spec->pass[p], spec))
 			return false;
-	return true;
+	return !spec->shares_top || top_is_valid(spec);
 }

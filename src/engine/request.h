@@ -106,12 +106,18 @@ typedef struct Binning {
 	uint8_t has_origin;
 } Binning;
 
-/* When active, orders the finished rows by a measure up to MEASURE_MODE_COUNT, ties in tuple order. */
+/*
+ * When active, orders the finished rows by a measure, ties in tuple order. MEASURE_SUM_LOW stands for the whole
+ * sum, and an arithmetic measure is NULL in a group without values.
+ */
 typedef struct Ranking {
 	uint8_t active;
 	uint8_t measure;
 	uint8_t ascending;
+	uint8_t nulls_first;
 } Ranking;
+
+#define MAX_TOP_GROUPS 8192
 
 typedef struct CountRequest {
 	ValueFilter filter;
@@ -131,6 +137,8 @@ typedef struct JobSpec {
 	uint8_t passes;
 	uint8_t probes; /* this many leading passes are answered first, to work out the Buckets for the others */
 	uint8_t columns;
+	uint8_t
+	    shares_top;   /* the first pass after them is ranked, and the others return its groups; see top_groups.h */
 	uint8_t weighted; /* the last input column says how many rows each row stands for, at least 1 */
 } JobSpec;
 

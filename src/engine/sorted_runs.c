@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/totals.h"
+
 #define PAGE_BYTES 16384
 /* Sorting this much takes some 30 ms, during which a cancel is not noticed. */
 #define SORT_BYTES ((size_t)2 << 20)
@@ -44,14 +46,13 @@ static inline int compare_rows(const void *a, const void *b, void *context)
 {
 	const SortedRuns *runs = context;
 	const CountRequest *request = runs->request;
+	int measures = RESULT_TUPLE_CELL + request->columns;
+	int order = runs->ranked ? compare_ranks(&request->ranking, (const uint64_t *)a + measures,
+	                                         (const uint64_t *)b + measures)
+	                         : 0;
 
-	if (runs->ranked) {
-		int64_t measure_a = result_measure(request, a, request->ranking.measure);
-		int64_t measure_b = result_measure(request, b, request->ranking.measure);
-
-		if (measure_a != measure_b)
-			return (measure_a < measure_b) == (request->ranking.ascending != 0) ? -1 : 1;
-	}
+	if (order != 0)
+		return order;
 	return compare_tuples(request, a, b, request->columns);
 }
 

@@ -73,4 +73,30 @@ HOST_DEVICE void totals_add(Totals *totals, int64_t value, bool is_null, uint64_
 		totals_merge(totals, &one);
 }
 
+#define RANK_WORDS 3
+
+/* One word, from the least significant, of an unsigned key that ascends with a row's rank. */
+HOST_DEVICE uint64_t rank_word(const Ranking *ranking, const uint64_t *measures, int word)
+{
+	bool is_null = ranking->measure > MEASURE_MODE_COUNT && measures[MEASURE_VALUES] == 0;
+	uint64_t sign = UINT64_C(1) << 63;
+	uint64_t bits = word == 0 ? measures[ranking->measure] : 0;
+
+	if (word == RANK_WORDS - 1)
+		return is_null != (ranking->nulls_first != 0);
+	if (ranking->measure == MEASURE_SUM_LOW && word == 1)
+		bits = measures[MEASURE_SUM_HIGH] ^ sign;
+	else if (ranking->measure == MEASURE_MIN || ranking->measure == MEASURE_MAX)
+		bits ^= sign;
+	return is_null ? 0 : ranking->ascending ? bits : ~bits;
+}
+
+HOST_DEVICE int compare_ranks(const Ranking *ranking, const uint64_t *a, const uint64_t *b)
+{
+	for (int word = ranking->measure > MEASURE_MODE_COUNT ? RANK_WORDS - 1 : 0; word >= 0; word--)
+		if (rank_word(ranking, a, word) != rank_word(ranking, b, word))
+			return rank_word(ranking, a, word) < rank_word(ranking, b, word) ? -1 : 1;
+	return 0;
+}
+
 #endif

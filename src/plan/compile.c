@@ -234,20 +234,40 @@ static void compile_outputs(Compiler *compiler)
 			request->tuple[plan->keys].presence_only = !request->tuple[plan->keys].derivation.buckets;
 }
 
-/* Passes are matched up by their common order, so only a lone pass can be ranked. */
+static void move_pass_to_front(CountPlan *plan, int pass)
+{
+	CountRequest first = plan->spec.pass[0];
+
+	plan->spec.pass[0] = plan->spec.pass[pass];
+	plan->spec.pass[pass] = first;
+	for (Output *output = plan->output; output < plan->output + plan->outputs; output++)
+		output->pass = output->pass == pass ? 0 : output->pass == 0 ? pass : output->pass;
+}
+
+/* Passes are matched up by their common order, so several can be ranked only by sharing one's top groups. */
+static bool compile_ranking(const CountQuery *query, CountPlan *plan)
+{
+	const Output *output = &plan->output[query->ranked_by - query->aggregates];
+
+	for (int pass = 0; plan->spec.passes > 1 && pass < plan->spec.passes; pass++)
+		if (query->limit > MAX_TOP_GROUPS || !pass_has_row_per_group(plan, &plan->spec.pass[pass]))
+			return false;
+	move_pass_to_front(plan, output->pass);
+	plan->spec.pass[0].ranking = query->ranking;
+	plan->spec.pass[0].ranking.measure = output->measure;
+	plan->spec.pass[0].limit = query->limit;
+	plan->spec.shares_top = plan->spec.passes > 1;
+	return true;
+}
+
 static void compile_order(const CountQuery *query, CompiledQuery *compiled)
 {
 	CountPlan *plan = &compiled->plan;
 
-	compiled->sorted = query->sorted_by_keys && (!query->ranked_by || plan->spec.passes == 1);
-	if (!compiled->sorted)
-		return;
-	if (query->ranked_by)
-		plan->spec.pass[0].ranking =
-		    (Ranking){true, plan->output[query->ranked_by - query->aggregates].measure, query->ranks_ascending};
-	for (CountRequest *request = plan->spec.pass; request < plan->spec.pass + plan->spec.passes; request++)
-		if (pass_has_row_per_group(plan, request))
-			request->limit = query->limit;
+	compiled->sorted = query->sorted_by_keys && (!query->ranked_by || compile_ranking(query, plan));
+	for (int pass = 0; compiled->sorted && !query->ranked_by && pass < plan->spec.passes; pass++)
+		if (pass_has_row_per_group(plan, &plan->spec.pass[pass]))
+			plan->spec.pass[pass].limit = query->limit;
 }
 
 static void compile_call(PlannerInfo *root, Compiler *compiler)

@@ -54,10 +54,10 @@ static bool needs_more_than_groups(Node *node, void *context)
 	return expression_tree_walker(node, needs_more_than_groups, context);
 }
 
-static bool is_a_count(const Aggregate *aggregate)
+static bool engine_ranks_by(const Aggregate *aggregate)
 {
-	return aggregate->question == ASKS_ROWS || aggregate->question == ASKS_VALUES ||
-	       aggregate->question == ASKS_DISTINCT_COUNT || aggregate->question == ASKS_MODE_COUNT;
+	return aggregate->question != ASKS_AVERAGE && aggregate->question != ASKS_MODE &&
+	       aggregate->question != ASKS_MODES && aggregate->question != ASKS_DISTINCT_VALUES;
 }
 
 /* Arranges the keys as ORDER BY lists them: the engine sorts in any order of them at no cost. */
@@ -81,9 +81,10 @@ static bool match_order(PlannerInfo *root, CountQuery *query)
 		if (key >= placed) {
 			query->keys[key] = query->keys[placed];
 			query->keys[placed++] = (GroupKey){(Expr *)expression, descending, clause->nulls_first};
-		} else if (aggregate && foreach_current_index(cell) == 0 && is_a_count(aggregate)) {
+		} else if (aggregate && foreach_current_index(cell) == 0 && engine_ranks_by(aggregate)) {
 			query->ranked_by = aggregate;
-			query->ranks_ascending = !descending;
+			query->ranking =
+			    (Ranking){.active = true, .ascending = !descending, .nulls_first = clause->nulls_first};
 		} else
 			return false;
 	}

@@ -46,7 +46,7 @@ typedef struct CountQuery {
 	/* What the ORDER BY and LIMIT above would like. */
 	bool sorted_by_keys; /* after `ranked_by`, if that is set */
 	const Aggregate *ranked_by;
-	bool ranks_ascending;
+	Ranking ranking; /* without its measure */
 	uint64 limit;
 
 	const CountCall *call;

@@ -31,15 +31,24 @@ static int by_tuple(const void *a, const void *b, void *request)
 	return compare_columns(request, a, b, ((CountRequest *)request)->columns);
 }
 
+static __int128_t ranked_measure(const Ranking *ranking, const Tuple *tuple)
+{
+	if (ranking->measure != MEASURE_SUM_LOW)
+		return tuple->measures[ranking->measure];
+	return tuple->measures[MEASURE_SUM_HIGH] * ((__int128_t)1 << 64) + (uint64_t)tuple->measures[MEASURE_SUM_LOW];
+}
+
 static int by_rank(const void *a, const void *b, void *request)
 {
 	const Ranking *ranking = &((CountRequest *)request)->ranking;
-	int64_t first = ((const Tuple *)a)->measures[ranking->measure];
-	int64_t second = ((const Tuple *)b)->measures[ranking->measure];
+	bool first_is_null = ranking->measure >= MEASURE_MIN && ((const Tuple *)a)->measures[MEASURE_VALUES] == 0;
+	bool second_is_null = ranking->measure >= MEASURE_MIN && ((const Tuple *)b)->measures[MEASURE_VALUES] == 0;
 
-	if (first == second)
+	if (first_is_null != second_is_null)
+		return first_is_null == (ranking->nulls_first != 0) ? -1 : 1;
+	if (first_is_null || ranked_measure(ranking, a) == ranked_measure(ranking, b))
 		return by_tuple(a, b, request);
-	return (first < second) == (ranking->ascending != 0) ? -1 : 1;
+	return (ranked_measure(ranking, a) < ranked_measure(ranking, b)) == (ranking->ascending != 0) ? -1 : 1;
 }
 
 static bool holds(const Case *test, int step, size_t row)

@@ -113,10 +113,12 @@ static CountRequest random_request(const Case *test, int inputs)
 	if (finisher == FINISH_BINS || chance(4))
 		add_filter(test, &request);
 	if (chance(3)) {
-		request.ranking = (Ranking){
-		    true, finisher == FINISH_SUMMARY ? random_below(MEASURE_MODE_COUNT + 1) : MEASURE_ROWS, false};
+		request.ranking =
+		    (Ranking){true, finisher == FINISH_SUMMARY ? random_below(MEASURE_SUM_LOW + 1) : MEASURE_ROWS, false};
 		request.ranking.ascending = chance(4);
-		request.wanted |= MEASURE_BIT(request.ranking.measure);
+		request.ranking.nulls_first = chance(2);
+		request.wanted |=
+		    request.ranking.measure >= MEASURE_MIN ? STREAMING_MEASURES : MEASURE_BIT(request.ranking.measure);
 	}
 	if (chance(request.ranking.active ? 1 : 6))
 		request.limit = ONE_OF(0, 1, 10, 10, 1000, UINT64_MAX);

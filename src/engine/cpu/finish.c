@@ -116,12 +116,11 @@ static void keep_modes(Run *run)
 
 static inline bool ranks_before(const Run *run, size_t a, size_t b)
 {
-	const Ranking *ranking = &run->request.ranking;
-	uint64_t measure_a = measures_of(run, &run->table, a)[ranking->measure];
-	uint64_t measure_b = measures_of(run, &run->table, b)[ranking->measure];
+	int order =
+	    compare_ranks(&run->request.ranking, measures_of(run, &run->table, a), measures_of(run, &run->table, b));
 
-	if (measure_a != measure_b)
-		return (measure_a < measure_b) == (ranking->ascending != 0);
+	if (order != 0)
+		return order < 0;
 	return compare_keys(table_record(&run->table, a), table_record(&run->table, b), run->layout.words) < 0;
 }
 
