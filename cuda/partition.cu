@@ -210,10 +210,10 @@ int most_partition_bits(const Device &device, size_t key_bytes)
 	return bits;
 }
 
-int dense_partition_bits(const Run &run, uint64_t keys_per_partition)
+int dense_partition_bits(const Device &device, uint64_t max_key, uint64_t keys_per_partition)
 {
-	for (int bits = LEAST_PARTITION_BITS; bits <= most_partition_bits(run.device, sizeof(uint32_t)); bits++)
-		if (run.layout().max_key >> bits < keys_per_partition)
+	for (int bits = LEAST_PARTITION_BITS; bits <= most_partition_bits(device, sizeof(uint32_t)); bits++)
+		if (max_key >> bits < keys_per_partition)
 			return bits;
 	return 0;
 }

@@ -136,9 +136,26 @@ Buffer<HotKeys<Key>> find_hot_keys(Run &run);
 /* The most bits that one pass can split by, in this device's shared memory. */
 int most_partition_bits(const Device &device, size_t key_bytes);
 
-/* The fewest bits that leave a partition at most this many of the run's keys; 0 if one pass cannot do that. */
-int dense_partition_bits(const Run &run, uint64_t keys_per_partition);
+/* The fewest bits that leave a partition at most this many keys; 0 if one pass cannot do that. */
+int dense_partition_bits(const Device &device, uint64_t max_key, uint64_t keys_per_partition);
 
 /* With hot keys, splits the run's input as a whole. Without, splits each of its slices by itself. */
 template <typename Rule>
 Partitions<typename Rule::Item> partition_keys(Run &run, Rule rule, HotKeys<typename Rule::Key> *hot);
+
+/* Splits each partition further. They are read as an input whose slices they are, with keys as they stand. */
+template <typename Rule>
+Partitions<typename Rule::Item> split_again(Run &run, const Partitions<typename Rule::Key> &first, Rule rule)
+{
+	using Key = typename Rule::Key;
+	std::vector<Vector> vectors(first.count());
+	Input input = {vectors.data(), first.host_sizes.data(), first.count(), 1, false};
+	Run pass(run.device, run.call);
+
+	for (uint32_t partition = 0; partition < first.count(); partition++)
+		vectors[partition] = {first.items.get() + first.start(partition), nullptr, 0, {}, sizeof(Key)};
+	pass.use_input(input);
+	pass.source.layout.columns = 1;
+	pass.source.layout.fields[0] = whole_word_field(0);
+	return partition_keys(pass, rule, static_cast<HotKeys<Key> *>(nullptr));
+}

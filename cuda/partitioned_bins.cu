@@ -1,10 +1,23 @@
-/* A dense range too large for shared memory: one partition pass that writes two bytes a key, then bins. */
+/* A dense range too large for shared memory: a partition pass that writes two bytes a key, then bins. */
 #include "partition.cuh"
 
+/* The passes that a key went through. A range of hundreds of millions needs `first` too; otherwise it has no bits.
+ */
+struct DensePasses {
+	DenseRule<uint32_t> first;
+	DenseRule<uint16_t> last;
+
+	__device__ uint32_t key(uint32_t partition, uint32_t bin) const
+	{
+		uint32_t item = last.key(partition, bin);
+
+		return first.bits ? first.key(partition >> last.bits, item) : item;
+	}
+};
+
 static __global__ void __launch_bounds__(BLOCK_THREADS)
-    partitioned_bins_kernel(PartitionsView<uint16_t> partitions, DenseRule<uint16_t> rule,
-                            const HotKeys<uint32_t> *hot, uint32_t bin_count,
-                            const __grid_constant__ SinkTarget target)
+    partitioned_bins_kernel(PartitionsView<uint16_t> partitions, DensePasses passes, const HotKeys<uint32_t> *hot,
+                            uint32_t bin_count, const __grid_constant__ SinkTarget target)
 {
 	uint32_t *bins = dynamic_shared<uint32_t>();
 	Sink sink(target);
@@ -14,7 +27,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 		partitions.for_each_item(partition, bins, bin_count * sizeof(uint32_t),
 		                         [&](uint32_t bin) { atomicAdd(&bins[bin], 1); });
 		__syncthreads();
-		sink.add_all(bins, bin_count, [&](uint32_t bin) { return rule.key(partition, bin); });
+		sink.add_all(bins, bin_count, [&](uint32_t bin) { return passes.key(partition, bin); });
 		sink.raise_floor();
 	}
 	sink.finish_together();
@@ -23,18 +36,22 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 Attempt count_by_partitioned_bins(Run &run)
 {
 	uint64_t max_key = run.layout().max_key;
-	DenseRule<uint16_t> rule{
-	    dense_partition_bits(run, std::min<uint64_t>(run.device.shared_bytes / sizeof(uint32_t), 1 << 16))};
+	uint64_t most_bins = std::min<uint64_t>(run.device.shared_bytes / sizeof(uint32_t), 1 << 16);
+	DensePasses passes = {{dense_partition_bits(run.device, max_key, most_bins) ? 0 : LEAST_PARTITION_BITS}, {0}};
 
-	if (!run.has_plain_keys() || rule.bits == 0 || max_key / MOST_BINS_PER_ROW > run.input_rows())
+	passes.last.bits = dense_partition_bits(run.device, max_key >> passes.first.bits, most_bins);
+	if (!run.has_plain_keys() || !run.has_narrow_keys() || passes.last.bits == 0 ||
+	    max_key / MOST_BINS_PER_ROW > run.input_rows())
 		return Attempt::UNSUITED;
-	uint32_t bin_count = (max_key >> rule.bits) + 1;
+	uint32_t bin_count = (max_key >> (passes.first.bits + passes.last.bits)) + 1;
 	Buffer<HotKeys<uint32_t>> hot = find_hot_keys<uint32_t>(run);
 	SinkTarget target = open_sink(run, max_key + 1);
-	Partitions<uint16_t> partitions = partition_keys(run, rule, hot.get());
+	Partitions<uint16_t> partitions =
+	    passes.first.bits ? split_again(run, partition_keys(run, passes.first, hot.get()), passes.last)
+	                      : partition_keys(run, passes.last, hot.get());
 
 	launch_resident<partitioned_bins_kernel>(run.device, partitions.count(), BLOCK_THREADS,
-	                                         padded(bin_count * sizeof(uint32_t)), partitions.view(), rule,
+	                                         padded(bin_count * sizeof(uint32_t)), partitions.view(), passes,
 	                                         hot.get(), bin_count, target);
 	return close_sink(run, target);
 }

@@ -49,7 +49,8 @@ Attempt count_by_partitioned_bitmap(Run &run)
 	    group_count(layout) * sizeof(GroupCount) > run.device.shared_bytes / 3)
 		return Attempt::UNSUITED;
 	size_t count_bytes = padded(group_count(layout) * sizeof(GroupCount));
-	DenseRule<uint32_t> rule{dense_partition_bits(run, 8 * (run.device.shared_bytes - count_bytes))};
+	DenseRule<uint32_t> rule{
+	    dense_partition_bits(run.device, layout.max_key, 8 * (run.device.shared_bytes - count_bytes))};
 
 	if (rule.bits == 0)
 		return Attempt::UNSUITED;

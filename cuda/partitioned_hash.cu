@@ -50,22 +50,6 @@ static double estimate_keys_per_partition(Run &run, const Partitions<Key> &parti
 	return -cells * std::log1p(-(marked / cells));
 }
 
-/* The partitions are read as an input whose slices they are, with keys as they stand. */
-template <typename Key>
-static Partitions<Key> split_again(Run &run, const Partitions<Key> &first, int bits)
-{
-	std::vector<Vector> vectors(first.count());
-	Input input = {vectors.data(), first.host_sizes.data(), first.count(), 1, false};
-	Run pass(run.device, run.call);
-
-	for (uint32_t partition = 0; partition < first.count(); partition++)
-		vectors[partition] = {first.items.get() + first.start(partition), nullptr, 0, {}, sizeof(Key)};
-	pass.use_input(input);
-	pass.source.layout.columns = 1;
-	pass.source.layout.fields[0] = whole_word_field(0);
-	return partition_keys(pass, HashRule<Key>{bits, LEAST_PARTITION_BITS}, static_cast<HotKeys<Key> *>(nullptr));
-}
-
 /* `keys` is the number of distinct ones expected in a partition. */
 template <typename Key, Keys KEYS>
 static Attempt count_in_tables(Run &run, const Partitions<Key> &partitions, const HotKeys<Key> *hot, double keys,
@@ -101,7 +85,7 @@ static Attempt count_keys(Run &run)
 		if (bits > most_bits || (sink_output_needs_sorting(run.request) &&
 		                         keys * partitions.count() > MOST_DISTINCT_FOR_ORDERED_HASH * run.input_rows()))
 			return Attempt::OVERFLOWED;
-		partitions = split_again(run, partitions, bits);
+		partitions = split_again(run, partitions, HashRule<Key>{bits, LEAST_PARTITION_BITS});
 		keys = std::ldexp(keys, -bits);
 	}
 	double rows = double(std::accumulate(partitions.host_sizes.begin(), partitions.host_sizes.end(), 0u)) /

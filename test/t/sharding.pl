@@ -5,7 +5,11 @@ use warnings;
 
 use GpuCountTest qw(:all);
 use List::Util qw(all sum);
+use PostgreSQL::Test::Utils;
 use Test::More;
+
+plan skip_all => 'this PostgreSQL lacks pg_stat_statements, which counts the rows shipped'
+  if !-e "@{[(run_command([ 'pg_config', '--pkglibdir' ]))[0]]}/pg_stat_statements.so";
 
 my $PAUSE_LOCK = 7;
 my $coordinator = start_cluster();
