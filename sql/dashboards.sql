@@ -65,6 +65,15 @@ FROM unnest('{count(*), count(DISTINCT day), sum(visitor), max(day)}'::text[]) m
 	format('SELECT visitor, count(*), count(DISTINCT day), sum(visitor), max(day) FROM visits
 		GROUP BY 1 ORDER BY %s DESC, 1 LIMIT 4 OFFSET 2', measure) query;
 
+-- A key that only relabels a column, from an Append, which supplies the key and not the column.
+CREATE TABLE stock (q quantity, label text) PARTITION BY LIST (label);
+CREATE TABLE stock_first PARTITION OF stock FOR VALUES IN ('row 1');
+CREATE TABLE stock_others PARTITION OF stock DEFAULT;
+INSERT INTO stock SELECT q, label FROM samples;
+SELECT compare($$SELECT q::int, count(*) FROM stock WHERE label LIKE 'row%' GROUP BY 1 ORDER BY 1$$),
+	compare($$SELECT DISTINCT q::int FROM stock WHERE label LIKE 'row%' ORDER BY 1$$);
+DROP TABLE stock;
+
 -- The rows of a SELECT DISTINCT that is only counted do not travel.
 EXPLAIN (COSTS OFF) SELECT count(*) FROM (SELECT DISTINCT day, visitor FROM visits) pairs;
 SELECT compare('SELECT n, (SELECT count(*) FROM (SELECT DISTINCT instant, local::date FROM ticks WHERE n > 1) d)

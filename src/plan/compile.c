@@ -34,7 +34,8 @@ static int input_for(void *context, Expr *expression)
 	JobSpec *spec = &compiled->plan.spec;
 	ListCell *cell;
 
-	if (plain_column(expression))
+	/* A child may supply a relabelled key without the column beneath it. */
+	if (compiler->for_heap && plain_column(expression))
 		expression = (Expr *)plain_column(expression);
 	else
 		compiler->needs_expression = true;
