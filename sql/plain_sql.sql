@@ -55,4 +55,5 @@ SELECT compare('SELECT v, count(*) FROM tiny GROUP BY v ORDER BY v');
 SELECT compare('SELECT count(DISTINCT v) FROM tiny');
 SELECT compare('SELECT count(DISTINCT v) FROM large WHERE id BETWEEN 10 AND 50');
 SELECT compare('SELECT id, count(*) FROM large GROUP BY id ORDER BY id LIMIT 3');
+SELECT compare('SELECT max(DISTINCT id) FROM large');
 DROP TABLE tiny, large;

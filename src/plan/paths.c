@@ -257,7 +257,8 @@ static bool stock_would_sort_everything(const Planning *planning)
 	if (query->key_count > 0 && planning->root->tuple_fraction > 0)
 		return false;
 	for (int a = 0; a < query->aggregate_count; a++)
-		if (query->aggregates[a].call->aggdistinct || query->aggregates[a].call->aggorder)
+		if (query->aggregates[a].call->aggorder ||
+		    (query->aggregates[a].call->aggdistinct && query->aggregates[a].question == ASKS_DISTINCT_COUNT))
 			return true;
 	return false;
 }
