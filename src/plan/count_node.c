@@ -118,14 +118,25 @@ static TupleTableSlot *next_group(ScanState *node)
 	return slot;
 }
 
-bool accept_rechecked_row(ScanState *node, TupleTableSlot *slot)
+TupleTableSlot *next_qualifying_row(ScanState *node, ExecScanAccessMtd next)
 {
-	return true;
+	ExprContext *context = node->ps.ps_ExprContext;
+
+	for (;;) {
+		CHECK_FOR_INTERRUPTS();
+		ResetExprContext(context);
+		context->ecxt_scantuple = next(node);
+		if (TupIsNull(context->ecxt_scantuple))
+			return NULL;
+		if (ExecQual(node->ps.qual, context))
+			return node->ps.ps_ProjInfo ? ExecProject(node->ps.ps_ProjInfo) : context->ecxt_scantuple;
+		InstrCountFiltered1(node, 1);
+	}
 }
 
 static TupleTableSlot *exec_count(CustomScanState *node)
 {
-	return ExecScan(&node->ss, next_group, accept_rechecked_row);
+	return next_qualifying_row(&node->ss, next_group);
 }
 
 static void end_count(CustomScanState *node)

@@ -2,6 +2,8 @@
 #ifndef GPUCOUNT_PLAN_COUNT_NODE_H
 #define GPUCOUNT_PLAN_COUNT_NODE_H
 
+#include "executor/executor.h"
+
 #include "client/result_store.h"
 #include "plan/count_plan.h"
 
@@ -11,7 +13,10 @@ void run_count_job(PlanState *node, const JobSpec *spec, MemoryContext store_con
 
 /* The stock Agg node does this, and ours take its place. */
 void check_may_execute(Oid aggregate);
-/* For ExecScan(). A group is never a row that is being updated. */
-bool accept_rechecked_row(ScanState *node, TupleTableSlot *slot);
+/*
+ * In place of ExecScan(). While a concurrently updated row is rechecked, older minor releases of that take any scan
+ * without a relation for a pushed-down join, and never ask it for rows.
+ */
+TupleTableSlot *next_qualifying_row(ScanState *node, ExecScanAccessMtd next);
 
 #endif

@@ -84,7 +84,7 @@ static TupleTableSlot *next_row(ScanState *node)
 
 static TupleTableSlot *exec_groups(CustomScanState *node)
 {
-	return ExecScan(&node->ss, next_row, accept_rechecked_row);
+	return next_qualifying_row(&node->ss, next_row);
 }
 
 static void end_groups(CustomScanState *node)
