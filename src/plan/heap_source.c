@@ -39,16 +39,18 @@ static bool is_heap(Oid relation_id)
 	return heap;
 }
 
+/* NULL if the partition was detached while the planner waited for its lock. */
 static PartitionBoundSpec *bounds_of(Oid partition)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(partition));
 	PartitionBoundSpec *bounds;
+	Datum stored;
 	bool is_null;
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for relation %u", partition);
-	bounds =
-	    stringToNode(TextDatumGetCString(SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relpartbound, &is_null)));
+	stored = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relpartbound, &is_null);
+	bounds = is_null ? NULL : stringToNode(TextDatumGetCString(stored));
 	ReleaseSysCache(tuple);
 	return bounds;
 }
@@ -73,7 +75,7 @@ static ValueRange narrow_to_partition(const RelOptInfo *parent, Oid partition, A
 	    (scheme->partopfamily[0] != INTEGER_BTREE_FAM_OID && scheme->partopfamily[0] != DATETIME_BTREE_FAMILY))
 		return range;
 	bounds = bounds_of(partition);
-	if (bounds->is_default)
+	if (!bounds || bounds->is_default)
 		return range;
 	if (scheme->strategy == PARTITION_STRATEGY_RANGE) {
 		allowed.min = bound_value(linitial(bounds->lowerdatums), scheme->parttyplen[0], PG_INT64_MIN);
