@@ -86,7 +86,7 @@ sub use_connection {
 }
 
 END {
-	local $? = $?;
+	local $?;    ## no critic (RequireInitializationForLocalVars)
 	$_->{run}->kill_kill for @connections;
 }
 
