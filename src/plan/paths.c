@@ -1,7 +1,9 @@
 /* The planner hooks: offers the node for a query that matches, at an honest cost. */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -263,6 +265,29 @@ static bool stock_would_sort_everything(const Planning *planning)
 	return false;
 }
 
+static bool has_extension_aggregate(Node *node, void *context)
+{
+	if (node && IsA(node, Aggref))
+		return ((Aggref *)node)->aggfnoid >= FirstNormalObjectId;
+	return node && expression_tree_walker(node, has_extension_aggregate, context);
+}
+
+/* A plain query over a small table, or a few rows from an index, must not even pay for being matched. */
+static bool is_plainly_small(const Planning *planning)
+{
+	PlannerInfo *root = planning->root;
+	const RelOptInfo *input = planning->input;
+	const Path *scan = input->cheapest_total_path;
+
+	if (IsA(scan, ProjectionPath))
+		scan = ((ProjectionPath *)scan)->subpath;
+	return input->rows < settings.min_rows &&
+	       (IsA(scan, IndexPath) || IsA(scan, BitmapHeapPath) ||
+	        (scan->pathtype == T_SeqScan && input->tuples < settings.min_rows)) &&
+	       !has_extension_aggregate((Node *)root->processed_tlist, NULL) &&
+	       !has_extension_aggregate(root->parse->havingQual, NULL);
+}
+
 static bool match(Planning *planning, UpperRelationKind stage, const GroupPathExtraData *extra)
 {
 	PlannerInfo *root = planning->root;
@@ -273,7 +298,7 @@ static bool match(Planning *planning, UpperRelationKind stage, const GroupPathEx
 		/* A foreign server can count its rows itself, and send only the counts. */
 		return call->cache_only || (settings.enable && !planning->input->fdwroutine);
 	}
-	if (!settings.enable || foreign_servers_group(root))
+	if (!settings.enable || is_plainly_small(planning) || foreign_servers_group(root))
 		return false;
 	if (stage == UPPERREL_DISTINCT)
 		return match_distinct(root, planning->input->cheapest_total_path->pathtarget, &planning->query);
