@@ -10,7 +10,7 @@ use Time::HiRes qw(sleep time);
 # The promise is 300 ms. On a machine that other tests share, that would fail by chance.
 my $PROMPT_SECONDS = FULL ? 0.3 : 5;
 
-my $node = start_cluster('gpucount.memory_limit = 32MB', 'log_statement = none');
+my $node = start_cluster('gpucount.memory_limit = 32MB', 'log_statement = none', 'synchronize_seqscans = off');
 sql('CREATE TABLE t AS SELECT hashint8extended(n, 0) AS v FROM generate_series(1, 2000000) n; VACUUM t');
 my $query = 'SELECT gpu_count_distinct(v), gpu_mode_count(v) FROM t';
 my $reader = connection();

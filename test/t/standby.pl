@@ -32,7 +32,8 @@ sub standby_agrees {
 
 standby_agrees(qr/0\|.*(recovery|standby)/, 'a standby reads the heap, and says why');
 isnt($standby->safe_psql('postgres', 'SELECT service_pid FROM gpucount_status'), service_pid(), 'its service is its own');
-sql('UPDATE t SET v = 100 WHERE id % 9 = 0; VACUUM t');
+# Only a later commit is sure to flush what VACUUM wrote.
+sql('UPDATE t SET v = 100 WHERE id % 9 = 0; VACUUM t; CREATE TABLE later ()');
 $primary->wait_for_catchup($standby);
 standby_agrees(qr/0\|/, 'after a replayed change');
 $standby->promote;
