@@ -1,8 +1,11 @@
+#include <cuda/std/utility>
+
 #include "partition.cuh"
 
 /* Partitions start on multiples of this many items, for wide loads. */
 constexpr uint32_t ITEM_ALIGNMENT = 64;
 constexpr uint32_t NOT_STAGED = UINT32_MAX;
+constexpr int WRITES_IN_FLIGHT = 4;
 
 /*
  * Many blocks draw the sample, since one would wait long for so many scattered reads, and the last counts it. Of
@@ -77,13 +80,13 @@ template <typename Key>
 struct Stage {
 	Key *hot_keys;
 	uint32_t *hot_counts;
-	Share *shares;
+	Share *shares; /* with a spare for each lane, so that keys that are not staged need no branch */
 	Key *keys;
 
 	__device__ explicit Stage(uint32_t partitions)
 	    : hot_keys(dynamic_shared<Key>()), hot_counts(reinterpret_cast<uint32_t *>(hot_keys + HOT_KEYS)),
 	      shares(reinterpret_cast<Share *>(hot_counts + HOT_KEYS)),
-	      keys(reinterpret_cast<Key *>(shares + partitions))
+	      keys(reinterpret_cast<Key *>(shares + partitions + WARP_THREADS))
 	{
 	}
 
@@ -100,12 +103,32 @@ struct Stage {
 				shares[partition].offset = base + end - size;
 		}
 	}
+
+	/* It reads past the staged keys, but not past the tile. */
+	template <typename Rule>
+	__device__ void write(uint32_t staged, Rule rule, typename Rule::Item *out) const
+	{
+		for (uint32_t first = threadIdx.x; first < staged; first += WRITES_IN_FLIGHT * blockDim.x) {
+			Key loaded[WRITES_IN_FLIGHT];
+			uint32_t shifts[WRITES_IN_FLIGHT];
+
+#pragma unroll
+			for (int i = 0; i < WRITES_IN_FLIGHT; i++) {
+				loaded[i] = keys[first + i * blockDim.x];
+				shifts[i] = shares[rule.partition(loaded[i])].shift;
+			}
+#pragma unroll
+			for (int i = 0; i < WRITES_IN_FLIGHT; i++)
+				if (uint32_t index = first + i * blockDim.x; index < staged)
+					out[shifts[i] + index] = rule.item(loaded[i]);
+		}
+	}
 };
 
 static size_t stage_bytes(size_t key_bytes, int threads, int bits)
 {
 	return HOT_KEYS * (key_bytes + sizeof(uint32_t)) + threads * KEYS_PER_THREAD<uint32_t> * sizeof(uint32_t) +
-	       (sizeof(Share) << bits);
+	       ((1 << bits) + WARP_THREADS) * sizeof(Share);
 }
 
 /* What does not fit its partition goes to `overflow_start`, where a tile's worth of room lies past all of them. */
@@ -116,11 +139,11 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 {
 	using Key = typename Rule::Key;
 	constexpr int ITEMS = KEYS_PER_THREAD<Key>;
-	__shared__ uint32_t staged_counts[2]; /* tiles take turns, so that one can be reset while the other is read */
+	__shared__ uint32_t claimed; /* room among the staged keys, while it is being handed out */
+	__shared__ uint32_t staged;
 	uint32_t partitions = 1u << rule.bits;
 	Stage<Key> stage(partitions);
 	bool has_hot_keys = hot && hot->any;
-	int turn = 0;
 
 	for (uint32_t slot = threadIdx.x; has_hot_keys && slot < HOT_KEYS; slot += blockDim.x) {
 		stage.hot_keys[slot] = hot->keys[slot];
@@ -129,18 +152,19 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 	for (uint32_t partition = threadIdx.x; partition < partitions; partition += blockDim.x)
 		stage.shares[partition].size = 0;
 	if (threadIdx.x == 0)
-		staged_counts[0] = 0;
+		claimed = 0;
 	__syncthreads();
 
 	for_each_tile<ITEMS>(source.input, [&](const Tile<ITEMS> &tile) {
 		uint32_t first_partition = hot ? 0 : tile.slice << rule.bits;
+		uint32_t spare = partitions + lane_index();
 		Key keys[ITEMS];
-		uint32_t places[ITEMS]; /* the partition, and the rank in it */
+		uint32_t places[ITEMS]; /* the partition, and in the high half the rank in it */
 
 		load_keys(source, tile, keys);
 #pragma unroll
 		for (int i = 0; i < ITEMS; i++)
-			places[i] = tile.has(i) ? rule.partition(keys[i]) : NOT_STAGED;
+			places[i] = tile.has(i) ? rule.partition(keys[i]) : spare;
 		if (has_hot_keys)
 #pragma unroll
 			for (int i = 0; i < ITEMS; i++) {
@@ -148,13 +172,12 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 
 				if (tile.has(i) && stage.hot_keys[slot] == keys[i]) {
 					atomicAdd(&stage.hot_counts[slot], 1);
-					places[i] = NOT_STAGED;
+					places[i] = spare;
 				}
 			}
 #pragma unroll
 		for (int i = 0; i < ITEMS; i++)
-			if (places[i] != NOT_STAGED)
-				places[i] |= atomicAdd(&stage.shares[places[i]].size, 1) << 16;
+			places[i] = __byte_perm(places[i], atomicAdd(&stage.shares[places[i]].size, 1), 0x5410);
 		__syncthreads();
 
 		/* Claimed now and used two barriers later, which hides the round trip. */
@@ -162,15 +185,20 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 		                                                            stage.shares[threadIdx.x].size)
 		                                                : 0;
 
-		stage.place(partitions, &staged_counts[turn]);
-		if (threadIdx.x == 0)
-			staged_counts[turn ^ 1] = 0;
+		stage.place(partitions, &claimed);
 		__syncthreads();
 
+/* Here and below, loads come before stores that they might alias, or each would wait for the one before. */
+#pragma unroll
+		for (uint32_t &place : places) {
+			uint32_t offset = stage.shares[place & 0xFFFF].offset;
+
+			place = (place & 0xFFFF) < partitions ? offset + (place >> 16) : NOT_STAGED;
+		}
 #pragma unroll
 		for (int i = 0; i < ITEMS; i++)
 			if (places[i] != NOT_STAGED)
-				stage.keys[stage.shares[places[i] & 0xFFFF].offset + (places[i] >> 16)] = keys[i];
+				stage.keys[places[i]] = keys[i];
 		for (uint32_t partition = threadIdx.x; partition < partitions; partition += blockDim.x) {
 			uint32_t size = stage.shares[partition].size;
 			uint32_t claim =
@@ -182,17 +210,11 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 			         : overflow_start;
 			stage.shares[partition].size = 0;
 		}
+		if (threadIdx.x == 0)
+			staged = cuda::std::exchange(claimed, 0);
 		__syncthreads();
 
-		uint32_t staged = staged_counts[turn];
-
-#pragma unroll 4
-		for (uint32_t index = threadIdx.x; index < staged; index += blockDim.x) {
-			Key key = stage.keys[index];
-
-			out.items[stage.shares[rule.partition(key)].shift + index] = rule.item(key);
-		}
-		turn ^= 1;
+		stage.write(staged, rule, out.items);
 		return true;
 	});
 

@@ -1,8 +1,9 @@
 /*
  * Tests the engines without PostgreSQL.
  *
- * Usage: engine_test [--require-gpu] [--quick]
+ * Usage: engine_test [--require-gpu] [--quick | --quickest]
  * --require-gpu tests only the GPU engine, and fails without one. --quick is small enough for the sanitizers.
+ * --quickest, for racecheck, also leaves out the limits, which run the same kernels many times.
  */
 #include <stdio.h>
 #include <string.h>
@@ -11,6 +12,8 @@
 
 /* What a block can have on compute capability 7.5, the least that is supported. */
 #define LEAST_SHARED_MEMORY (64 << 10)
+
+static bool quickest;
 
 static void test_engine(Engine *opened, const char *variant)
 {
@@ -21,7 +24,8 @@ static void test_engine(Engine *opened, const char *variant)
 	puts("the strategies are done");
 	test_random_requests();
 	puts("the random requests are done");
-	test_limits();
+	if (!quickest)
+		test_limits();
 	engine->ops->close(engine);
 }
 
@@ -37,8 +41,10 @@ int main(int argc, char **argv)
 			require_gpu = true;
 		else if (strcmp(argv[i], "--quick") == 0)
 			quick = true;
+		else if (strcmp(argv[i], "--quickest") == 0)
+			quick = quickest = true;
 		else {
-			fprintf(stderr, "usage: engine_test [--require-gpu] [--quick]\n");
+			fprintf(stderr, "usage: engine_test [--require-gpu] [--quick | --quickest]\n");
 			return 2;
 		}
 

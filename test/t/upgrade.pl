@@ -10,6 +10,8 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
+plan skip_all => 'this PostgreSQL lacks pg_upgrade' if !-e "@{[(run_command([ 'pg_config', '--bindir' ]))[0]]}/pg_upgrade";
+
 # Each view's query, and the same in stock SQL.
 my %views = (
 	aggregates => [
