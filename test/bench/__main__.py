@@ -31,10 +31,10 @@ def run_large_table_parts(options: Options, report: Report) -> None:
         report.set_section(
             "Set-up", table(["What", "Value"], facts.items()), table(["Setting", "Value"], changed_settings(psql))
         )
-        if "queries" in options.parts:
-            run_queries(psql, stock, duckdb, options, report)
         if "clients" in options.parts:
             run_concurrency(host, psql, stock, report)
+        if "queries" in options.parts:
+            run_queries(psql, stock, duckdb, options, report)
         if "writes" in options.parts:
             run_writes(psql, stock, options, report)
 
