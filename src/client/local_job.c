@@ -111,5 +111,4 @@ void local_job_answer(LocalJob *job, int pass, ResultStore *store, JobReport *re
 	job_answer_release(&answer);
 	report->count_microseconds += INSTR_TIME_GET_MICROSEC(end);
 	report->strategies = job->call.strategies;
-	report->overflowed = job->call.overflowed;
 }

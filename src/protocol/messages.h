@@ -149,7 +149,6 @@ typedef struct JobReport {
 	uint64_t cached_rows;      /* in the cache now, of the columns that the job read */
 	uint64_t count_microseconds;
 	uint32_t strategies; /* as in EngineCall */
-	uint32_t overflowed;
 	uint32_t cache_was_full;
 } JobReport;
 

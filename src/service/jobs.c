@@ -129,7 +129,6 @@ bool job_note(Job *job, EngineStatus status, const EngineCall *call)
 		_exit(1);
 	}
 	job->report.strategies |= call->strategies;
-	job->report.overflowed |= call->overflowed;
 	if (status == ENGINE_OK && job->abandoned)
 		status = ENGINE_CANCELLED;
 	if (job->failure.status == ENGINE_OK && status != ENGINE_OK) {
