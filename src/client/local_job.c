@@ -75,7 +75,7 @@ LocalJob *local_job_create(const JobSpec *spec, const JobData *data)
 void local_job_add(LocalJob *job, const PlainColumn *columns, uint32 rows)
 {
 	check(job, job_add_columns(&job->work, &job->call, columns, rows));
-	if (job->work.pending.batch_bytes > get_hash_memory_limit())
+	if (job->work.batch_bytes > get_hash_memory_limit())
 		check(job, job_fold(&job->work, &job->call));
 }
 

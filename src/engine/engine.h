@@ -125,6 +125,16 @@ const char *strategy_name(Strategy strategy);
 uint64_t input_rows(const Input *input);
 ValueRange input_range(const Input *input, int column);
 
+static inline void *host_allocate(Engine *engine, size_t bytes)
+{
+	return engine->memory.allocate(engine->memory.context, bytes);
+}
+
+static inline void host_release(Engine *engine, void *memory)
+{
+	engine->memory.release(engine->memory.context, memory);
+}
+
 static inline const Vector *input_vector(const Input *input, size_t slice, int column)
 {
 	return &input->vectors[slice * input->columns + column];

@@ -1,262 +1,5 @@
+/* The rows that a job has been given. */
 #include "engine/job.h"
-
-#include <string.h>
-
-/* A part this small is sorted, since other strategies may size their memory by the values' range. */
-#define SMALL_PART_ROWS 8192
-#define LEAST_PART_ROWS 256
-
-_Static_assert(MAX_TOP_GROUPS <= RESULT_PAGE_ROWS, "the top groups are read at once");
-
-static void *host_allocate(Engine *engine, size_t bytes)
-{
-	return engine->memory.allocate(engine->memory.context, bytes);
-}
-
-static void host_release(Engine *engine, void *memory)
-{
-	engine->memory.release(engine->memory.context, memory);
-}
-
-static void batch_release(Engine *engine, EngineBatch *batch)
-{
-	if (batch->memory)
-		engine->ops->release(engine, batch->memory, batch->bytes);
-	host_release(engine, batch);
-}
-
-EngineStatus batch_upload(Engine *engine, EngineCall *call, const void *encoded, const ValueRange *ranges,
-                          int columns, uint32_t rows, EngineBatch **batch)
-{
-	EngineBatch *made = host_allocate(engine, sizeof(EngineBatch) + columns * sizeof(Vector));
-	EngineStatus status;
-
-	if (!made)
-		return ENGINE_OUT_OF_MEMORY;
-	*made = (EngineBatch){.bytes = vectors_bytes(ranges, columns, rows), .rows = rows};
-	status = engine->ops->allocate(engine, call, made->bytes, &made->memory);
-	if (status == ENGINE_OK)
-		status = engine->ops->upload(engine, call, made->memory, encoded, made->bytes);
-	if (status != ENGINE_OK) {
-		batch_release(engine, made);
-		return status;
-	}
-	vectors_at(made->memory, ranges, columns, rows, made->vectors);
-	*batch = made;
-	return ENGINE_OK;
-}
-
-static void set_clear(Engine *engine, RowSet *set)
-{
-	while (set->batches) {
-		EngineBatch *batch = set->batches;
-
-		set->batches = batch->next;
-		batch_release(engine, batch);
-	}
-	set->batch_bytes = 0;
-	slice_list_clear(&set->slices, &engine->memory);
-}
-
-static EngineStatus set_add_batch(Engine *engine, RowSet *set, EngineBatch *batch)
-{
-	batch->next = set->batches;
-	set->batches = batch;
-	set->batch_bytes += batch->bytes;
-	return slice_list_add(&set->slices, &engine->memory, batch->vectors, batch->rows);
-}
-
-static EngineStatus set_add_columns(Engine *engine, EngineCall *call, RowSet *set, const PlainColumn *columns,
-                                    uint32_t rows)
-{
-	int count = set->slices.input.columns;
-	ValueRange ranges[MAX_INPUT_COLUMNS] = {0};
-	EngineBatch *batch;
-	EngineStatus status;
-	void *encoded;
-
-	if (rows == 0)
-		return ENGINE_OK;
-	for (int c = 0; c < count; c++)
-		ranges[c] = columns[c].range;
-	encoded = host_allocate(engine, vectors_bytes(ranges, count, rows));
-	if (!encoded)
-		return ENGINE_OUT_OF_MEMORY;
-	vectors_encode(encoded, columns, count, rows);
-	status = batch_upload(engine, call, encoded, ranges, count, rows, &batch);
-	host_release(engine, encoded);
-	return status == ENGINE_OK ? set_add_batch(engine, set, batch) : status;
-}
-
-static ValueRange derived_range(const Derivation *derivation, const JobData *data, ValueRange range)
-{
-	if (derivation->buckets)
-		range = (ValueRange){0, (int64_t)data->buckets[derivation->buckets - 1].count - 1, range.has_nulls};
-	else if (derivation->constant)
-		range = (ValueRange){0};
-	else if (range.min <= range.max)
-		range = (ValueRange){range.min >> derivation->shift, range.max >> derivation->shift, range.has_nulls};
-	range.has_nulls |= derivation->only_if != STEP_ACCEPT;
-	return range;
-}
-
-/* Selects rows and derives columns into vectors of their own, and counts those. */
-static EngineStatus count_selected(EngineJob *job, EngineCall *call, CountRequest request, const Input *input,
-                                   EngineResult **result)
-{
-	Engine *engine = job->engine;
-	Selection selection = {job->spec.conditions, job->data, .columns = request.columns + input->weighted,
-	                       .where = request.where};
-	ValueRange ranges[MAX_SELECTED_COLUMNS];
-	Vector vectors[MAX_SELECTED_COLUMNS];
-	uint32_t rows = input_rows(input);
-	Input selected = {vectors, &rows, 1, selection.columns, input->weighted};
-	EngineStatus status;
-	size_t bytes;
-	void *memory;
-
-	for (int c = 0; c < selection.columns; c++) {
-		selection.inputs[c] = c < request.columns ? request.tuple[c].input : input->columns - 1;
-		if (c < request.columns) {
-			selection.derivations[c] = request.tuple[c].derivation;
-			request.tuple[c].input = c;
-		}
-		ranges[c] = derived_range(&selection.derivations[c], &job->data, input_range(input, selection.inputs[c]));
-	}
-	bytes = vectors_bytes(ranges, selection.columns, rows);
-	status = engine->ops->allocate(engine, call, bytes, &memory);
-	if (status != ENGINE_OK)
-		return status;
-	vectors_at(memory, ranges, selection.columns, rows, vectors);
-	status = engine->ops->select(engine, call, &selection, input, vectors, &rows);
-	if (status == ENGINE_OK)
-		status = engine->ops->count(engine, call, &request, &selected, result);
-	engine->ops->release(engine, memory, bytes);
-	return status;
-}
-
-static EngineStatus count_input(EngineJob *job, EngineCall *call, const CountRequest *request, const Input *input,
-                                EngineResult **result)
-{
-	if (input_rows(input) > ENGINE_MAX_ROWS)
-		return ENGINE_TOO_LARGE;
-	if (request_selects(request) && input->slices > 0)
-		return count_selected(job, call, *request, input, result);
-	return job->engine->ops->count(job->engine, call, request, input, result);
-}
-
-static bool fewer_rows_might_fit(EngineStatus status)
-{
-	return status == ENGINE_OUT_OF_MEMORY || status == ENGINE_TOO_LARGE;
-}
-
-static EngineStatus count_patiently(EngineJob *job, EngineCall *call, const CountRequest *request,
-                                    const Input *input, EngineResult **result)
-{
-	EngineStatus status = count_input(job, call, request, input, result);
-
-	if (status == ENGINE_OUT_OF_MEMORY && job->wait_for_room && job->wait_for_room(job->owner, call))
-		status = count_input(job, call, request, input, result);
-	return status != ENGINE_OK && status != ENGINE_FAILED && call_is_cancelled(call) ? ENGINE_CANCELLED : status;
-}
-
-static CountRequest unfinished(const CountRequest *request)
-{
-	CountRequest tuples = request_for(FINISH_TUPLES, request->columns);
-
-	memcpy(tuples.tuple, request->tuple, sizeof(tuples.tuple));
-	tuples.where = request->where;
-	/* Buckets are not known until all rows have been seen. */
-	for (int c = 0; c < tuples.columns; c++)
-		if (tuples.tuple[c].derivation.buckets)
-			tuples.tuple[c].derivation = (Derivation){.only_if = tuples.tuple[c].derivation.only_if};
-	return tuples;
-}
-
-/* Copies a FINISH_TUPLES result out of the engine. */
-static EngineStatus add_run(EngineJob *job, EngineCall *call, SortedRuns *runs, const EngineResult *result)
-{
-	Spill *spill = &job->spill;
-	uint64_t start = spill_size(spill);
-	int64_t *page = spill_allocate(spill, RESULT_PAGE_ROWS * runs->row_bytes);
-
-	spill->call = call;
-	for (uint64_t first = 0; first < result->rows && !spill_should_stop(spill); first += RESULT_PAGE_ROWS) {
-		size_t rows = result->rows - first < RESULT_PAGE_ROWS ? result->rows - first : RESULT_PAGE_ROWS;
-
-		spill->status = job->engine->ops->read(job->engine, call, result, first, rows, page);
-		spill_append(spill, page, rows * runs->row_bytes);
-	}
-	spill_free(spill, page);
-	runs_add(runs, start);
-	return spill->status;
-}
-
-typedef struct Place {
-	size_t slice;
-	uint32_t row;
-} Place;
-
-/* Lists at most that many pending rows from *place on, and moves *place past them. */
-static EngineStatus take_part(const EngineJob *job, Place *place, uint64_t rows, SliceList *part)
-{
-	const Input *pending = &job->pending.slices.input;
-	EngineStatus status = ENGINE_OK;
-
-	*part = (SliceList){.input = {.columns = pending->columns, .weighted = pending->weighted}};
-	while (rows > 0 && place->slice < pending->slices && status == ENGINE_OK) {
-		uint32_t left = pending->slice_rows[place->slice] - place->row;
-		uint32_t taken = left < rows ? left : rows;
-		Vector vectors[MAX_INPUT_COLUMNS];
-
-		for (int c = 0; c < pending->columns; c++)
-			vectors[c] = vector_from_row(input_vector(pending, place->slice, c), place->row);
-		status = slice_list_add(part, &job->engine->memory, vectors, taken);
-		rows -= taken;
-		*place = taken == left ? (Place){place->slice + 1, 0} : (Place){place->slice, place->row + taken};
-	}
-	return status;
-}
-
-static EngineStatus count_part(EngineJob *job, EngineCall *call, int pass, Place *place, uint64_t rows,
-                               bool by_sorting, EngineResult **result)
-{
-	CountRequest request = unfinished(&job->spec.pass[pass]);
-	Strategy usual = call->first_strategy;
-	SliceList part;
-	EngineStatus status = take_part(job, place, rows, &part);
-
-	call->first_strategy = by_sorting ? STRATEGY_SORT : usual;
-	if (status == ENGINE_OK)
-		status = count_patiently(job, call, &request, &part.input, result);
-	call->first_strategy = usual;
-	slice_list_clear(&part, &job->engine->memory);
-	return status;
-}
-
-/* Takes as many rows at a time as fit. */
-static EngineStatus fold_pass(EngineJob *job, EngineCall *call, int pass)
-{
-	uint64_t all = input_rows(&job->pending.slices.input);
-	uint64_t rows = all < ENGINE_MAX_ROWS ? all : ENGINE_MAX_ROWS;
-	EngineStatus status = ENGINE_OK;
-
-	for (Place place = {0}; place.slice < job->pending.slices.input.slices && status == ENGINE_OK;) {
-		Place next = place;
-		EngineResult *result;
-
-		status = count_part(job, call, pass, &next, rows, rows < all && rows <= SMALL_PART_ROWS, &result);
-		if (status == ENGINE_OK) {
-			status = add_run(job, call, &job->folded[pass], result);
-			job->engine->ops->release_result(job->engine, result);
-			place = next;
-		} else if (fewer_rows_might_fit(status) && rows > LEAST_PART_ROWS) {
-			rows = (rows + 1) / 2;
-			status = ENGINE_OK;
-		}
-	}
-	return status;
-}
 
 bool job_is_positional(const EngineJob *job)
 {
@@ -266,7 +9,7 @@ bool job_is_positional(const EngineJob *job)
 void job_init(EngineJob *job, Engine *engine, const JobSpec *spec)
 {
 	*job = (EngineJob){.engine = engine, .spec = *spec};
-	job->pending.slices.input = (Input){.columns = spec->columns, .weighted = spec->weighted};
+	job->pending.input = (Input){.columns = spec->columns, .weighted = spec->weighted};
 	spill_init(&job->spill, &engine->memory);
 	for (int pass = 0; pass < spec->passes; pass++)
 		job->folded[pass] = runs_create(&job->spill, &job->spec.pass[pass], false);
@@ -274,7 +17,7 @@ void job_init(EngineJob *job, Engine *engine, const JobSpec *spec)
 
 void job_release(EngineJob *job)
 {
-	set_clear(job->engine, &job->pending);
+	job_drop_pending(job);
 	for (int pass = 0; pass < job->spec.passes; pass++)
 		runs_clear(&job->folded[pass]);
 	spill_close(&job->spill);
@@ -283,113 +26,36 @@ void job_release(EngineJob *job)
 
 EngineStatus job_add_batch(EngineJob *job, EngineBatch *batch)
 {
-	return set_add_batch(job->engine, &job->pending, batch);
+	batch->next = job->batches;
+	job->batches = batch;
+	job->batch_bytes += batch->bytes;
+	return job_add_slice(job, batch->vectors, batch->rows);
 }
 
 EngineStatus job_add_columns(EngineJob *job, EngineCall *call, const PlainColumn *columns, uint32_t rows)
 {
-	return set_add_columns(job->engine, call, &job->pending, columns, rows);
+	EngineBatch *batch;
+	EngineStatus status;
+
+	if (rows == 0)
+		return ENGINE_OK;
+	status = batch_from_columns(job->engine, call, columns, job->spec.columns, rows, &batch);
+	return status == ENGINE_OK ? job_add_batch(job, batch) : status;
 }
 
 EngineStatus job_add_slice(EngineJob *job, const Vector *vectors, uint32_t rows)
 {
-	return slice_list_add(&job->pending.slices, &job->engine->memory, vectors, rows);
+	return slice_list_add(&job->pending, &job->engine->memory, vectors, rows);
 }
 
-EngineStatus job_fold(EngineJob *job, EngineCall *call)
+void job_drop_pending(EngineJob *job)
 {
-	if (job_is_positional(job))
-		return ENGINE_OK;
-	for (int pass = 0; pass < job->spec.passes; pass++) {
-		EngineStatus status = fold_pass(job, call, pass);
+	while (job->batches) {
+		EngineBatch *batch = job->batches;
 
-		if (status != ENGINE_OK)
-			return status;
+		job->batches = batch->next;
+		batch_release(job->engine, batch);
 	}
-	set_clear(job->engine, &job->pending);
-	return ENGINE_OK;
-}
-
-EngineStatus job_count(EngineJob *job, EngineCall *call, int pass, JobAnswer *answer)
-{
-	*answer = (JobAnswer){job, pass};
-	if (job->folded[pass].count == 0) {
-		EngineStatus status =
-		    count_patiently(job, call, &job->spec.pass[pass], &job->pending.slices.input, &answer->result);
-
-		if (!fewer_rows_might_fit(status) || job_is_positional(job))
-			return status;
-	}
-	call->strategies |= STRATEGY_BIT(STRATEGY_MERGE);
-	return fold_pass(job, call, pass);
-}
-
-static EngineStatus read_rows(JobAnswer *answer, EngineCall *call, int64_t *cells, size_t most_rows, size_t *rows)
-{
-	EngineJob *job = answer->job;
-
-	if (answer->result) {
-		uint64_t first = answer->rows_read;
-
-		*rows = answer->result->rows - first < most_rows ? answer->result->rows - first : most_rows;
-		answer->rows_read += *rows;
-		return *rows ? job->engine->ops->read(job->engine, call, answer->result, first, *rows, cells) : ENGINE_OK;
-	}
-	job->spill.call = call;
-	if (!answer->merged)
-		answer->merged = merged_answer_begin(&job->folded[answer->pass], &job->data);
-	*rows = answer->merged ? merged_answer_read(answer->merged, cells, most_rows) : 0;
-	return job->spill.status;
-}
-
-static EngineStatus pick_top_groups(JobAnswer *answer, EngineCall *call, int64_t *cells, size_t most_rows,
-                                    size_t *rows)
-{
-	EngineJob *job = answer->job;
-	const CountRequest *request = &job->spec.pass[answer->pass];
-	size_t row_bytes = result_cells(request) * sizeof(int64_t);
-	int64_t *page = host_allocate(job->engine, RESULT_PAGE_ROWS * row_bytes);
-	EngineStatus status = ENGINE_OK;
-	size_t page_rows = 1;
-
-	if (!page)
-		return ENGINE_OUT_OF_MEMORY;
-	answer->picked = true;
-	top_groups_sort(&job->top, request);
-	/* Every pass has every group, so there is room for them unless the job makes no sense. */
-	while (job->top.count <= most_rows && *rows < job->top.count && page_rows > 0 && status == ENGINE_OK) {
-		status = call_is_cancelled(call) ? ENGINE_CANCELLED
-		                                 : read_rows(answer, call, page, RESULT_PAGE_ROWS, &page_rows);
-		if (status == ENGINE_OK)
-			top_groups_pick(&job->top, request, page, page_rows, rows, cells);
-	}
-	host_release(job->engine, page);
-	return status;
-}
-
-EngineStatus job_answer_read(JobAnswer *answer, EngineCall *call, int64_t *cells, size_t most_rows, size_t *rows)
-{
-	EngineJob *job = answer->job;
-	EngineStatus status;
-
-	*rows = 0;
-	if (job->spec.shares_top && answer->pass > job->spec.probes)
-		return answer->picked ? ENGINE_OK : pick_top_groups(answer, call, cells, most_rows, rows);
-	status = read_rows(answer, call, cells, most_rows, rows);
-	if (status == ENGINE_OK && job->spec.shares_top && answer->pass == job->spec.probes)
-		status = top_groups_add(&job->top, &job->engine->memory, &job->spec.pass[answer->pass], cells, *rows);
-	return status;
-}
-
-size_t job_answer_page_rows(const JobAnswer *answer)
-{
-	return answer->result && answer->result->rows < RESULT_PAGE_ROWS ? answer->result->rows : RESULT_PAGE_ROWS;
-}
-
-void job_answer_release(JobAnswer *answer)
-{
-	if (answer->result)
-		answer->job->engine->ops->release_result(answer->job->engine, answer->result);
-	if (answer->merged)
-		merged_answer_end(answer->merged);
+	job->batch_bytes = 0;
+	slice_list_clear(&job->pending, &job->engine->memory);
 }

@@ -8,36 +8,20 @@
 #ifndef GPUCOUNT_ENGINE_JOB_H
 #define GPUCOUNT_ENGINE_JOB_H
 
+#include "engine/batch.h"
 #include "engine/merged_answer.h"
 #include "engine/slice_list.h"
 #include "engine/top_groups.h"
 
 #define RESULT_PAGE_ROWS 8192
 
-/* Consecutive vectors in one allocation of engine memory. */
-typedef struct EngineBatch {
-	struct EngineBatch *next;
-	void *memory;
-	size_t bytes;
-	uint32_t rows;
-	Vector vectors[];
-} EngineBatch;
-
-/* `encoded` is what vectors_encode() wrote. */
-EngineStatus batch_upload(Engine *engine, EngineCall *call, const void *encoded, const ValueRange *ranges,
-                          int columns, uint32_t rows, EngineBatch **batch);
-
-typedef struct RowSet {
-	SliceList slices;
-	EngineBatch *batches; /* those that it owns */
-	size_t batch_bytes;
-} RowSet;
-
 typedef struct EngineJob {
 	Engine *engine;
 	JobSpec spec;
-	JobData data; /* the owner keeps what this points to; buckets are needed only by job_count() */
-	RowSet pending;
+	JobData data;         /* the owner keeps what this points to; buckets are needed only by job_count() */
+	SliceList pending;    /* the rows that are not folded yet */
+	EngineBatch *batches; /* those of them that the job owns */
+	size_t batch_bytes;
 	Spill spill;
 	SortedRuns folded[MAX_PASSES];
 	TopGroups top;
@@ -66,6 +50,7 @@ EngineStatus job_add_batch(EngineJob *job, EngineBatch *batch);
 EngineStatus job_add_columns(EngineJob *job, EngineCall *call, const PlainColumn *columns, uint32_t rows);
 /* Borrows the vectors until job_fold() or job_release(). */
 EngineStatus job_add_slice(EngineJob *job, const Vector *vectors, uint32_t rows);
+void job_drop_pending(EngineJob *job);
 
 /* Such a job needs all of its rows at once. */
 bool job_is_positional(const EngineJob *job);

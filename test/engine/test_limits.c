@@ -32,7 +32,7 @@ static void test_count_past_32_bits(void)
 	job_init(&job, engine, &test.spec);
 	status = job_add_columns(&job, &call, test.rows.columns, batch_rows);
 	for (int batch = 1; batch <= 1024 && status == ENGINE_OK; batch++)
-		status = job_add_slice(&job, job.pending.batches->vectors, batch < 1024 ? batch_rows : 5);
+		status = job_add_slice(&job, job.batches->vectors, batch < 1024 ? batch_rows : 5);
 	if (status == ENGINE_OK && job_count(&job, &call, 0, &answer) == ENGINE_OK)
 		job_answer_read(&answer, &call, row, 1, &rows);
 	job_answer_release(&answer);
