@@ -5,7 +5,7 @@
 #include "utils/memutils.h"
 
 #include "api/frame.h"
-#include "plan/value_line.h"
+#include "plan/integers.h"
 
 typedef struct Place {
 	int64 value;

@@ -6,7 +6,7 @@
 #include "api/tally.h"
 #include "client/counter.h"
 #include "client/settings.h"
-#include "plan/value_line.h"
+#include "plan/integers.h"
 
 /* Pending values are counted when they pass this and twice the distinct ones, which bounds memory and total time.
  */

@@ -16,6 +16,7 @@
 #include "engine/selection.h"
 #include "feed/integer_types.h"
 #include "plan/conditions.h"
+#include "plan/integers.h"
 #include "plan/value_line.h"
 
 /* No zone is further from UTC; SET TIME ZONE accepts a week. */

@@ -12,6 +12,7 @@
 #include "feed/integer_types.h"
 #include "plan/buckets.h"
 #include "plan/conditions.h"
+#include "plan/integers.h"
 #include "plan/match.h"
 #include "plan/value_line.h"
 

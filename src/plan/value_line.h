@@ -5,16 +5,6 @@
 
 #include "engine/vector.h"
 
-typedef struct Integers {
-	int64 *items;
-	size_t count;
-	size_t capacity;
-} Integers;
-
-void integers_append(Integers *list, int64 value);
-void sort_values(int64 *values, size_t count);
-void integers_sort_unique(Integers *list);
-
 /* Without the infinities, which are the least and the greatest integer of the type's width. */
 ValueRange finite_range(Oid type);
 

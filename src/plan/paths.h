@@ -1,0 +1,20 @@
+/* The node's paths for a query that matches, and their costs. */
+#ifndef GPUCOUNT_PLAN_PATHS_H
+#define GPUCOUNT_PLAN_PATHS_H
+
+#include "plan/match.h"
+
+typedef struct Planning {
+	PlannerInfo *root;
+	RelOptInfo *input;
+	RelOptInfo *output;
+	CountQuery query;
+	bool forced; /* the node runs it, however small its input and whatever it costs */
+} Planning;
+
+/* NULL if the input is too small, or the query too large for a job. */
+Path *best_count_path(const Planning *planning);
+/* For count(*) over a SELECT DISTINCT that the node runs, whose rows then need not travel. NULL for any other. */
+Path *groups_path(const Planning *planning);
+
+#endif
