@@ -35,9 +35,29 @@ static void merge_into_bins(Run &run)
 	merge_equal_neighbours(run);
 }
 
+/* The table's rows, each beside the totals of its group. */
+struct GroupsView {
+	TableView table;
+	TableView summary;
+	KeyField value;
+	const uint64_t *of_row;
+
+	__device__ bool is_null(uint32_t row) const { return field_is_null(&value, table.key(row)); }
+	/* A group's NULL counts as its mode if it has no other. */
+	__device__ bool is_mode(uint32_t row) const
+	{
+		return summary.totals(of_row[row]).mode_count == (is_null(row) ? 0 : table.measure(row));
+	}
+};
+
 struct Groups {
 	Buffer<uint64_t> of_row;
 	Table summary; /* without keys as yet */
+
+	GroupsView view(const Run &run) const
+	{
+		return {run.table.view(), summary.view(), *value_field(&run.layout()), of_row.get()};
+	}
 };
 
 static __global__ void totals_kernel(TableView table, uint32_t rows, KeyField value, const uint64_t *group_of_row,
@@ -107,46 +127,31 @@ static Groups total_groups(Run &run)
 
 static void summarize(Run &run)
 {
-	Groups groups = total_groups(run);
-	TableView table = run.table.view();
-	TableView summary = groups.summary.view();
-	KeyField value = *value_field(&run.layout());
-	const uint64_t *group_of_row = groups.of_row.get();
+	Groups totalled = total_groups(run);
+	GroupsView groups = totalled.view(run);
 
-	/* Word 0 of a summary's key first holds the number of its mode's row: the first of ties, or the NULL if that is
-	 * all. */
+	/* Word 0 of a summary's key first holds the number of its mode's row: the first of ties. */
 	for_each_index(run.table.rows, [=] __device__(uint32_t row) {
-		auto is_mode = [&](uint32_t candidate) {
-			uint64_t mode_count = summary.totals(group_of_row[row]).mode_count;
+		uint64_t group = groups.of_row[row];
 
-			return field_is_null(&value, table.key(candidate)) ? mode_count == 0
-			                                                   : table.measure(candidate) == mode_count;
-		};
-
-		if (is_mode(row) && !(row > 0 && group_of_row[row - 1] == group_of_row[row] && is_mode(row - 1)))
-			atomicMin(atomic_pointer(&summary.word(group_of_row[row], 0)), row);
+		if (groups.is_mode(row) && !(row > 0 && groups.of_row[row - 1] == group && groups.is_mode(row - 1)))
+			atomicMin(atomic_pointer(&groups.summary.word(group, 0)), row);
 	});
-	for_each_index(summary.capacity, [=] __device__(uint32_t group) {
-		uint32_t row = summary.word(group, 0);
+	for_each_index(groups.summary.capacity, [=] __device__(uint32_t group) {
+		uint32_t row = groups.summary.word(group, 0);
 
-		for (int word = 0; word < table.words; word++)
-			summary.word(group, word) = table.word(row, word);
+		for (int word = 0; word < groups.table.words; word++)
+			groups.summary.word(group, word) = groups.table.word(row, word);
 	});
-	run.table = std::move(groups.summary);
+	run.table = std::move(totalled.summary);
 }
 
 static void keep_modes(Run &run)
 {
-	Groups groups = total_groups(run);
-	TableView table = run.table.view();
-	TableView summary = groups.summary.view();
-	KeyField value = *value_field(&run.layout());
-	const uint64_t *group_of_row = groups.of_row.get();
+	Groups totalled = total_groups(run);
+	GroupsView groups = totalled.view(run);
 
-	keep_rows(run, [=] __device__(uint32_t row) {
-		return field_is_null(&value, table.key(row)) ||
-		       table.measure(row) == summary.totals(group_of_row[row]).mode_count;
-	});
+	keep_rows(run, [=] __device__(uint32_t row) { return groups.is_null(row) || groups.is_mode(row); });
 }
 
 /* The table is in key order and each sort is stable, which breaks ties as asked. */
