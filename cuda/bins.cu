@@ -9,8 +9,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 
 	block_zero(bins, keys * sizeof(uint32_t));
 	__syncthreads();
-	/* An increment whose result is unused is merged in hardware across the lanes of one address, so skew is free.
-	 */
+	/* An increment whose result is unused is merged in hardware across an address's lanes, so skew is free. */
 	for_each_narrow_key(source, [&](uint32_t key) { atomicAdd(&bins[key], 1); });
 	__syncthreads();
 	for (uint32_t key = threadIdx.x; key < keys; key += blockDim.x)

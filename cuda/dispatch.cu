@@ -1,5 +1,4 @@
-/* The choice of strategy: each says whether it suits the request and the key range, and the first that answers
- * wins. */
+/* The choice of strategy: each says whether it suits the request and the keys, and the first to answer wins. */
 #include "strategies.cuh"
 
 static const struct {

@@ -81,8 +81,7 @@ struct HashTable {
 		return probe == 0 ? first_slot(key) : __umulhi(slot_hash(key, probe), slots);
 	}
 
-	/* Whether the slot holds the key, or was free and now does. Where most keys are new, looking first is wasted.
-	 */
+	/* Whether the slot holds the key, or was free and now does. For mostly new keys, looking first is wasted. */
 	template <Keys KEYS>
 	__device__ bool claim(uint32_t slot, Key key) const
 	{

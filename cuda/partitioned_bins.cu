@@ -1,8 +1,7 @@
 /* A dense range too large for shared memory: a partition pass that writes two bytes a key, then bins. */
 #include "partition.cuh"
 
-/* The passes that a key went through. A range of hundreds of millions needs `first` too; otherwise it has no bits.
- */
+/* The passes that a key went through. `first` has no bits unless the range is in the hundreds of millions. */
 struct DensePasses {
 	DenseRule<uint32_t> first;
 	DenseRule<uint16_t> last;

@@ -1,5 +1,4 @@
-/* Distinct counts, overall or for a few thousand groups, of keys up to 32 bits: one partition pass, then bitmaps.
- */
+/* Distinct counts, overall or for a few thousand groups, of keys up to 32 bits: a partition pass, then bitmaps. */
 #include "partition.cuh"
 #include "table.cuh"
 

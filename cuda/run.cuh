@@ -1,5 +1,4 @@
-/* One call's state on the host: its input, its table of counts, and the workspace that its kernels report through.
- */
+/* One call's state on the host: its input, its table of counts, and the workspace that its kernels report to. */
 #pragma once
 
 #include "engine/totals.h"

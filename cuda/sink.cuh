@@ -56,8 +56,7 @@ public:
 		__syncthreads();
 	}
 
-	/* Adds counts[i] of key_of(i) for each i below `size`. Counts are aligned to 16 bytes, and padded with zeros to
-	 * that. */
+	/* Adds counts[i] of key_of(i) for each i below `size`. Counts are aligned and zero-padded to 16 bytes. */
 	template <typename KeyOf>
 	__device__ void add_all(const uint32_t *counts, uint32_t size, KeyOf key_of)
 	{

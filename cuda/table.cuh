@@ -35,8 +35,7 @@ void keep_rows(Run &run, Predicate predicate)
 /* Stable, on the low `bits` of the keys. */
 void sort_pairs(Run &run, Buffer<uint64_t> &keys, Buffer<uint64_t> &values, uint32_t count, int bits);
 Buffer<uint64_t> row_numbers(Run &run);
-/* One stable pass of a sort that moves only row numbers, by the low bits of a word that a device lambda gives each
- * row. */
+/* A stable sort of row numbers only, by the low bits of a word that a device lambda gives each row. */
 template <typename WordOf>
 void sort_rows_by(Run &run, Buffer<uint64_t> &order, int bits, WordOf word_of)
 {
@@ -59,8 +58,7 @@ inline uint64_t group_count(const KeyLayout &layout)
 	return layout.value_bits[0] < 64 ? (layout.max_key >> layout.value_bits[0]) + 1 : 1;
 }
 
-/* For strategies that summarize by themselves: an empty summary row for every possible group, then only the used.
- */
+/* For strategies that summarize by themselves: an empty row for every possible group, then only the used. */
 void start_group_totals(Run &run);
 void drop_empty_groups(Run &run);
 

@@ -24,8 +24,7 @@ constexpr uint32_t LEAST_HASH_SLOTS = 1024;
 constexpr double MOST_HASH_LOAD = 0.55;
 /* Every block clears, scans and merges the unpartitioned table: at 28,000 slots that took 10 us, and failing 30. */
 constexpr uint32_t MOST_HASH_SLOTS = 8192;
-/* A partition's table: how full it may be, and how sparse it is worth making it, given that all slots are scanned.
- */
+/* A partition's table: how full it may be, and how sparse is worth it, given that all slots are scanned. */
 constexpr double LEAST_SLOTS_PER_KEY = 2.5;
 constexpr double USUAL_SLOTS_PER_KEY = 4;
 constexpr double MOST_SLOTS_PER_KEY = 16;
@@ -47,8 +46,7 @@ constexpr int HOT_KEY_BITS = 10;
 /* Clearing and scanning a range must not outweigh the rows. */
 constexpr uint64_t MOST_BINS_PER_ROW = 4;
 constexpr uint64_t MOST_BITS_PER_ROW = 128;
-/* With more distinct keys than this share of the rows, sorting the rows beats hashing them and sorting the counts.
- */
+/* With more distinct keys than this share of the rows, sorting the rows beats hashing and then sorting. */
 constexpr double MOST_DISTINCT_FOR_ORDERED_HASH = 0.2;
 
 /* 16 MB of keys stay in the L2 cache. */

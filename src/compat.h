@@ -53,8 +53,7 @@
 #define relation_tuples_returned(relation) ((relation)->pgstat_info->t_counts.t_tuples_returned)
 #endif
 
-/* A table that needs no privileges: waive them before planning a query on it alone, and drop the check afterwards.
- */
+/* For a table that needs no privileges: waive them before planning a query on it alone, then drop the check. */
 #if PG_VERSION_NUM >= 160000
 static inline void waive_privileges(Query *query, RangeTblEntry *table)
 {

@@ -9,13 +9,12 @@
 #include "client/settings.h"
 #include "plan/count_plan.h"
 #include "plan/shards.h"
+#include "protocol/messages.h"
 
 PG_MODULE_MAGIC;
 
 /* docs/performance.md has the measurement. */
 #define BREAK_EVEN_ROWS 10000
-/* Room for a staging batch and the work of counting it, several times over. */
-#define LEAST_MEMORY_LIMIT_KB (32 * 1024)
 
 PGDLLEXPORT void _PG_init(void);
 
@@ -28,8 +27,8 @@ static const struct config_enum_entry engine_choices[] = {
 
 static bool check_memory_limit(int *kilobytes, void **extra, GucSource source)
 {
-	GUC_check_errdetail("It must be 0, for the engine's default, or at least %d MB.", LEAST_MEMORY_LIMIT_KB / 1024);
-	return *kilobytes == 0 || *kilobytes >= LEAST_MEMORY_LIMIT_KB;
+	GUC_check_errdetail("It must be 0, for the engine's default, or at least %d MB.", LEAST_MEMORY_LIMIT >> 20);
+	return *kilobytes == 0 || *kilobytes >= LEAST_MEMORY_LIMIT >> 10;
 }
 
 static void define_switch(const char *name, const char *description, bool *setting)

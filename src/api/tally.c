@@ -8,8 +8,7 @@
 #include "client/settings.h"
 #include "plan/integers.h"
 
-/* Pending values are counted when they pass this and twice the distinct ones, which bounds memory and total time.
- */
+/* Pending values are counted when they pass this and twice the distinct ones, which bounds memory and time. */
 #define LEAST_PENDING_LIMIT 4096
 #define MOST_PENDING (1 << 26)
 /* Fewer values than this are sorted on the spot, sooner than a job could be set up. */

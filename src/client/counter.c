@@ -4,6 +4,7 @@
 #include "utils/memutils.h"
 
 #include "client/counter.h"
+#include "client/elapsed.h"
 #include "client/settings.h"
 
 #define FIRST_CAPACITY 512
@@ -261,15 +262,6 @@ static void finish_in_service(Counter *counter, uint64 batches, ResultStore **st
 	receive_rows(counter, stores);
 	counter->facts.report = *(JobReport *)link_body(counter->link)->data;
 	link_release(counter->link);
-}
-
-static double milliseconds_since(instr_time start)
-{
-	instr_time now;
-
-	INSTR_TIME_SET_CURRENT(now);
-	INSTR_TIME_SUBTRACT(now, start);
-	return INSTR_TIME_GET_MILLISEC(now);
 }
 
 static const char *partial_cache_note(const JobReport *report)

@@ -16,8 +16,7 @@
 #include "compat.h"
 
 #define START_TIMEOUT_MILLISECONDS 30000
-/* Waking from a sleep takes as long as a kernel, so a job on the GPU first polls for about a cached query's length.
- */
+/* Waking up takes as long as a kernel, so a job on the GPU first polls for about a cached query's length. */
 #define POLL_MILLISECONDS 3
 
 typedef struct Channel {
@@ -188,9 +187,9 @@ static bool channel_connect(Channel *channel)
 	return connect(channel->socket, (struct sockaddr *)&address, sizeof(address)) == 0 && receive_hello(channel);
 }
 
-static void close_on_reset(void *link)
+static void link_close(void *link)
 {
-	link_close(link);
+	channel_close(&((Link *)link)->channel);
 }
 
 static Link *link_create(void)
@@ -199,7 +198,7 @@ static Link *link_create(void)
 
 	link->channel.socket = -1;
 	initStringInfo(&link->body);
-	link->on_reset = (MemoryContextCallback){.func = close_on_reset, .arg = link};
+	link->on_reset = (MemoryContextCallback){.func = link_close, .arg = link};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &link->on_reset);
 	return link;
 }
@@ -254,11 +253,6 @@ void link_release(Link *link)
 	channel_close(&kept_channel);
 	kept_channel = link->channel;
 	link->channel = (Channel){.socket = -1};
-}
-
-void link_close(Link *link)
-{
-	channel_close(&link->channel);
 }
 
 void link_send(Link *link, MessageType type, const void *body, size_t bytes)

@@ -19,7 +19,6 @@ Link *link_open(MessageType type, const void *body, size_t bytes, char reason[RE
 Link *link_open_running(MessageType type, const void *body, size_t bytes);
 /* Keeps the connection for the next link. It must have no job. */
 void link_release(Link *link);
-void link_close(Link *link);
 
 void link_send(Link *link, MessageType type, const void *body, size_t bytes);
 /* Raises a MESSAGE_FAILURE as an error. */

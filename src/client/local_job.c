@@ -1,10 +1,10 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "portability/instr_time.h"
 #include "storage/fd.h"
 #include "utils/memutils.h"
 
+#include "client/elapsed.h"
 #include "client/link.h"
 #include "client/local_job.h"
 #include "client/settings.h"
@@ -100,15 +100,12 @@ void local_job_answer(LocalJob *job, int pass, ResultStore *store, JobReport *re
 {
 	JobAnswer answer;
 	instr_time start;
-	instr_time end;
 
 	job->work.data = *job->data;
 	INSTR_TIME_SET_CURRENT(start);
 	check(job, job_count(&job->work, &job->call, pass, &answer));
-	INSTR_TIME_SET_CURRENT(end);
-	INSTR_TIME_SUBTRACT(end, start);
+	report->count_microseconds += (uint64)(1000 * milliseconds_since(start));
 	drain(job, &answer, store);
 	job_answer_release(&answer);
-	report->count_microseconds += INSTR_TIME_GET_MICROSEC(end);
 	report->strategies = job->call.strategies;
 }

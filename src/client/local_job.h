@@ -1,5 +1,4 @@
-/* A job on the CPU engine inside the backend: no threads, and all memory in the context that was current at first.
- */
+/* A job on the CPU engine inside the backend: no threads, and all memory in the context of its creation. */
 #ifndef GPUCOUNT_CLIENT_LOCAL_JOB_H
 #define GPUCOUNT_CLIENT_LOCAL_JOB_H
 

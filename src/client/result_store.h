@@ -1,5 +1,4 @@
-/* The rows of one pass, drained from the engine so that it never waits for a slow reader. They spill past work_mem.
- */
+/* The rows of one pass, drained so that the engine never waits for a slow reader. They spill past work_mem. */
 #ifndef GPUCOUNT_CLIENT_RESULT_STORE_H
 #define GPUCOUNT_CLIENT_RESULT_STORE_H
 

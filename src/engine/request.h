@@ -137,9 +137,8 @@ typedef struct JobSpec {
 	uint8_t passes;
 	uint8_t probes; /* this many leading passes are answered first, to work out the Buckets for the others */
 	uint8_t columns;
-	uint8_t
-	    shares_top;   /* the first pass after them is ranked, and the others return its groups; see top_groups.h */
-	uint8_t weighted; /* the last input column says how many rows each row stands for, at least 1 */
+	uint8_t shares_top; /* one pass is ranked, and the later ones return its groups; see top_groups.h */
+	uint8_t weighted;   /* the last input column says how many rows each row stands for, at least 1 */
 } JobSpec;
 
 /* A result row is an array of int64 cells: a mask of the NULL columns, the tuple's columns, then its measures. */

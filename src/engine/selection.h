@@ -1,5 +1,4 @@
-/* What happens to rows before they are counted: conditions drop them or blank their values, and values are mapped.
- */
+/* What happens to rows before counting: conditions drop them or blank their values, and values are mapped. */
 #ifndef GPUCOUNT_ENGINE_SELECTION_H
 #define GPUCOUNT_ENGINE_SELECTION_H
 

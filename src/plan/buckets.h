@@ -12,8 +12,7 @@
 #include "engine/selection.h"
 #include "plan/count_plan.h"
 
-/* If the expression is of that kind: returns its column, and sets a copy of it that reads a CaseTestExpr instead.
- */
+/* For an expression of that kind: returns its column, and sets a copy that reads a CaseTestExpr instead. */
 Var *match_buckets(Expr *expression, PlannedBuckets *planned, Expr **of_value);
 
 /* The least and greatest value in each stretch of the column that is about a bucket long. */

@@ -224,7 +224,6 @@ static void compile_outputs(Compiler *compiler)
 			plan->spec.pass[plan->output[a].pass].wanted |= MEASURE_BIT(MEASURE_ROWS);
 		}
 		plan->output[a].aggregate = query->aggregates[a].call->aggfnoid;
-
 		compiler->compiled->scan_list = lappend(compiler->compiled->scan_list, query->aggregates[a].call);
 	}
 	if (plan->spec.passes == 0)

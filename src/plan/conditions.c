@@ -60,28 +60,28 @@ static uint8 add_test(ConditionBuilder *builder, PlannedTest planned, Var *colum
 	return FIRST_TEST + conditions->test_count++;
 }
 
-static bool compares_as_integers(Oid type, Oid operator)
+static bool compares_as_integers(Oid type, Oid operator_id)
 {
 	Oid family = is_integer_type(type) ? INTEGER_BTREE_FAM_OID
 	             : type == BOOLOID     ? BOOL_BTREE_FAM_OID
 	                                   : DATETIME_BTREE_FAMILY;
-	Oid negator = get_negator(operator);
+	Oid negator = get_negator(operator_id);
 
 	if (type_is_enum(type))
-		return equates_as_integers(type, operator) || equates_as_integers(type, negator);
-	return op_in_opfamily(operator, family) || op_in_opfamily(negator, family);
+		return equates_as_integers(type, operator_id) || equates_as_integers(type, negator);
+	return op_in_opfamily(operator_id, family) || op_in_opfamily(negator, family);
 }
 
-static uint8 build_comparison(ConditionBuilder *builder, TestKind kind, Oid operator, List * arguments,
+static uint8 build_comparison(ConditionBuilder *builder, TestKind kind, Oid operator_id, List *arguments,
                               Branches branches)
 {
 	bool column_first = list_length(arguments) == 2 && plain_column(linitial(arguments));
 	Var *column = plain_column(column_first ? linitial(arguments) : llast(arguments));
 	Expr *operand = column_first ? llast(arguments) : linitial(arguments);
-	PlannedTest planned = {.kind = kind, .function = get_opcode(operator), .column_first = column_first};
+	PlannedTest planned = {.kind = kind, .function = get_opcode(operator_id), .column_first = column_first};
 
 	if (!column || !is_same_for_all_rows((Node *)operand) ||
-	    !compares_as_integers(base_type_of((Expr *)column), operator))
+	    !compares_as_integers(base_type_of((Expr *)column), operator_id))
 		return refuse(builder);
 	planned.operand_type =
 	    kind == TEST_COMPARE ? base_type_of(operand) : getBaseType(get_element_type(base_type_of(operand)));

@@ -41,14 +41,14 @@ static void begin_feed(CustomScanState *node, EState *estate, int flags)
 	FeedState *feed = (FeedState *)node;
 	CustomScan *scan = (CustomScan *)node->ss.ps.plan;
 	size_t bytes;
-	const PlannedTable *planned = unpack_private(scan->custom_private, PRIVATE_TABLES, &bytes);
 
 	feed->plan = unpack_private(scan->custom_private, PRIVATE_PLAN, NULL);
-	feed->planned = planned;
+	feed->planned = unpack_private(scan->custom_private, PRIVATE_TABLES, &bytes);
 	feed->table_count = (int)(bytes / sizeof(PlannedTable));
 	feed->tables = palloc(feed->table_count * sizeof(HeapTable));
 	for (int t = 0; t < feed->table_count; t++)
-		heap_table_open(&feed->tables[t], planned[t].relation, planned[t].attnums, feed->plan->spec.columns);
+		heap_table_open(&feed->tables[t], feed->planned[t].relation, feed->planned[t].attnums,
+		                feed->plan->spec.columns);
 	outerPlanState(node) = ExecInitNode(outerPlan(scan), estate, flags);
 }
 

@@ -4,8 +4,7 @@
 #include "client/counter.h"
 #include "plan/count_plan.h"
 
-/* Feeds the counter all the input. `below` is GpuCount's child: the feed, or the Gather above it. Returns the
- * batches that workers sent. */
+/* Feeds all the input. `below` is the feed, or the Gather above it. Returns the batches that workers sent. */
 uint64 run_feed(PlanState *below, Counter *counter, bool cache_only);
 
 #endif

@@ -11,8 +11,8 @@
 
 #include "compat.h"
 #include "feed/integer_types.h"
-#include "plan/heap_source.h"
 #include "plan/conditions.h"
+#include "plan/heap_source.h"
 #include "protocol/messages.h"
 
 const char *describe_obstacle(HeapObstacle obstacle)

@@ -21,8 +21,7 @@ static bool has_our_aggregate(const CountQuery *query)
 	return false;
 }
 
-/* Stock costs leave out the sort inside these aggregates, which is most of their time, so they cannot be compared.
- */
+/* Stock costs leave out the sort inside these aggregates, which is most of their time, so they are no guide. */
 static bool stock_would_sort_everything(const Planning *planning)
 {
 	const CountQuery *query = &planning->query;

@@ -38,8 +38,7 @@ static bool match_keys(PlannerInfo *root, List *clauses, CountQuery *query)
 	return true;
 }
 
-/* Collects the aggregates. True if the expression needs anything else from the input rows than them and the keys.
- */
+/* Collects the aggregates. True if the expression needs more from the input rows than them and the keys. */
 static bool needs_more_than_groups(Node *node, void *context)
 {
 	CountQuery *query = context;

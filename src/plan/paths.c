@@ -11,8 +11,7 @@
 #include "plan/heap_source.h"
 #include "plan/paths.h"
 
-/* In units of cpu_operator_cost. A cached block is charged a share of a page read, since some query had to read it.
- */
+/* In units of cpu_operator_cost. A cached block is charged a share of a page read: some query had to read it. */
 #define JOB_COST 4000
 #define FEED_COST_PER_VALUE 0.25
 #define COUNT_COST_PER_ROW 0.25

@@ -1,5 +1,4 @@
-/* The stored integers of a countable type as a line: where it is valid, and where the session's time zone bends it.
- */
+/* A countable type's stored integers as a line: where it is valid, and where the session's time zone bends it. */
 #ifndef GPUCOUNT_PLAN_VALUE_LINE_H
 #define GPUCOUNT_PLAN_VALUE_LINE_H
 

@@ -18,8 +18,7 @@ void block_set_intersect(BlockSet *set, const BlockSet *other)
 		set->words[word] &= other->words[word];
 }
 
-/* How many words from the start can be passed over as full. A whole chunk is the usual case, and memcmp() is fast.
- */
+/* How many leading words can be passed over as full. A whole chunk is the usual case, and memcmp() is fast. */
 static uint32_t full_words(const BlockSet *set)
 {
 	const uint64_t *words = set->words;

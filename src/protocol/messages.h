@@ -18,6 +18,8 @@
 #define STAGING_SLOTS 32
 #define STAGING_SLOT_BYTES ((size_t)2 << 20)
 #define STAGING_BYTES (STAGING_SLOTS * STAGING_SLOT_BYTES)
+/* Of gpucount.memory_limit: room for a slot's batch and the work of counting it, several times over. */
+#define LEAST_MEMORY_LIMIT (32 << 20)
 
 #define MAX_BATCH_ROWS 262144
 #define MAX_BATCH_BLOCKS 4096

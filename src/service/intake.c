@@ -49,8 +49,7 @@ static EngineStatus upload(Arrival *arrival, const void *encoded)
 	                    arrival->job->work.spec.columns, arrival->header->rows, &arrival->batch);
 }
 
-/* For a batch that found no room. If it still cannot be held, it must be folded before the job's lock is released.
- */
+/* For a batch that found no room. If it still cannot be held, fold it before releasing the job's lock. */
 static EngineStatus upload_patiently(Arrival *arrival, const void *encoded)
 {
 	Job *job = arrival->job;

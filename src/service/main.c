@@ -23,9 +23,6 @@
 #include "service/service.h"
 #include "service/staging.h"
 
-/* The least that gpucount.memory_limit can be set to. */
-#define LEAST_MEMORY_LIMIT (32 << 20)
-
 /* An orphan that dies by a signal looks like a crash to a postmaster that has adopted it. */
 static void exit_quietly(int signal_number)
 {

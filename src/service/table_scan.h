@@ -1,5 +1,4 @@
-/* One job's scan of one table: which blocks the cache supplies, which the backends must visit, and what they found.
- */
+/* One job's scan of one table: which blocks the cache supplies, which the backends visit, and what they found. */
 #ifndef GPUCOUNT_SERVICE_TABLE_SCAN_H
 #define GPUCOUNT_SERVICE_TABLE_SCAN_H
 

@@ -44,8 +44,7 @@ double median_milliseconds(const std::function<void()> &body)
 	return times[times.size() / 2];
 }
 
-/* At its full width, though a cached column is stored as narrowly as its range allows. Its range is known, as
- * there. */
+/* At its full width, though a cached column is as narrow as its range allows. Its range is known, as there. */
 template <typename Value>
 struct Column : DeviceArray<Value> {
 	template <typename Generator>

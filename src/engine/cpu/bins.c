@@ -53,8 +53,7 @@ bool count_by_bins(Run *run)
 	if (!bins || !run_parallel(run, fill_bins, bins) || !run_parallel(run, sum_into_first, bins) ||
 	    !run_allocate_table(run, &run->table, (keys < run->rows ? keys : run->rows) + 1, 1))
 		return false;
-	/* An empty bin is written too, to the spare record or to be overwritten: a branch here would be unpredictable.
-	 */
+	/* An empty bin is written too, to the spare record or to be overwritten: a branch would be unpredictable. */
 	for (size_t key = 0; key < keys; key++) {
 		run->table.records[2 * rows] = key;
 		run->table.records[2 * rows + 1] = bins[key];
