@@ -5,6 +5,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from .break_even import run_break_even
 from .clients import BenchError, DuckDB, Psql
 from .concurrency import run_concurrency
 from .load import load
@@ -51,6 +52,8 @@ def main() -> None:
             run_pgbench(options, report)
         if "planner" in options.parts:
             run_planner(options, report)
+        if "break_even" in options.parts:
+            run_break_even(options, report)
     except BenchError as error:
         sys.exit(f"bench: {error}")
     except KeyboardInterrupt:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from .workload import WORKLOAD, Query, read_queries
 
 PEERS = ["stock", "duckdb"]
-PARTS = ["clients", "queries", "writes", "pgbench", "planner"]
+PARTS = ["clients", "queries", "writes", "pgbench", "planner", "break_even"]
 
 
 @dataclass(frozen=True)

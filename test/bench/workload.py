@@ -32,5 +32,9 @@ def read_queries(path: Path) -> list[Query]:
     return [Query(fields[0], fields[1], fields[2], fields[-1]) for fields in rows]
 
 
+def workload_query(name: str) -> Query:
+    return next(query for query in read_queries(WORKLOAD / "queries.tsv") if query.name == name)
+
+
 def insert_rows(first: int, last: int) -> str:
     return f"INSERT INTO t SELECT * FROM workload_rows({first}, {last})"

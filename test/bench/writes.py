@@ -9,12 +9,12 @@ from .options import Options
 from .queries import run_uncached
 from .report import Report, progress, table
 from .timing import Timing, figure, measure
-from .workload import WORKLOAD, insert_rows, read_queries
+from .workload import insert_rows, workload_query
 
 UPDATED_ROWS = 1000
 LEAST_ROWS_PER_BLOCK = 100
 # Its answer changes with every row written, so a stale row shows; and stock PostgreSQL checks it quickly.
-QUERY = next(query for query in read_queries(WORKLOAD / "queries.tsv") if query.name == "small_counts")
+QUERY = workload_query("small_counts")
 
 
 def random_update(blocks: int, generator: random.Random) -> str:
