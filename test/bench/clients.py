@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 END_OF_REPLY = "end of reply"
+ERROR_LINES = 5
+QUERY_CANCELED = "57014"
 AnyClient = TypeVar("AnyClient", bound="Client")
 
 
@@ -44,7 +46,7 @@ class Client:
     def __init__(self, command: list[str], echo_command: str) -> None:
         self.name = Path(command[0]).name
         self.echo_command = echo_command
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     def __enter__(self: AnyClient) -> AnyClient:
         return self
@@ -62,7 +64,7 @@ class Client:
             if line == f"{END_OF_REPLY}\n":
                 return lines
             lines.append(line[:-1])
-        raise BenchError(f"{self.name} failed on: {script[:200]}")
+        raise BenchError("\n".join([f"{self.name} failed on: {script[:200]}", *lines[-ERROR_LINES:]]))
 
     def execute(self, sql: str) -> list[str]:
         return self.exchange(f"{sql};")
@@ -78,6 +80,17 @@ class Psql(Client):
     def run(self, sql: str) -> Run:
         *rows, timing = self.exchange(f"\\timing on\n{sql};\n\\timing off")
         return Run(float(timing.split()[1].replace(",", ".")), rows)
+
+    def run_within(self, sql: str, limit_ms: int) -> Run | None:
+        """None if it was stopped at the limit; 0 is none."""
+        self.exchange(f"SET statement_timeout = {limit_ms};\n\\set ON_ERROR_STOP off")
+        run = self.run(sql)
+        failed, sqlstate = self.exchange(
+            "\\echo :ERROR\n\\echo :SQLSTATE\n\\set ON_ERROR_STOP on\nRESET statement_timeout;"
+        )
+        if failed == "true" and sqlstate != QUERY_CANCELED:
+            raise BenchError("\n".join([f"{self.name} failed on: {sql}", *run.rows]))
+        return None if failed == "true" else run
 
     def run_on_node(self, sql: str) -> Run:
         run = self.run(sql)

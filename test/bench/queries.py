@@ -7,6 +7,7 @@ from .clients import BenchError, DuckDB, Psql, Run
 from .options import Options
 from .query_tables import CACHED, DUCKDB, FIRST, FLOOR_SQL, STOCK, Results, write_tables
 from .report import RESULTS, Report, progress
+from .stock import measure_fastest_plan
 from .timing import Timing, measure
 from .workload import Query
 
@@ -41,8 +42,10 @@ def run_queries(psql: Psql, stock: Psql, duckdb: DuckDB | None, options: Options
         else:
             progress(f"{query.name}: not on the node, so not timed on gpucount")
 
+    if duckdb:
+        for query in options.queries:
+            record(query, DUCKDB, measure(partial(duckdb.run, query.peer_sql), options.repeats))
     # Stock PostgreSQL takes longest by far, so it goes last.
-    for system, peer in ((DUCKDB, duckdb), (STOCK, stock if "stock" in options.peers else None)):
-        if peer:
-            for query in options.queries:
-                record(query, system, measure(partial(peer.run, query.peer_sql), options.repeats))
+    if "stock" in options.peers:
+        for query in options.queries:
+            record(query, STOCK, measure_fastest_plan(stock, query.peer_sql, options.repeats))

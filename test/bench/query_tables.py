@@ -42,6 +42,14 @@ def times_table(results: Results, floor: Timing) -> str:
     )
 
 
+def stock_settings(results: Results) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for query, timings in results.items():
+        if STOCK in timings and timings[STOCK].setting:
+            names.setdefault(timings[STOCK].setting, []).append(query.name)
+    return [f"Stock PostgreSQL was fastest with `{setting}` on: {', '.join(on)}." for setting, on in names.items()]
+
+
 def speed_ups_table(results: Results, floor: Timing) -> str:
     rows = []
     for name in dict.fromkeys(query.set for query in results):
@@ -92,6 +100,7 @@ def write_tables(results: Results, floor: Timing, report: Report) -> None:
         "Times",
         f"Client-side medians in milliseconds. The floor, stock parallel `{FLOOR_SQL}`, took {floor} ms.",
         times_table(results, floor),
+        *stock_settings(results),
     )
     report.set_section("Speed-ups", speed_ups_table(results, floor))
     report.set_section("How gpucount ran", *paths)

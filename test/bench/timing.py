@@ -18,6 +18,7 @@ class Timing:
     times: list[float] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     rows: list[str] = field(default_factory=list)
+    setting: str = ""
 
     def add(self, run: Run) -> None:
         if self.times and run.rows != self.rows and sorted(run.rows) != sorted(self.rows):
@@ -49,8 +50,8 @@ class Timing:
         return figure(self.ms) + (" (1 run)" if len(self.times) == 1 else "")
 
 
-def measure(run: Callable[[], Run], repeats: int) -> Timing:
-    timing = Timing()
+def measure(run: Callable[[], Run], repeats: int, begun: Timing | None = None) -> Timing:
+    timing = begun or Timing()
     while not timing.is_enough(repeats):
         timing.add(run())
     return timing
