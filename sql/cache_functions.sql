@@ -15,6 +15,7 @@ TABLE stored_columns;
 SELECT compare('SELECT gpu_modes(shown) FROM stored');
 TABLE last_blocks;
 TABLE stored_columns;
+SELECT error_of($$SELECT gpucount_evict('stored_columns')$$);
 SELECT gpucount_evict('stored');
 TABLE stored_columns;
 

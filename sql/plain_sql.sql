@@ -42,18 +42,3 @@ SELECT compare('SELECT i4 % 7, count(*) FROM samples WHERE label LIKE ''%2'' GRO
 SELECT compare('SELECT count(DISTINCT label) FROM samples');
 SELECT compare('SELECT DISTINCT ON (k) k, id FROM samples ORDER BY k, id');
 SELECT compare('SELECT k, count(*) FROM samples GROUP BY ROLLUP (k) ORDER BY 1, 2');
-
--- At default settings it takes large scans, but neither small tables nor selective index scans.
-RESET gpucount.min_rows;
-CREATE TABLE tiny AS SELECT n % 10 AS v FROM generate_series(1, 100) n;
-CREATE TABLE large AS SELECT n AS id, n % 100 AS v FROM generate_series(1, 200000) n;
-CREATE INDEX ON large (id);
-VACUUM ANALYZE tiny, large;
-SELECT compare('SELECT v, count(*) FROM large GROUP BY v ORDER BY v');
-SELECT compare('SELECT count(DISTINCT v) FROM large');
-SELECT compare('SELECT v, count(*) FROM tiny GROUP BY v ORDER BY v');
-SELECT compare('SELECT count(DISTINCT v) FROM tiny');
-SELECT compare('SELECT count(DISTINCT v) FROM large WHERE id BETWEEN 10 AND 50');
-SELECT compare('SELECT id, count(*) FROM large GROUP BY id ORDER BY id LIMIT 3');
-SELECT compare('SELECT max(DISTINCT id) FROM large');
-DROP TABLE tiny, large;

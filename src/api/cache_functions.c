@@ -71,6 +71,10 @@ Datum gpucount_evict(PG_FUNCTION_ARGS)
 	Relation source = open_source(fcinfo);
 	ListCell *cell;
 
+	if (source->rd_rel->relkind == RELKIND_VIEW)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		        errmsg("view \"%s\" has no cached columns of its own", RelationGetRelationName(source)),
+		        errhint("Evict the tables that it reads."));
 	if (!owns_relation(RelationGetRelid(source), GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(source->rd_rel->relkind),
 		               RelationGetRelationName(source));

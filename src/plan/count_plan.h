@@ -64,6 +64,7 @@ typedef enum HeapObstacle {
 	OBSTACLE_FILTER,
 	OBSTACLE_EXPRESSION,
 	OBSTACLE_COST,
+	OBSTACLE_RUN_TIME_SCAN,
 } HeapObstacle;
 
 /* Free of pointers, so that both nodes can keep it as a bytea. The scan tuple is the keys, then the outputs. */

@@ -18,13 +18,15 @@
 const char *describe_obstacle(HeapObstacle obstacle)
 {
 	static const char *const reasons[] = {
-	    [OBSTACLE_NOT_ONE_TABLE] =
-	        "the rows come from a join, a subquery or a function; only a table's columns are cached",
+	    [OBSTACLE_NOT_ONE_TABLE] = "the rows come from a join, a subquery, an array or a function; only a table's "
+	                               "plain columns are cached",
 	    [OBSTACLE_STORAGE] = "the rows come from a foreign table, a sample or an access method other than heap",
 	    [OBSTACLE_ROW_SECURITY] = "row security or a security barrier applies, so PostgreSQL reads the rows",
 	    [OBSTACLE_FILTER] = "the engine cannot evaluate the WHERE or FILTER clause, so PostgreSQL reads the rows",
-	    [OBSTACLE_EXPRESSION] = "an expression is counted; store it as a generated column to have it cached",
+	    [OBSTACLE_EXPRESSION] = "an expression is counted; make it a STORED generated column to have it cached",
 	    [OBSTACLE_COST] = "the planner expects another scan to cost less than reading the whole table",
+	    [OBSTACLE_RUN_TIME_SCAN] =
+	        "a value known only at run time picks an index range or a hash partition; pass a constant",
 	};
 
 	return reasons[obstacle];

@@ -2,12 +2,16 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/planner.h"
 
 #include "client/settings.h"
 #include "plan/paths.h"
+#include "plan/run_time_scan.h"
 #include "plan/shards.h"
 
 static create_upper_paths_hook_type next_upper_paths_hook;
@@ -22,17 +26,23 @@ static bool has_our_aggregate(const CountQuery *query)
 }
 
 /* Stock costs leave out the sort inside these aggregates, which is most of their time, so they are no guide. */
-static bool stock_would_sort_everything(const Planning *planning)
+static bool stock_would_sort_everything(const CountQuery *query)
 {
-	const CountQuery *query = &planning->query;
-
-	if (query->key_count > 0 && planning->root->tuple_fraction > 0)
-		return false;
 	for (int a = 0; a < query->aggregate_count; a++)
 		if (query->aggregates[a].call->aggorder ||
 		    (query->aggregates[a].call->aggdistinct && query->aggregates[a].question == ASKS_DISTINCT_COUNT))
 			return true;
 	return false;
+}
+
+/* An index may supply the first few groups at once, where the node would count all of them. */
+static bool few_groups_may_do(const Planning *planning)
+{
+	PlannerInfo *root = planning->root;
+	List *order = root->parse->sortClause;
+
+	return planning->query.key_count > 0 && root->tuple_fraction > 0 &&
+	       (!order || !contain_agg_clause(get_sortgroupclause_expr(linitial(order), root->processed_tlist)));
 }
 
 static bool has_extension_aggregate(Node *node, void *context)
@@ -79,17 +89,24 @@ static void offer_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *
                         void *extra)
 {
 	Planning planning = {root, input, output};
+	bool unrivalled;
+	bool ours;
 	Path *path;
 
 	if (!match(&planning, stage, extra))
 		return;
-	planning.forced = planning.query.call || settings.min_rows == 0 || has_our_aggregate(&planning.query);
 	path = groups_path(&planning);
-	planning.forced |= path != NULL;
+	ours = has_our_aggregate(&planning.query);
+	unrivalled = path || planning.query.call || settings.min_rows == 0;
+	planning.forced = unrivalled || ours;
+	unrivalled |= (ours || stock_would_sort_everything(&planning.query)) && !few_groups_may_do(&planning);
+	planning.scan_narrows = scan_narrows_at_run_time(root, input);
+	if (planning.scan_narrows && !unrivalled)
+		return;
 	path = path ? path : best_count_path(&planning);
 	if (!path)
 		return;
-	if (planning.forced || stock_would_sort_everything(&planning))
+	if (unrivalled)
 		output->pathlist = output->partial_pathlist = NIL;
 	add_path(output, path);
 }
@@ -104,21 +121,34 @@ static void upper_paths_hook(PlannerInfo *root, UpperRelationKind stage, RelOptI
 		offer_paths(root, stage, input, output, extra);
 }
 
-/* Whether all that the plan reads is a heap feed, under a chain of single nodes. */
-static bool only_feeds_from_heap(const Plan *plan)
+/* Looks below a chain of single nodes only. */
+static const Plan *find_node(const Plan *plan, const CustomScanMethods *methods)
 {
-	while (!plan->righttree && (plan->lefttree || IsA(plan, SubqueryScan)))
-		plan = plan->lefttree ? plan->lefttree : ((SubqueryScan *)plan)->subplan;
-	return IsA(plan, CustomScan) && ((CustomScan *)plan)->methods == &feed_scan_methods;
+	while (plan && !(IsA(plan, CustomScan) && ((CustomScan *)plan)->methods == methods))
+		plan = plan->righttree ? NULL : IsA(plan, SubqueryScan) ? ((SubqueryScan *)plan)->subplan : plan->lefttree;
+	return plan;
 }
 
-/* The table's size makes such a plan dear enough for JIT, which would take far longer than a cached query. */
-static PlannedStmt *plan_without_needless_jit(Query *parse, const char *text, int options, ParamListInfo parameters)
+/* Without SCROLL or NO SCROLL, it can be read backward if its plan can, as one that ends in a Sort does. */
+static bool is_sorted_cursor(const Query *parse, int options)
 {
-	PlannedStmt *planned =
-	    (next_planner_hook ? next_planner_hook : standard_planner)(parse, text, options, parameters);
+	return parse->sortClause &&
+	       (options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_NO_SCROLL)) == CURSOR_OPT_FAST_PLAN;
+}
 
-	if (planned->jitFlags && only_feeds_from_heap(planned->planTree))
+static PlannedStmt *plan_and_adjust(Query *parse, const char *text, int options, ParamListInfo parameters)
+{
+	planner_hook_type plan = next_planner_hook ? next_planner_hook : standard_planner;
+	Query *cursor = is_sorted_cursor(parse, options) ? copyObject(parse) : NULL;
+	PlannedStmt *planned = plan(parse, text, options, parameters);
+	const Plan *feed;
+
+	/* The node may have taken that Sort's place. */
+	if (cursor && find_node(planned->planTree, &count_scan_methods) && !ExecSupportsBackwardScan(planned->planTree))
+		planned = plan(cursor, text, options | CURSOR_OPT_SCROLL, parameters);
+	/* The table's size makes a heap feed dear enough for JIT, which would take far longer than a cached query. */
+	feed = planned->jitFlags ? find_node(planned->planTree, &feed_scan_methods) : NULL;
+	if (feed && !feed->lefttree)
 		planned->jitFlags = 0;
 	return planned;
 }
@@ -131,5 +161,5 @@ void install_planner_hooks(void)
 	next_upper_paths_hook = create_upper_paths_hook;
 	create_upper_paths_hook = upper_paths_hook;
 	next_planner_hook = planner_hook;
-	planner_hook = plan_without_needless_jit;
+	planner_hook = plan_and_adjust;
 }

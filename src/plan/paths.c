@@ -174,7 +174,7 @@ static Path *cheapest_child_fed_path(const Planning *planning, const CompiledQue
 	    large || planning->forced ? child_fed_path(planning, *compiled, input->cheapest_total_path, 0) : NULL;
 	Path *partial = input->partial_pathlist ? linitial(input->partial_pathlist) : NULL;
 
-	if (large && partial)
+	if (large && partial && !planning->scan_narrows)
 		path = cheaper(path, child_fed_path(planning, *compiled, partial, partial->parallel_workers));
 	return path;
 }
@@ -185,6 +185,8 @@ Path *best_count_path(const Planning *planning)
 	HeapSource source;
 	HeapObstacle obstacle = find_heap_source(planning->root, planning->input, &planning->query, &compiled, &source);
 
+	if (obstacle == NO_OBSTACLE && planning->scan_narrows)
+		obstacle = OBSTACLE_RUN_TIME_SCAN;
 	/* A selective index, say. */
 	if (obstacle == NO_OBSTACLE && planning->input->baserestrictinfo && source.blocks > 0 &&
 	    planning->input->cheapest_total_path->total_cost < heap_cost(planning, &compiled.plan, &source))

@@ -9,7 +9,8 @@ typedef struct Planning {
 	RelOptInfo *input;
 	RelOptInfo *output;
 	CountQuery query;
-	bool forced; /* the node runs it, however small its input and whatever it costs */
+	bool forced;       /* it gets a path however small its input */
+	bool scan_narrows; /* see run_time_scan.h */
 } Planning;
 
 /* NULL if the input is too small, or the query too large for a job. */
