@@ -24,7 +24,7 @@ dist:
 deb: export PG_SUPPORTED_VERSIONS ?= installed
 deb:
 	@test/install-missing build server deb
-	rm -rf build/deb
+	rm -rf build/deb/$(RELEASE)
 	mkdir -p build/deb
 	git archive --prefix=$(RELEASE)/ HEAD | tar -x -C build/deb
 	cd build/deb/$(RELEASE) && pg_buildext updatecontrol && dpkg-buildpackage --build=binary --no-sign
@@ -33,6 +33,7 @@ deb:
 else
 
 PG_CONFIG ?= pg_config
+PGXS := $(or $(shell $(PG_CONFIG) --pgxs),$(error cannot run PG_CONFIG=$(PG_CONFIG)))
 PG_BUILD := build/pg$(shell $(PG_CONFIG) --version | sed -E 's/[^0-9]*([0-9]+).*/\1/')
 
 objects_of = $(patsubst %.c,$(1)/%.o,$(filter-out src/engine/no_gpu.c,$(wildcard $(2))))
@@ -52,7 +53,6 @@ EXTRA_CLEAN = build
 
 # Nothing here gains from being inlined by the server's JIT, and the bitcode would need clang.
 override with_llvm = no
-PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 include cuda/build.mk

@@ -19,7 +19,7 @@ else
 CUDA_ARCH ?= $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | tr -d . | grep -x '[0-9]*' | sort -un),75)
 # Code also runs on later GPUs of its major version, so a release needs one of each that this nvcc knows. 11 is Arm only.
 RELEASE_ARCH = $(filter $(subst sm_,,$(shell $(NVCC) --list-gpu-code)),75 80 90 100 $(if $(filter aarch64,$(shell uname -m)),110) 120)
-override CUDA_ARCH := $(if $(filter release,$(CUDA_ARCH)),$(RELEASE_ARCH),$(CUDA_ARCH))
+override CUDA_ARCH := $(if $(filter release,$(CUDA_ARCH)),$(RELEASE_ARCH),$(subst .,,$(CUDA_ARCH)))
 CUDA_TARGETS = $(foreach arch,$(CUDA_ARCH),-gencode arch=compute_$(arch),code=sm_$(arch)) \
 	-gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH))
 NVCC_FLAGS = -std=c++17 --extended-lambda -O3 -lineinfo -Isrc -Icuda $(CUDA_TARGETS) -Xcompiler -Wall,-Wextra,-Wno-unused-parameter \

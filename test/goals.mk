@@ -1,7 +1,7 @@
 # The goals that set themselves up. docs/benchmark.md explains the options of bench.
 
 ROWS ?= 2000000
-PEERS ?= stock duckdb
+PEERS ?= stock $(if $(shell command -v $(DUCKDB)),duckdb)
 QUERIES ?= core wider
 PARTS ?= queries
 REPEATS ?= 5
@@ -19,6 +19,7 @@ OTHER_GOALS = $(filter-out $(SELF_CONTAINED_GOALS),$(MAKECMDGOALS))
 
 demo:
 	@test/install-missing build server
+	@echo 'Building. With nvcc, the first time takes a few minutes.'
 	@test/in-sandbox test/demo
 
 test:
@@ -34,6 +35,7 @@ test-gpu:
 
 bench:
 	@test/install-missing build server python
+	@rm -f build/results/benchmark.*
 	@test/in-sandbox env PYTHONPATH=test $(SYSTEM_PYTHON) -m bench --rows='$(ROWS)' --peers='$(PEERS)' \
 		--queries='$(QUERIES)' --parts='$(PARTS)' --repeats='$(REPEATS)' --planner-rows='$(PLANNER_ROWS)' \
 		--duckdb='$(DUCKDB)' --settings='$(SETTINGS)' $(if $(CORES),--cores='$(CORES)')

@@ -46,7 +46,9 @@ class Client:
     def __init__(self, command: list[str], echo_command: str) -> None:
         self.name = Path(command[0]).name
         self.echo_command = echo_command
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
 
     def __enter__(self: AnyClient) -> AnyClient:
         return self

@@ -60,6 +60,10 @@ def cluster(settings: dict[str, str]) -> Iterator[str]:
         host = holder.stdout.readline().strip()
         if not host:
             raise BenchError("the server did not start; see build/results/server.log")
+        # The server only warns of a misspelt gpucount setting.
+        with Psql(host) as psql:
+            for name in settings:
+                psql.execute(f"SHOW {name}")
         yield host
 
 
