@@ -26,7 +26,7 @@ const char *describe_obstacle(HeapObstacle obstacle)
 	    [OBSTACLE_EXPRESSION] = "an expression is counted; make it a STORED generated column to have it cached",
 	    [OBSTACLE_COST] = "the planner expects another scan to cost less than reading the whole table",
 	    [OBSTACLE_RUN_TIME_SCAN] =
-	        "a value known only at run time picks an index range or a hash partition; pass a constant",
+	        "a value known only at run time picks an index range or a partition; pass a constant",
 	};
 
 	return reasons[obstacle];
@@ -64,6 +64,12 @@ static int64 bound_value(const PartitionRangeDatum *bound, int width, int64 unbo
 	                                                  : unbounded;
 }
 
+bool node_can_prune(PartitionScheme scheme)
+{
+	return scheme->strategy != PARTITION_STRATEGY_HASH &&
+	       (scheme->partopfamily[0] == INTEGER_BTREE_FAM_OID || scheme->partopfamily[0] == DATETIME_BTREE_FAMILY);
+}
+
 /* What the bounds of a range or list partition say about the first column of its key, if it is this column. */
 static ValueRange narrow_to_partition(const RelOptInfo *parent, Oid partition, AttrNumber attnum, ValueRange range)
 {
@@ -73,8 +79,7 @@ static ValueRange narrow_to_partition(const RelOptInfo *parent, Oid partition, A
 	ValueRange allowed = empty_range();
 	ListCell *cell;
 
-	if (!key || !IsA(key, Var) || key->varattno != attnum || scheme->strategy == PARTITION_STRATEGY_HASH ||
-	    (scheme->partopfamily[0] != INTEGER_BTREE_FAM_OID && scheme->partopfamily[0] != DATETIME_BTREE_FAMILY))
+	if (!key || !IsA(key, Var) || key->varattno != attnum || !node_can_prune(scheme))
 		return range;
 	bounds = bounds_of(partition);
 	if (!bounds || bounds->is_default)

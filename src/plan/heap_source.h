@@ -19,6 +19,9 @@ typedef struct HeapSource {
 HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQuery *query,
                               CompiledQuery *compiled, HeapSource *source);
 
+/* At run time, by the first column of the key. */
+bool node_can_prune(PartitionScheme scheme);
+
 /* In words, with what would help. */
 const char *describe_obstacle(HeapObstacle obstacle);
 

@@ -41,8 +41,13 @@ static bool few_groups_may_do(const Planning *planning)
 	PlannerInfo *root = planning->root;
 	List *order = root->parse->sortClause;
 
-	return planning->query.key_count > 0 && root->tuple_fraction > 0 &&
-	       (!order || !contain_agg_clause(get_sortgroupclause_expr(linitial(order), root->processed_tlist)));
+	if (planning->query.key_count == 0 ||
+	    (order && contain_agg_clause(get_sortgroupclause_expr(linitial(order), root->processed_tlist))))
+		return false;
+	/* A subquery is not told of a LIMIT that follows an ORDER BY outside it. */
+	while (root && root->tuple_fraction <= 0)
+		root = root->parent_root;
+	return root != NULL;
 }
 
 static bool has_extension_aggregate(Node *node, void *context)
@@ -100,7 +105,7 @@ static void offer_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *
 	unrivalled = path || planning.query.call || settings.min_rows == 0;
 	planning.forced = unrivalled || ours;
 	unrivalled |= (ours || stock_would_sort_everything(&planning.query)) && !few_groups_may_do(&planning);
-	planning.scan_narrows = scan_narrows_at_run_time(root, input);
+	planning.scan_narrows = scan_narrows_at_run_time(root);
 	if (planning.scan_narrows && !unrivalled)
 		return;
 	path = path ? path : best_count_path(&planning);
@@ -129,11 +134,21 @@ static const Plan *find_node(const Plan *plan, const CustomScanMethods *methods)
 	return plan;
 }
 
+static bool has_order(const Query *query)
+{
+	ListCell *cell;
+
+	foreach (cell, query->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->subquery && has_order(lfirst_node(RangeTblEntry, cell)->subquery))
+			return true;
+	return query->sortClause != NIL;
+}
+
 /* Without SCROLL or NO SCROLL, it can be read backward if its plan can, as one that ends in a Sort does. */
 static bool is_sorted_cursor(const Query *parse, int options)
 {
-	return parse->sortClause &&
-	       (options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_NO_SCROLL)) == CURSOR_OPT_FAST_PLAN;
+	return (options & CURSOR_OPT_FAST_PLAN) && !(options & (CURSOR_OPT_SCROLL | CURSOR_OPT_NO_SCROLL)) &&
+	       has_order(parse);
 }
 
 static PlannedStmt *plan_and_adjust(Query *parse, const char *text, int options, ParamListInfo parameters)
