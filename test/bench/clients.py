@@ -87,9 +87,9 @@ class Psql(Client):
         """None if it was stopped at the limit; 0 is none."""
         self.exchange(f"SET statement_timeout = {limit_ms};\n\\set ON_ERROR_STOP off")
         run = self.run(sql)
-        failed, sqlstate = self.exchange(
-            "\\echo :ERROR\n\\echo :SQLSTATE\n\\set ON_ERROR_STOP on\nRESET statement_timeout;"
-        )
+        failed, sqlstate = self.exchange("\\echo :ERROR\n\\echo :SQLSTATE")
+        # A limit that strikes just as the query ends cancels the next statement instead.
+        self.exchange("SELECT;\n\\set ON_ERROR_STOP on\nRESET statement_timeout;")
         if failed == "true" and sqlstate != QUERY_CANCELED:
             raise BenchError("\n".join([f"{self.name} failed on: {sql}", *run.rows]))
         return None if failed == "true" else run
