@@ -62,10 +62,8 @@ static bool is_plainly_small(const Planning *planning)
 {
 	PlannerInfo *root = planning->root;
 	const RelOptInfo *input = planning->input;
-	const Path *scan = input->cheapest_total_path;
+	const Path *scan = below_projection(input->cheapest_total_path);
 
-	if (IsA(scan, ProjectionPath))
-		scan = ((ProjectionPath *)scan)->subpath;
 	return input->rows < settings.min_rows &&
 	       (IsA(scan, IndexPath) || IsA(scan, BitmapHeapPath) ||
 	        (scan->pathtype == T_SeqScan && input->tuples < settings.min_rows)) &&

@@ -13,6 +13,11 @@ typedef struct Planning {
 	bool scan_narrows; /* see run_time_scan.h */
 } Planning;
 
+static inline Path *below_projection(Path *path)
+{
+	return IsA(path, ProjectionPath) ? ((ProjectionPath *)path)->subpath : path;
+}
+
 /* NULL if the input is too small, or the query too large for a job. */
 Path *best_count_path(const Planning *planning);
 /* For count(*) over a SELECT DISTINCT that the node runs, whose rows then need not travel. NULL for any other. */

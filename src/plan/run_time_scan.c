@@ -9,6 +9,7 @@
 
 #include "client/settings.h"
 #include "plan/heap_source.h"
+#include "plan/paths.h"
 #include "plan/run_time_scan.h"
 
 /* The operands if the clause is `=` or IN; else NIL. */
@@ -46,8 +47,7 @@ static bool any_searches_unknown_range(const List *paths)
 	ListCell *cell;
 
 	foreach (cell, paths) {
-		const Path *path =
-		    IsA(lfirst(cell), ProjectionPath) ? ((ProjectionPath *)lfirst(cell))->subpath : lfirst(cell);
+		const Path *path = below_projection(lfirst(cell));
 
 		if (IsA(path, BitmapHeapPath))
 			path = ((BitmapHeapPath *)path)->bitmapqual;

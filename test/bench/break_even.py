@@ -5,7 +5,7 @@ from .options import Options
 from .report import Report, progress, table
 from .server import PRELOADED, cluster, create_schema
 from .timing import Timing
-from .workload import insert_rows, workload_query
+from .workload import replace_rows, workload_query
 
 SIZES = [1000, 3000, 10_000, 30_000, 100_000]
 QUERY = workload_query("dense_mode")
@@ -36,7 +36,7 @@ def run_break_even(options: Options, report: Report) -> None:
         create_schema(psql)
         for size in SIZES:
             progress(f"the backend and the service at {size:,} rows")
-            psql.execute(f"TRUNCATE t; {insert_rows(1, size)}; VACUUM ANALYZE t")
+            psql.execute(replace_rows(size))
             timings = time_each_place(psql, options.repeats)
             report.check_same_answer(QUERY, {place: timing.rows for place, timing in timings.items()})
             rows.append([f"{size:,}", *timings.values()])

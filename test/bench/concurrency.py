@@ -1,12 +1,11 @@
 """A cached query from many clients at once, and beside another client's upload."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
 from .clients import BenchError, Psql, Run
-from .pgbench import pgbench
+from .pgbench import transaction_rate
 from .report import Report, progress, table
 from .timing import figure
 
@@ -23,8 +22,7 @@ def queries_a_second(host: str, answer: str) -> float:
     script = Path.home() / "concurrency.sql"
     # A wrong answer divides by zero, which ends the run.
     script.write_text(f"{QUERY} \\gset\n\\set right 1 / (case when :gpu_mode = {answer} then 1 else 0 end)\n")
-    output = pgbench(host, "-n", f"-f{script}", f"-T{SECONDS}", f"-c{CLIENTS}", f"-j{CLIENTS}")
-    return float(re.findall(r"^tps = ([\d.]+)", output, re.MULTILINE)[0])
+    return transaction_rate(host, f"-f{script}", SECONDS, CLIENTS)
 
 
 def runs_beside_upload(host: str, psql: Psql) -> list[Run]:

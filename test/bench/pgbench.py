@@ -22,8 +22,8 @@ def pgbench(host: str, *arguments: str) -> str:
     return finished.stdout
 
 
-def select_rate(host: str, clients: int) -> float:
-    output = pgbench(host, "-n", "-S", f"-T{SECONDS_PER_RUN}", f"-c{clients}", f"-j{clients}")
+def transaction_rate(host: str, script_option: str, seconds: int, clients: int) -> float:
+    output = pgbench(host, "-n", script_option, f"-T{seconds}", f"-c{clients}", f"-j{clients}")
     return float(re.findall(r"^tps = ([\d.]+)", output, re.MULTILINE)[0])
 
 
@@ -37,7 +37,7 @@ def run_pgbench(options: Options, report: Report) -> None:
             pgbench(host, "-i", "-q", f"-s{SCALE}")
         for turn in range(RUNS_PER_REPEAT * options.repeats):
             for name in sorted(hosts, reverse=turn % 2 == 1):
-                rates[name].append(select_rate(hosts[name], clients))
+                rates[name].append(transaction_rate(hosts[name], "-S", SECONDS_PER_RUN, clients))
                 progress(f"pgbench -S, {name}: {rates[name][-1]:,.0f} a second")
 
     change = median(rates["preloaded"]) / median(rates["stock"]) - 1

@@ -7,7 +7,7 @@ from .options import Options
 from .report import Report, progress, table
 from .server import PRELOADED, cluster, create_schema
 from .timing import Timing, figure
-from .workload import Query, insert_rows, read_queries
+from .workload import Query, read_queries, replace_rows
 
 LEAST_ROWS = 1000
 # Queries on which the node has the least to gain.
@@ -38,7 +38,7 @@ def run_planner(options: Options, report: Report) -> None:
     with cluster({**PRELOADED, **options.settings}) as host, Psql(host) as psql:
         create_schema(psql)
         for done, size in enumerate(sizes, start=1):
-            psql.execute(f"TRUNCATE t; {insert_rows(1, size)}; VACUUM ANALYZE t")
+            psql.execute(replace_rows(size))
             for query, row in cells.items():
                 if query.set == "indexed":
                     psql.execute("CREATE INDEX t_dense ON t (dense)")

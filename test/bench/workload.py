@@ -38,3 +38,7 @@ def workload_query(name: str) -> Query:
 
 def insert_rows(first: int, last: int) -> str:
     return f"INSERT INTO t SELECT * FROM workload_rows({first}, {last})"
+
+
+def replace_rows(count: int) -> str:
+    return f"TRUNCATE t; {insert_rows(1, count)}; VACUUM ANALYZE t"

@@ -14,7 +14,7 @@ use Time::HiRes qw(sleep time);
 our @EXPORT_OK = qw(
   ENGINE SEED FULL new_cluster start_cluster restart_cluster connection use_connection sql wait_until
   agrees blocks_are counted_from fails_with ten_blocks start_paused resume pgbench service_pid
-  wait_for_exit descriptors spill_files send_statement result_of strategy_is);
+  wait_for_exit descriptors spill_files send_statement result_of strategy_is one_of times_logged);
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
 sub ENGINE { return $ENV{GPUCOUNT_ENGINE} || 'cpu' }
@@ -94,6 +94,18 @@ sub sql {
 	my ($statements, $connection) = @_;
 
 	return ($connection // $default)->query_safe($statements);
+}
+
+sub one_of {
+	my @choices = @_;
+
+	return $choices[ rand @choices ];
+}
+
+sub times_logged {
+	my ($pattern) = @_;
+
+	return scalar(() = slurp_file($node->logfile) =~ /$pattern/g);
 }
 
 sub service_pid {

@@ -10,12 +10,6 @@ start_cluster('log_statement = none', 'work_mem = 64MB');
 srand SEED;
 note 'GPUCOUNT_SEED=' . SEED;
 
-sub pick {
-	my @choices = @_;
-
-	return $choices[ rand @choices ];
-}
-
 # Each type: the bits that a random number x may have, x as that type, and the type's least and greatest values.
 my $instant = q{'2000-01-01' + x * interval '1 microsecond'};
 my %types = (
@@ -43,7 +37,7 @@ my @keys = ('r2 % 3', 'r2 % 150', 'CASE WHEN r2 % 20 = 0 THEN n ELSE 0 END', 'ha
 sub create_table {
 	my ($type, $shape, $rows) = @_;
 	my ($bits, $value, $least, $greatest) = @{ $types{$type} };
-	my ($key, $salt, $nulls, $extremes) = (pick(@keys), int rand 1e9, pick(0, 0, 1, 50, 99), pick(0, 0, 2));
+	my ($key, $salt, $nulls, $extremes) = (one_of(@keys), int rand 1e9, one_of(0, 0, 1, 50, 99), one_of(0, 0, 2));
 	my $spare = 64 - $bits;
 
 	sql(qq{
@@ -73,7 +67,7 @@ sub check_aggregates {
 
 sub check_functions {
 	my ($name, $rows) = @_;
-	my ($lo, $width, $top) = (int(rand 400) - 300, 1 + int rand 40, pick('NULL', 1, 17));
+	my ($lo, $width, $top) = (int(rand 400) - 300, 1 + int rand 40, one_of('NULL', 1, 17));
 
 	for my $call (
 		"value_counts('t', 'v', ignore => 0, top => $top)",
@@ -99,7 +93,7 @@ sub check_case {
 }
 
 for my $type (sort keys %types) {
-	check_case($type, $_, pick(0, 1, 2, 31, 33, 255, 257, 1023, 1025, 4097, 5000 + int rand 1000)) for sort keys %shapes;
+	check_case($type, $_, one_of(0, 1, 2, 31, 33, 255, 257, 1023, 1025, 4097, 5000 + int rand 1000)) for sort keys %shapes;
 }
 check_case(integer => 'wide',            40_000);
 check_case(bigint  => 'unlike its head', 40_000);

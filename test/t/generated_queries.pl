@@ -61,7 +61,6 @@ sql(q{
 	VACUUM ANALYZE;
 	DELETE FROM plain WHERE mid = 4 AND small = 1});
 
-sub one_of { my @choices = @_; return $choices[ rand @choices ] }
 sub chance { my ($probability) = @_; return rand() < $probability }
 
 sub several {

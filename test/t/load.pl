@@ -4,11 +4,10 @@ use strict;
 use warnings;
 
 use GpuCountTest qw(:all);
-use PostgreSQL::Test::Utils;
 use Test::More;
 use Workload qw(create_workload);
 
-my $node = start_cluster('gpucount.memory_limit = 32MB', 'max_connections = 120', 'log_statement = none',
+start_cluster('gpucount.memory_limit = 32MB', 'max_connections = 120', 'log_statement = none',
 	'max_parallel_workers_per_gather = 2', 'parallel_setup_cost = 0');
 create_workload(FULL ? 1_000_000 : 300_000);
 my $service = service_pid();
@@ -52,6 +51,6 @@ $_->quit for @waiters, $cursor;
 sql(q{SELECT gpucount_evict('big'), gpucount_evict('little'), gpucount_evict('outcomes')});
 wait_until(sub { descriptors($service) <= $descriptors });
 is(sql('SELECT memory_used FROM gpucount_status'), 0, 'memory and descriptors are back');
-is(scalar(() = slurp_file($node->logfile) =~ /counting on/g), 1, 'one service did it all');
+is(times_logged(qr/counting on/), 1, 'one service did it all');
 
 done_testing();

@@ -35,7 +35,7 @@ restart_cluster("dynamic_library_path = '$folder:\$libdir'", 'gpucount.device = 
 answers_without_service(qr/gpucountd": No such file/, 'a missing program');
 
 wait_until(sub { service_pid(); slurp_file($node->logfile) =~ /not be tried again for 2 s/ });
-cmp_ok(scalar(() = slurp_file($node->logfile) =~ /service did not start/g), '<=', 3, 'restarts back off');
+cmp_ok(times_logged(qr/service did not start/), '<=', 3, 'restarts back off');
 
 sub install_service {
 	my ($script) = @_;

@@ -4,7 +4,6 @@ use strict;
 use warnings;
 
 use GpuCountTest qw(:all);
-use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_cluster(q{shared_preload_libraries = ''}, 'max_connections = 120', 'restart_after_crash = on');
@@ -12,7 +11,7 @@ ten_blocks();
 my $query = 'SELECT gpu_modes(v) FROM t';
 
 sub service_starts {
-	return scalar(() = slurp_file($node->logfile) =~ /gpucountd\[\d+\]: counting on/g);
+	return times_logged(qr/gpucountd\[\d+\]: counting on/);
 }
 
 sub kill_service {

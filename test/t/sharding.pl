@@ -165,14 +165,14 @@ sub start_on_all_shards {
 	my ($connection, $statement) = @_;
 
 	on_each_shard("SELECT pg_advisory_lock($PAUSE_LOCK, point) FROM generate_series(1, 4) point");
-	$connection->query_until(qr/sent/, "\\echo sent\n$statement;\n");
+	send_statement($connection, $statement);
 	return wait_until(sub { all { $_ } on_each_shard("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted") });
 }
 
 my $waiting = connection();
 start_on_all_shards($waiting, "SELECT rows_of(\$q\$$top\$q\$, true)");
 on_each_shard('SELECT pg_advisory_unlock_all()');
-is(sql('', $waiting), on_one_server($top), 'the shards count at the same time');
+is(result_of($waiting), on_one_server($top), 'the shards count at the same time');
 
 start_on_all_shards($waiting, $counts);
 pop @on_shards;

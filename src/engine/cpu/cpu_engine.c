@@ -19,7 +19,7 @@ static EngineStatus cpu_allocate(Engine *engine, EngineCall *call, size_t bytes,
 
 	if (!owner->reserve(owner->context, bytes))
 		return ENGINE_OUT_OF_MEMORY;
-	*memory = owner->allocate(owner->context, bytes);
+	*memory = host_allocate(engine, bytes);
 	if (*memory)
 		return ENGINE_OK;
 	owner->unreserve(owner->context, bytes);
@@ -28,7 +28,7 @@ static EngineStatus cpu_allocate(Engine *engine, EngineCall *call, size_t bytes,
 
 static void cpu_release(Engine *engine, void *memory, size_t bytes)
 {
-	engine->memory.release(engine->memory.context, memory);
+	host_release(engine, memory);
 	engine->memory.unreserve(engine->memory.context, bytes);
 }
 
@@ -113,13 +113,13 @@ static void count_and_finish(Run *run)
 static void cpu_release_result(Engine *engine, EngineResult *result)
 {
 	run_release_all_but((Run *)result, NULL);
-	engine->memory.release(engine->memory.context, result);
+	host_release(engine, result);
 }
 
 static EngineStatus cpu_count(Engine *engine, EngineCall *call, const CountRequest *request, const Input *input,
                               EngineResult **result)
 {
-	Run *run = engine->memory.allocate(engine->memory.context, sizeof(Run));
+	Run *run = host_allocate(engine, sizeof(Run));
 	EngineStatus status;
 
 	if (!run)
@@ -159,7 +159,7 @@ static EngineStatus cpu_read(Engine *engine, EngineCall *call, const EngineResul
 
 static void cpu_close(Engine *engine)
 {
-	engine->memory.release(engine->memory.context, engine);
+	host_release(engine, engine);
 }
 
 static const EngineOps cpu_ops = {
