@@ -37,13 +37,13 @@ PGXS := $(or $(shell $(PG_CONFIG) --pgxs),$(error cannot run PG_CONFIG=$(PG_CONF
 PG_BUILD := build/pg$(shell $(PG_CONFIG) --version | sed -E 's/[^0-9]*([0-9]+).*/\1/')
 
 objects_of = $(patsubst %.c,$(1)/%.o,$(filter-out src/engine/no_gpu.c,$(wildcard $(2))))
-ENGINE_OBJS := $(call objects_of,build/common,src/engine/*.c src/engine/cpu/*.c)
+ENGINE_OBJS := $(call objects_of,build/common,src/program/*.c src/engine/*.c src/engine/*/*.c)
 PROTOCOL_OBJS := $(call objects_of,build/common,src/protocol/*.c)
-SERVICE_OBJS := $(call objects_of,build/common,src/service/*.c)
+SERVICE_OBJS := $(call objects_of,build/common,src/service/*.c src/service/*/*.c)
 
 EXTENSION = gpucount
 MODULE_big = gpucount
-OBJS := $(call objects_of,$(PG_BUILD),src/api/*.c src/plan/*.c src/feed/*.c src/client/*.c) $(ENGINE_OBJS)
+OBJS := $(call objects_of,$(PG_BUILD),src/api/*.c src/planner/*.c src/executor/*.c src/types/*.c src/feed/*.c src/client/*.c) $(ENGINE_OBJS)
 DATA = $(wildcard sql/gpucount--*.sql)
 REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
 PG_CPPFLAGS = -Isrc

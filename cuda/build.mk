@@ -27,7 +27,7 @@ NVCC_FLAGS = -std=c++17 --extended-lambda -O3 -lineinfo -Isrc -Icuda $(CUDA_TARG
 # The engine's kernels must keep to their registers on the architecture that they are tuned for.
 build/cuda/%.o: NVCC_FLAGS += $(if $(and $(WERROR),$(filter 90,$(firstword $(CUDA_ARCH)))),-Xptxas -warn-spills -Xptxas -Werror)
 
-GPU_OBJS = $(patsubst %.cu,build/%.o,$(wildcard cuda/*.cu))
+GPU_OBJS = $(patsubst %.cu,build/%.o,$(wildcard cuda/*/*.cu))
 LINK_WITH_GPU = $(NVCC) -cudart static -Wno-deprecated-gpu-targets
 
 build/%.o: %.cu build/cuda.stamp

@@ -6,8 +6,8 @@
 
 #include "api/frame.h"
 #include "compat.h"
-#include "feed/integer_types.h"
-#include "plan/integer_array.h"
+#include "types/integer_types.h"
+#include "types/integer_array.h"
 
 /* What fits PostgreSQL's largest value, rounded down. */
 #define MAX_SERIALIZED_VALUES 67000000

@@ -5,7 +5,7 @@
 #include "utils/array.h"
 
 #include "api/operations.h"
-#include "client/counter.h"
+#include "client/job_client.h"
 #include "compat.h"
 
 typedef struct Elements {
@@ -36,21 +36,21 @@ static void put_element(Elements *elements, int index, PlainColumn *column, uint
 static Datum count_elements(FunctionCallInfo fcinfo, Operation operation, Elements *keys, Elements values)
 {
 	JobSpec spec = {.pass = {operation.request}, .passes = 1, .columns = operation.request.columns};
-	Counter *counter = counter_create(&spec, spec.columns * (int)sizeof(int64), values.count);
+	JobClient *client = client_create(&spec, spec.columns * (int)sizeof(int64), values.count);
 	ResultStore *store;
 
-	counter->facts.cache_note = "only a table's columns are cached";
+	client->facts.cache_note = "only a table's columns are cached";
 	for (int index = 0; index < values.count; index++) {
-		uint32 row = counter_new_row(counter);
+		uint32 row = client_new_row(client);
 
 		CHECK_FOR_INTERRUPTS();
 		if (keys)
-			put_element(keys, index, &counter->columns[0], row);
+			put_element(keys, index, &client->columns[0], row);
 		else if (spec.columns == 2)
-			plain_put(&counter->columns[0], row, index / ARR_DIMS(values.array)[1] + 1, false);
-		put_element(&values, index, &counter->columns[spec.columns - 1], row);
+			plain_put(&client->columns[0], row, index / ARR_DIMS(values.array)[1] + 1, false);
+		put_element(&values, index, &client->columns[spec.columns - 1], row);
 	}
-	counter_finish(counter, 0, &store);
+	client_finish(client, 0, &store);
 	return return_rows(fcinfo, &operation, store);
 }
 

@@ -10,9 +10,9 @@
 
 #include "api/operations.h"
 #include "api/source.h"
-#include "client/counter.h"
+#include "client/job_client.h"
 #include "compat.h"
-#include "plan/count_call.h"
+#include "executor/count_call.h"
 
 /* The share of blocks that may be left out before VACUUM is worth a notice. */
 #define TOLERATED_INVISIBLE_SHARE 0.1

@@ -5,7 +5,7 @@
 #include "utils/memutils.h"
 
 #include "api/frame.h"
-#include "plan/integers.h"
+#include "types/integers.h"
 
 typedef struct Place {
 	int64 value;

@@ -7,8 +7,8 @@
 #include "utils/guc.h"
 
 #include "client/settings.h"
-#include "plan/count_plan.h"
-#include "plan/shards.h"
+#include "executor/count_plan.h"
+#include "planner/shards.h"
 #include "protocol/messages.h"
 
 PG_MODULE_MAGIC;

@@ -8,7 +8,7 @@
 #include "funcapi.h"
 
 #include "client/result_store.h"
-#include "engine/request.h"
+#include "program/request.h"
 
 typedef struct Operation {
 	CountRequest request;

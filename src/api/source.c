@@ -7,7 +7,7 @@
 #include "api/operations.h"
 #include "api/source.h"
 #include "compat.h"
-#include "feed/integer_types.h"
+#include "types/integer_types.h"
 
 /* As in PostgreSQL's own hints: at most this many edits, and no more than half of the name. */
 #define MOST_EDITS 3

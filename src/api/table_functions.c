@@ -5,8 +5,8 @@
 
 #include "api/operations.h"
 #include "api/source.h"
-#include "plan/count_call.h"
-#include "plan/shards.h"
+#include "executor/count_call.h"
+#include "planner/shards.h"
 
 /* The column names follow the source among the arguments. */
 static Datum count_table(FunctionCallInfo fcinfo, Operation operation, ColumnTypes value_types)

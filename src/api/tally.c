@@ -4,9 +4,9 @@
 #include "utils/memutils.h"
 
 #include "api/tally.h"
-#include "client/counter.h"
+#include "client/job_client.h"
 #include "client/settings.h"
-#include "plan/integers.h"
+#include "types/integers.h"
 
 /* Pending values are counted when they pass this and twice the distinct ones, which bounds memory and time. */
 #define LEAST_PENDING_LIMIT 4096
@@ -89,15 +89,15 @@ static void count_by_job(Tally *tally)
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "gpucount tally", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	JobSpec spec = {.pass = {request_for(FINISH_TUPLES, 1)}, .passes = 1, .columns = 1};
-	Counter *counter = counter_create(&spec, sizeof(int64), tally->pending_count);
+	JobClient *client = client_create(&spec, sizeof(int64), tally->pending_count);
 	ResultStore *store;
 	ResultReader reader;
 	ValueCount *counts;
 
-	counter->facts.cache_note = "an ordinary aggregate gets its rows from PostgreSQL";
+	client->facts.cache_note = "an ordinary aggregate gets its rows from PostgreSQL";
 	for (uint32 i = 0; i < tally->pending_count; i++)
-		plain_put(&counter->columns[0], counter_new_row(counter), tally->pending[i], false);
-	counter_finish(counter, 0, &store);
+		plain_put(&client->columns[0], client_new_row(client), tally->pending[i], false);
+	client_finish(client, 0, &store);
 
 	counts = MemoryContextAllocHuge(scratch, store->rows * sizeof(ValueCount));
 	result_reader_begin(&reader, store);

@@ -9,7 +9,7 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
-#include "client/counter.h"
+#include "client/job_client.h"
 #include "compat.h"
 
 #define MAX_VIEW_COLUMNS 12

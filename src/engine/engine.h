@@ -5,7 +5,7 @@
 #ifndef GPUCOUNT_ENGINE_ENGINE_H
 #define GPUCOUNT_ENGINE_ENGINE_H
 
-#include "engine/selection.h"
+#include "program/selection.h"
 
 #ifdef __cplusplus
 extern "C" {

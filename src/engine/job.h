@@ -9,7 +9,7 @@
 #define GPUCOUNT_ENGINE_JOB_H
 
 #include "engine/batch.h"
-#include "engine/merged_answer.h"
+#include "engine/merge/merged_answer.h"
 #include "engine/slice_list.h"
 #include "engine/top_groups.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/sorted_runs.h"
+#include "engine/merge/sorted_runs.h"
 
 EngineStatus top_groups_add(TopGroups *top, const EngineMemory *memory, const CountRequest *ranked,
                             const int64_t *cells, size_t rows)

@@ -66,13 +66,13 @@ static int find_visible_tuples(Relation relation, Buffer buffer, Snapshot snapsh
 
 /* The page's flag, its LSN and its rows are all read under one lock, which the cache's rule depends on. */
 static void visit_page(HeapTable *table, Buffer buffer, const BlockVisit *visit, Snapshot snapshot,
-                       Counter *counter)
+                       JobClient *client)
 {
 	Page page = BufferGetPage(buffer);
 	BlockReport report = {.block = visit->block, .outcome = BLOCK_READ};
 	HeapTupleHeader tuples[MaxHeapTuplesPerPage];
 
-	counter_begin_block(counter, visit->table, MaxHeapTuplesPerPage);
+	client_begin_block(client, visit->table, MaxHeapTuplesPerPage);
 	if (!visit->cacheable)
 		heap_page_prune_opt(table->relation, buffer);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
@@ -83,10 +83,10 @@ static void visit_page(HeapTable *table, Buffer buffer, const BlockVisit *visit,
 	}
 	if (report.outcome != BLOCK_UNCHANGED) {
 		report.rows = find_visible_tuples(table->relation, buffer, snapshot, tuples);
-		page_columns_copy(&table->columns, tuples, report.rows, counter->columns, counter->rows);
+		page_columns_copy(&table->columns, tuples, report.rows, client->columns, client->rows);
 	}
 	UnlockReleaseBuffer(buffer);
-	counter_end_block(counter, report);
+	client_end_block(client, report);
 	if (pgstat_should_count_relation(table->relation))
 		relation_tuples_returned(table->relation) += report.rows;
 }
@@ -166,7 +166,7 @@ static void prefetch_page(Buffer buffer, const BlockVisit *visit)
 }
 
 static void visit_blocks(HeapTable *table, const BlockVisit *visits, size_t count, Snapshot snapshot,
-                         Counter *counter)
+                         JobClient *client)
 {
 	PageSource source = {.table = table, .next = visits, .end = visits + count};
 	Buffer following;
@@ -183,32 +183,32 @@ static void visit_blocks(HeapTable *table, const BlockVisit *visits, size_t coun
 		following = source_next(&source);
 		if (BufferIsValid(following))
 			prefetch_page(following, visit + 1);
-		visit_page(table, buffer, visit, snapshot, counter);
+		visit_page(table, buffer, visit, snapshot, client);
 	}
 	source_end(&source);
 }
 
-static void feed_whole_table(HeapTable *table, BlockVisit *visits, Snapshot snapshot, Counter *counter)
+static void feed_whole_table(HeapTable *table, BlockVisit *visits, Snapshot snapshot, JobClient *client)
 {
 	for (BlockNumber block = 0; block < table->blocks;) {
 		size_t count = 0;
 
 		while (count < MAX_BATCH_BLOCKS && block < table->blocks)
 			visits[count++] = (BlockVisit){.block = block++};
-		visit_blocks(table, visits, count, snapshot, counter);
+		visit_blocks(table, visits, count, snapshot, client);
 	}
 }
 
-void heap_tables_feed(HeapTable *tables, int count, Snapshot snapshot, Counter *counter)
+void heap_tables_feed(HeapTable *tables, int count, Snapshot snapshot, JobClient *client)
 {
 	BlockVisit *visits = palloc(MAX_BATCH_BLOCKS * sizeof(BlockVisit));
 	size_t visit_count;
 
-	if (counter->link)
-		while ((visit_count = counter_next_visits(counter, visits)) > 0)
-			visit_blocks(&tables[visits[0].table], visits, visit_count, snapshot, counter);
+	if (client->link)
+		while ((visit_count = client_next_visits(client, visits)) > 0)
+			visit_blocks(&tables[visits[0].table], visits, visit_count, snapshot, client);
 	else
 		for (int t = 0; t < count; t++)
-			feed_whole_table(&tables[t], visits, snapshot, counter);
+			feed_whole_table(&tables[t], visits, snapshot, client);
 	pfree(visits);
 }

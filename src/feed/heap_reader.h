@@ -1,11 +1,11 @@
-/* Feeds a counter straight from heap pages, seeing the rows that a sequential scan would. */
+/* Feeds a job straight from heap pages, seeing the rows that a sequential scan would. */
 #ifndef GPUCOUNT_FEED_HEAP_READER_H
 #define GPUCOUNT_FEED_HEAP_READER_H
 
 #include "utils/rel.h"
 #include "utils/snapshot.h"
 
-#include "client/counter.h"
+#include "client/job_client.h"
 #include "feed/page_columns.h"
 
 typedef struct HeapTable {
@@ -21,6 +21,6 @@ void heap_table_close(HeapTable *table);
 void heap_table_begin_scan(HeapTable *table, Snapshot snapshot);
 
 /* Reads the blocks that the service hands this process; without the service, all of them. */
-void heap_tables_feed(HeapTable *tables, int count, Snapshot snapshot, Counter *counter);
+void heap_tables_feed(HeapTable *tables, int count, Snapshot snapshot, JobClient *client);
 
 #endif

@@ -1,7 +1,7 @@
 #include "postgres.h"
 
 #include "compat.h"
-#include "feed/integer_types.h"
+#include "types/integer_types.h"
 #include "feed/page_columns.h"
 
 static int fixed_offset(TupleDesc description, AttrNumber attnum)

@@ -4,7 +4,7 @@
 
 #include "access/htup_details.h"
 
-#include "engine/vector.h"
+#include "program/vector.h"
 
 typedef struct WantedColumn {
 	AttrNumber attnum;

@@ -1,17 +1,17 @@
-/* Feeds a counter from the executor's tuples. */
+/* Feeds a job from the executor's tuples. */
 #ifndef GPUCOUNT_FEED_SLOTS_H
 #define GPUCOUNT_FEED_SLOTS_H
 
-#include "client/counter.h"
-#include "feed/integer_types.h"
+#include "client/job_client.h"
+#include "types/integer_types.h"
 
-static inline void feed_slot(Counter *counter, TupleTableSlot *slot, const int *widths)
+static inline void feed_slot(JobClient *client, TupleTableSlot *slot, const int *widths)
 {
-	uint32 row = counter_new_row(counter);
+	uint32 row = client_new_row(client);
 
-	slot_getsomeattrs(slot, counter->spec.columns);
-	for (int c = 0; c < counter->spec.columns; c++)
-		plain_put(&counter->columns[c], row, datum_to_integer(slot->tts_values[c], widths[c]), slot->tts_isnull[c]);
+	slot_getsomeattrs(slot, client->spec.columns);
+	for (int c = 0; c < client->spec.columns; c++)
+		plain_put(&client->columns[c], row, datum_to_integer(slot->tts_values[c], widths[c]), slot->tts_isnull[c]);
 }
 
 #endif

@@ -11,7 +11,7 @@ static const void *take(Reader *reader, size_t count, size_t size)
 	return taken;
 }
 
-bool read_table_view(Reader *reader, int columns, TableView *table)
+bool read_table_scan(Reader *reader, int columns, DecodedScan *table)
 {
 	const TableScan *scan = take(reader, 1, sizeof(TableScan));
 	size_t partial = 0;
@@ -19,7 +19,7 @@ bool read_table_view(Reader *reader, int columns, TableView *table)
 
 	if (!scan)
 		return false;
-	*table = (TableView){.blocks = scan->blocks};
+	*table = (DecodedScan){.blocks = scan->blocks};
 	if (!scan->cached)
 		return true;
 	chunks = chunks_covering(scan->blocks);
@@ -66,12 +66,12 @@ static bool open_is_well_formed(Reader *reader)
 {
 	const OpenJob *open;
 	const int64_t *boundaries;
-	TableView table;
+	DecodedScan table;
 
 	if (!read_open(reader, &open, &boundaries))
 		return false;
 	for (uint32_t t = 0; t < open->tables; t++)
-		if (!read_table_view(reader, open->spec.columns, &table))
+		if (!read_table_scan(reader, open->spec.columns, &table))
 			return false;
 	return true;
 }

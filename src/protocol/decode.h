@@ -10,12 +10,12 @@ typedef struct Reader {
 } Reader;
 
 /* One table of a MESSAGE_OPEN, pointing into its body. The pointers are NULL unless it is cached. */
-typedef struct TableView {
+typedef struct DecodedScan {
 	uint32_t blocks;
 	const ColumnKey *keys;
 	const ChunkStamp *stamps;
 	const BlockSet *partial_sets;
-} TableView;
+} DecodedScan;
 
 /* Whether the body is whole and consistent in itself. What depends on the connection's state is checked later. */
 bool request_is_well_formed(const MessageHeader *header, const void *body);
@@ -23,6 +23,6 @@ bool request_is_well_formed(const MessageHeader *header, const void *body);
 /* Each is false if the body ends too soon or makes no sense. Pointers lead into the body. */
 bool read_open(Reader *reader, const OpenJob **open, const int64_t **boundaries);
 bool read_finish(Reader *reader, uint64_t *batches, Buckets buckets[MAX_GROUP_COLUMNS]);
-bool read_table_view(Reader *reader, int columns, TableView *table);
+bool read_table_scan(Reader *reader, int columns, DecodedScan *table);
 
 #endif

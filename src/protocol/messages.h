@@ -12,7 +12,7 @@
 #include "engine/engine.h"
 #include "protocol/block_set.h"
 
-/* Change it with any struct here or in engine/request.h. */
+/* Change it with any struct here or in program/request.h. */
 #define PROTOCOL_VERSION 2
 
 #define STAGING_SLOTS 32

@@ -5,7 +5,7 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
-#include "service/cache.h"
+#include "service/cache/store.h"
 #include "service/service.h"
 
 /* Of the least limit this leaves 6 MB: a batch, and the work of counting it in parts. */

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "service/budget.h"
-#include "service/cache.h"
+#include "service/cache/store.h"
 #include "service/jobs.h"
 #include "service/service.h"
 #include "service/staging.h"
@@ -183,21 +183,21 @@ static bool handle_batch(Connection *connection, const BatchHeader *batch)
 		return false;
 	connection->has_slot = false;
 	return job_receive_batch(connection->job, batch, connection->slot,
-	                         connection->leads ? &(Leader){send_rows, has_left, connection} : NULL);
+	                         connection->leads ? &(LeaderConnection){send_rows, has_left, connection} : NULL);
 }
 
 static bool handle_probe(Connection *connection, uint64_t batches)
 {
 	Failure failure;
 
-	if (job_probe(connection->job, batches, &(Leader){send_rows, has_left, connection}, &failure))
+	if (job_probe(connection->job, batches, &(LeaderConnection){send_rows, has_left, connection}, &failure))
 		return reply(connection, NULL, 0);
 	return refuse(connection, &failure);
 }
 
 static bool handle_finish(Connection *connection, Reader message)
 {
-	Leader leader = {send_rows, has_left, connection};
+	LeaderConnection leader = {send_rows, has_left, connection};
 	JobReport report;
 	Failure failure;
 	bool finished;

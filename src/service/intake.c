@@ -12,7 +12,7 @@
 
 typedef struct Arrival {
 	Job *job;
-	const Leader *leader; /* NULL for a worker's batch, which stands although the worker has left */
+	const LeaderConnection *leader; /* NULL for a worker's batch, which stands although the worker has left */
 	const BatchHeader *header;
 	size_t bytes;
 	EngineCall call;
@@ -50,7 +50,7 @@ static EngineStatus upload(Arrival *arrival, const void *encoded)
 }
 
 /* For a batch that found no room. If it still cannot be held, fold it before releasing the job's lock. */
-static EngineStatus upload_patiently(Arrival *arrival, const void *encoded)
+static EngineStatus upload_after_waiting(Arrival *arrival, const void *encoded)
 {
 	Job *job = arrival->job;
 
@@ -88,7 +88,7 @@ static bool record_batch(Arrival *arrival, EngineStatus status)
 	return true;
 }
 
-bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot, const Leader *leader)
+bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot, const LeaderConnection *leader)
 {
 	size_t bytes = vectors_bytes(header->ranges, job->work.spec.columns, header->rows);
 	Arrival arrival = {job, leader, header, bytes, {is_unwanted, &arrival}, .is_held = bytes == 0};
@@ -108,7 +108,7 @@ bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot, const
 
 	pthread_mutex_lock(&job->lock);
 	if (copy)
-		status = upload_patiently(&arrival, copy);
+		status = upload_after_waiting(&arrival, copy);
 	sensible = sensible && record_batch(&arrival, status);
 	if (!sensible) {
 		job_note(job, ENGINE_CANCELLED, &arrival.call);

@@ -6,7 +6,7 @@
 #include <sys/queue.h>
 
 #include "service/jobs.h"
-#include "service/table_scan.h"
+#include "service/cache/table_scan.h"
 
 struct Job {
 	LIST_ENTRY(Job) link;

@@ -54,9 +54,9 @@ Job *job_open(const void *body, size_t bytes, JobOpened *opened)
 	job->tables = open->tables;
 	job->scans = service_allocate(job->tables, sizeof(Scan));
 	for (uint32_t t = 0; t < job->tables; t++) {
-		TableView table;
+		DecodedScan table;
 
-		read_table_view(&reader, open->spec.columns, &table);
+		read_table_scan(&reader, open->spec.columns, &table);
 		scan_begin(&job->scans[t], &table, open->spec.columns, open->cache_only, opened, &job->report);
 		job->blocks_total += table.blocks;
 	}
@@ -187,7 +187,7 @@ static EngineStatus await_batches(Job *job, EngineCall *call, uint64_t batches)
 	return ENGINE_OK;
 }
 
-static EngineStatus send_answer(JobAnswer *answer, EngineCall *call, const Leader *leader)
+static EngineStatus send_answer(JobAnswer *answer, EngineCall *call, const LeaderConnection *leader)
 {
 	size_t cells = result_cells(&answer->job->spec.pass[answer->pass]);
 	size_t page_rows = job_answer_page_rows(answer);
@@ -206,7 +206,7 @@ static EngineStatus send_answer(JobAnswer *answer, EngineCall *call, const Leade
 }
 
 /* Sending keeps engine memory that is not held, since a backend takes in rows without waiting for anything. */
-static EngineStatus answer_pass(Job *job, EngineCall *call, int pass, const Leader *leader)
+static EngineStatus answer_pass(Job *job, EngineCall *call, int pass, const LeaderConnection *leader)
 {
 	uint64_t start = service_microseconds();
 	JobAnswer answer;
@@ -223,7 +223,7 @@ static EngineStatus answer_pass(Job *job, EngineCall *call, int pass, const Lead
 	return status;
 }
 
-static bool answer_passes(Job *job, EngineCall *call, uint64_t batches, int end, const Leader *leader)
+static bool answer_passes(Job *job, EngineCall *call, uint64_t batches, int end, const LeaderConnection *leader)
 {
 	bool has_cached_rows = job->closed;
 	bool sound = job_note(job, await_batches(job, call, batches), call);
@@ -235,7 +235,7 @@ static bool answer_passes(Job *job, EngineCall *call, uint64_t batches, int end,
 	return sound;
 }
 
-bool job_probe(Job *job, uint64_t batches, const Leader *leader, Failure *failure)
+bool job_probe(Job *job, uint64_t batches, const LeaderConnection *leader, Failure *failure)
 {
 	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
 	bool sound;
@@ -247,7 +247,7 @@ bool job_probe(Job *job, uint64_t batches, const Leader *leader, Failure *failur
 	return sound;
 }
 
-bool job_finish(Job *job, Reader message, const Leader *leader, JobReport *report, Failure *failure)
+bool job_finish(Job *job, Reader message, const LeaderConnection *leader, JobReport *report, Failure *failure)
 {
 	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
 	uint64_t batches;

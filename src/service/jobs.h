@@ -7,11 +7,11 @@
 typedef struct Job Job;
 
 /* How a job's leader receives its rows and is found to have gone. */
-typedef struct Leader {
+typedef struct LeaderConnection {
 	bool (*send_rows)(void *context, const void *body, size_t bytes);
 	bool (*has_left)(void *context);
 	void *context;
-} Leader;
+} LeaderConnection;
 
 /* The body has passed request_is_well_formed(). */
 Job *job_open(const void *body, size_t bytes, JobOpened *opened);
@@ -29,11 +29,11 @@ size_t job_next_visits(Job *job, BlockVisit *visits);
  * Returns the slot, which only a batch with rows has. `leader` is NULL for a worker. False if the batch makes no
  * sense for this job.
  */
-bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot, const Leader *leader);
+bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot, const LeaderConnection *leader);
 /* Waits for that many batches, then counts and sends the probes. */
-bool job_probe(Job *job, uint64_t batches, const Leader *leader, Failure *failure);
+bool job_probe(Job *job, uint64_t batches, const LeaderConnection *leader, Failure *failure);
 /* Takes a MESSAGE_FINISH. Waits likewise, counts and sends the other passes, and fills the cache. */
-bool job_finish(Job *job, Reader message, const Leader *leader, JobReport *report, Failure *failure);
+bool job_finish(Job *job, Reader message, const LeaderConnection *leader, JobReport *report, Failure *failure);
 
 uint64_t jobs_finished(void);
 /* The caller frees the array. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/totals.h"
+#include "program/totals.h"
 
 Engine *engine;
 bool on_gpu;

@@ -1,4 +1,4 @@
-/* The independent answer: result rows made with qsort and plain loops, from the words of engine/request.h. */
+/* The independent answer: result rows made with qsort and plain loops, from the words of program/request.h. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Seeded random requests over random shapes: every finisher, filter, order, condition and derivation, mixed. */
 #include <stdio.h>
 
-#include "engine/totals.h"
+#include "program/totals.h"
 #include "shapes.h"
 
 #define ONE_OF(...) ((uint64_t[]){__VA_ARGS__})[random_below(sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))]

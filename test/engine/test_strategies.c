@@ -1,5 +1,5 @@
 /* Every strategy, and every overflow from one to the next, on data that the automatic choice must send there. */
-#include "engine/totals.h"
+#include "program/totals.h"
 #include "shapes.h"
 
 #define BIT(name) STRATEGY_BIT(STRATEGY_##name)

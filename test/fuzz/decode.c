@@ -74,12 +74,12 @@ static void use_open(Reader reader, bool folded)
 {
 	const OpenJob *open;
 	const int64_t *boundaries;
-	TableView table;
+	DecodedScan table;
 
 	if (!read_open(&reader, &open, &boundaries))
 		abort();
 	for (uint32_t t = 0; t < open->tables; t++) {
-		if (!read_table_view(&reader, open->spec.columns, &table))
+		if (!read_table_scan(&reader, open->spec.columns, &table))
 			abort();
 		for (uint32_t chunk = 0; table.keys && chunk < chunks_covering(table.blocks); chunk++)
 			if (table.stamps[chunk].partial)

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "engine/key_layout.h"
-#include "engine/totals.h"
+#include "program/totals.h"
 
 #define MAX_CPU_THREADS 32
 #define KEY_TILE_ROWS 1024

@@ -1,0 +1,120 @@
+/*
+ * Distinct counts per group, of values so wide that keys would need several words. Each value is replaced by its
+ * slot in a global hash table, which keeps equality though not order, and the narrower keys are counted as usual.
+ */
+#include "strategies/hash_table.cuh"
+
+constexpr uint32_t NO_SLOT = UINT32_MAX;
+
+/* Linear probing, whose next slot is in the same cache line. A zeroed slot is free, so value 0 gets number 0. */
+__device__ static uint32_t claim_slot(uint64_t *dictionary, int bits, uint64_t value)
+{
+	uint32_t slot = slot_hash(value) >> (32 - bits);
+
+	if (value == 0)
+		return 0;
+	for (int probe = 0; probe < DICTIONARY_PROBES; probe++, slot = (slot + 1) & ((1u << bits) - 1)) {
+		if (slot == 0)
+			continue;
+		uint64_t found = peek(&dictionary[slot]);
+
+		if (found == 0)
+			found = atomicCAS(atomic_pointer(&dictionary[slot]), 0, value);
+		if (found == 0 || found == value)
+			return slot;
+	}
+	return NO_SLOT;
+}
+
+static __global__ void __launch_bounds__(BLOCK_THREADS)
+    dictionary_kernel(const __grid_constant__ DeviceInput input, int column, uint64_t *dictionary, int bits,
+                      uint32_t *codes, uint32_t *overflowed)
+{
+	constexpr int ITEMS = KEYS_PER_THREAD<uint64_t>;
+
+	for_each_tile<ITEMS>(input, [&](const Tile<ITEMS> &tile) {
+		Vector vector = input.vector(tile.slice, column);
+		uint32_t nulls = load_null_bits(vector, tile);
+		uint64_t values[ITEMS];
+		uint64_t first_probes[ITEMS];
+
+		load_stored(vector, tile, values);
+		/* Most values are found at once, and these loads are in flight together. */
+#pragma unroll
+		for (int i = 0; i < ITEMS; i++) {
+			values[i] += vector.base;
+			first_probes[i] = __ldcg(&dictionary[slot_hash(values[i]) >> (32 - bits)]);
+		}
+#pragma unroll
+		for (int i = 0; i < ITEMS; i++) {
+			uint32_t slot = slot_hash(values[i]) >> (32 - bits);
+
+			if (!tile.has(i) || (nulls >> i) & 1)
+				continue;
+			if (first_probes[i] != values[i] || values[i] == 0)
+				slot = claim_slot(dictionary, bits, values[i]);
+			if (slot == NO_SLOT) {
+				*overflowed = 1;
+				return false;
+			}
+			codes[tile.row + i * WARP_THREADS] = slot;
+		}
+		return true;
+	});
+}
+
+/* False if the values are too many for a table of this size. */
+static bool encode(Run &run, int column, int bits, uint32_t *codes)
+{
+	Buffer<uint64_t> dictionary = Buffer<uint64_t>::zeroed(run.device, size_t(1) << bits);
+	uint64_t *slots = dictionary.get();
+
+	run.outcome().overflowed = 0;
+	launch_resident<dictionary_kernel>(run.device, run.input_blocks(), BLOCK_THREADS, 0, run.source.input, column,
+	                                   slots, bits, codes, &run.outcome().overflowed);
+	run.wait();
+	return !run.outcome().overflowed;
+}
+
+static void count_codes(Run &run, int column, int bits, uint32_t *codes)
+{
+	const Input &original = *run.input;
+	std::vector<Vector> vectors;
+	Input coded = original;
+	CountRequest request = run.request;
+
+	/* The codes are a further column, since the value's may be a group's too. */
+	for (size_t slice = 0; slice < original.slices; codes += original.slice_rows[slice++]) {
+		const Vector &value = *input_vector(&original, slice, column);
+
+		vectors.insert(vectors.end(), input_vector(&original, slice, 0), input_vector(&original, slice + 1, 0));
+		vectors.push_back(
+		    {codes, value.nulls, 0, {0, (INT64_C(1) << bits) - 1, value.range.has_nulls}, sizeof(uint32_t)});
+	}
+	coded.vectors = vectors.data();
+	request.tuple[request.columns - 1].input = coded.columns++;
+	run.use_input(coded);
+	run.source.layout = key_layout_for(&request, &coded);
+	count_from(run, Strategy(STRATEGY_DICTIONARY + 1));
+	run.input = &original;
+}
+
+Attempt count_by_dictionary(Run &run)
+{
+	const KeyField &value = *value_field(&run.layout());
+	int column = value.input;
+
+	if (!wants_only_distinct(run.request) || run.request.columns == 1 || run.input->weighted ||
+	    value.code_mask <= UINT32_MAX)
+		return Attempt::UNSUITED;
+	Buffer<uint32_t> codes(run.device, run.input_rows());
+	int enough = std::max(bits_needed(run.input_rows()) + 1, 10);
+
+	for (int bits = std::min(enough, DICTIONARY_BITS); bits <= MOST_DICTIONARY_BITS;
+	     bits += MOST_DICTIONARY_BITS - DICTIONARY_BITS)
+		if (encode(run, column, bits, codes.get())) {
+			count_codes(run, column, bits, codes.get());
+			return Attempt::COUNTED;
+		}
+	return Attempt::OVERFLOWED;
+}

@@ -1,0 +1,290 @@
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "client/job_client.h"
+#include "client/elapsed.h"
+#include "client/settings.h"
+
+#define FIRST_CAPACITY 512
+
+JobFacts last_job;
+
+char *describe_strategies(const JobReport *report)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (int strategy = 0; strategy < STRATEGY_COUNT; strategy++)
+		if (report->strategies & STRATEGY_BIT(strategy))
+			appendStringInfo(&text, "%s%s", text.len ? ", " : "", strategy_name(strategy));
+	return text.len ? text.data : "none";
+}
+
+JobClient *client_create(const JobSpec *spec, int row_bytes, double expected_rows)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "gpucount job", ALLOCSET_DEFAULT_SIZES);
+	JobClient *client = MemoryContextAllocZero(context, sizeof(JobClient));
+	size_t padding = (size_t)2 * VECTOR_ALIGNMENT * spec->columns;
+
+	client->context = context;
+	client->spec = *spec;
+	client->expected_rows = expected_rows;
+	client->most_rows = Min(MAX_BATCH_ROWS, (STAGING_SLOT_BYTES - padding) / (row_bytes + spec->columns));
+	for (int c = 0; c < spec->columns; c++)
+		client->columns[c].range = empty_range();
+	INSTR_TIME_SET_CURRENT(client->start);
+	return client;
+}
+
+static void use_link(JobClient *client, Link *link)
+{
+	client->link = link;
+	client->header = palloc(sizeof(BatchHeader) + MAX_BATCH_BLOCKS * sizeof(BlockReport));
+	memset(client->header, 0, sizeof(BatchHeader));
+	strlcpy(client->facts.engine, link_hello(link)->engine, sizeof(client->facts.engine));
+	strlcpy(client->facts.engine_note, link_hello(link)->no_gpu_reason, REASON_BYTES);
+}
+
+static void append_integers(StringInfo body, const int64 *integers, uint32 count)
+{
+	if (count > 0)
+		appendBinaryStringInfo(body, (const char *)integers, (int)(count * sizeof(int64)));
+}
+
+static bool open_in_service(JobClient *client, int tables, const StringInfoData *scans, bool cache_only)
+{
+	OpenJob open = {client->spec, MyProcPid, GetUserId(), tables, cache_only, temporary_file_limit()};
+	char reason[REASON_BYTES];
+	StringInfoData body;
+	Link *link;
+
+	initStringInfo(&body);
+	appendBinaryStringInfo(&body, (char *)&open, sizeof(open));
+	append_integers(&body, client->data.boundaries, client->spec.conditions.boundary_count);
+	if (scans)
+		appendBinaryStringInfo(&body, scans->data, scans->len);
+	link = link_open(MESSAGE_OPEN, body.data, body.len, reason);
+	if (link) {
+		client->opened = *(JobOpened *)link_body(link)->data;
+		use_link(client, link);
+	} else if (settings.fallback)
+		strlcpy(client->facts.engine_note, reason, REASON_BYTES);
+	else
+		ereport(ERROR, errcode(ERRCODE_SYSTEM_ERROR), errmsg("the gpucount service is unavailable: %s", reason),
+		        errhint("With gpucount.fallback on, the backend counts by itself."));
+	return link != NULL;
+}
+
+bool client_open(JobClient *client, int tables, const StringInfoData *scans, bool cache_only)
+{
+	MemoryContext caller = MemoryContextSwitchTo(client->context);
+	bool small = !cache_only && Max(client->expected_rows, client->rows) < settings.min_rows;
+
+	if (small)
+		strlcpy(client->facts.engine_note, "the input is smaller than gpucount.min_rows", REASON_BYTES);
+	if (small || !open_in_service(client, tables, scans, cache_only)) {
+		strlcpy(client->facts.engine, "backend", sizeof(client->facts.engine));
+		client->local = local_job_create(&client->spec, &client->data);
+	}
+	MemoryContextSwitchTo(caller);
+	return client->link != NULL;
+}
+
+void client_join(JobClient *client, uint64 job)
+{
+	MemoryContext caller = MemoryContextSwitchTo(client->context);
+	Link *link = link_open_running(MESSAGE_JOIN, &job, sizeof(job));
+
+	if (!link)
+		raise_service_lost();
+	use_link(client, link);
+	MemoryContextSwitchTo(caller);
+}
+
+static void send_batch(JobClient *client)
+{
+	BatchHeader *header = client->header;
+
+	if (client->rows == 0 && header->reports == 0)
+		return;
+	if (client->rows > 0) {
+		link_send(client->link, MESSAGE_LEASE, NULL, 0);
+		link_receive(client->link);
+		vectors_encode(link_staging(client->link, *(uint32 *)link_body(client->link)->data), client->columns,
+		               client->spec.columns, client->rows);
+	}
+	header->rows = client->rows;
+	for (int c = 0; c < client->spec.columns; c++)
+		header->ranges[c] = client->columns[c].range;
+	link_send(client->link, MESSAGE_BATCH, header, sizeof(BatchHeader) + header->reports * sizeof(BlockReport));
+	header->reports = 0;
+	client->batches_sent++;
+}
+
+void client_flush(JobClient *client)
+{
+	if (!client->link && !client->local)
+		client_open(client, 0, NULL, false);
+	if (client->link)
+		send_batch(client);
+	else
+		local_job_add(client->local, client->columns, client->rows);
+	for (PlainColumn *column = client->columns; column < client->columns + client->spec.columns; column++) {
+		if (column->range.has_nulls)
+			memset(column->nulls, 0, client->rows);
+		column->range = empty_range();
+	}
+	client->rows = 0;
+}
+
+static void grow_batch(JobClient *client, uint32 capacity)
+{
+	for (PlainColumn *column = client->columns; column < client->columns + client->spec.columns; column++) {
+		int64 *values = MemoryContextAlloc(client->context, capacity * (sizeof(int64) + 1));
+		uint8 *nulls = memset(values + capacity, 0, capacity);
+
+		if (column->values) {
+			memcpy(values, column->values, client->rows * sizeof(int64));
+			memcpy(nulls, column->nulls, client->rows);
+			pfree(column->values);
+		}
+		column->values = values;
+		column->nulls = nulls;
+	}
+	client->capacity = capacity;
+}
+
+void client_make_room(JobClient *client, uint32 rows)
+{
+	if (client->rows + rows > client->most_rows)
+		client_flush(client);
+	if (client->rows + rows > client->capacity) {
+		double wanted = Max(Max(8.0 * client->capacity, client->expected_rows + rows), FIRST_CAPACITY);
+
+		grow_batch(client, (uint32)Min(Max(wanted, client->rows + rows), client->most_rows));
+	}
+}
+
+size_t client_next_visits(JobClient *client, BlockVisit *visits)
+{
+	StringInfo body = link_body(client->link);
+
+	link_send(client->link, MESSAGE_NEXT_BLOCKS, NULL, 0);
+	link_receive(client->link);
+	memcpy(visits, body->data, body->len);
+	return body->len / sizeof(BlockVisit);
+}
+
+void client_begin_block(JobClient *client, uint16 table, uint32 most_rows)
+{
+	BatchHeader *header = client->header;
+
+	if (header && (header->table != table || header->reports == MAX_BATCH_BLOCKS)) {
+		client_flush(client);
+		header->table = table;
+	}
+	if (client->rows + most_rows > client->capacity)
+		client_make_room(client, most_rows);
+}
+
+void client_end_block(JobClient *client, BlockReport report)
+{
+	client->rows += report.rows;
+	if (client->header)
+		((BlockReport *)(client->header + 1))[client->header->reports++] = report;
+	else
+		client->facts.report.heap_blocks++;
+}
+
+uint64 client_leave(JobClient *client)
+{
+	uint64 batches;
+
+	client_flush(client);
+	batches = client->batches_sent;
+	MemoryContextDelete(client->context);
+	return batches;
+}
+
+static void receive_rows(JobClient *client, ResultStore **stores)
+{
+	StringInfo body = link_body(client->link);
+
+	while (link_receive(client->link) == MESSAGE_ROWS) {
+		const int64 *cells = (int64 *)body->data;
+		ResultStore *store = stores[cells[0]];
+
+		result_store_append(store, cells + 1, (body->len / sizeof(int64) - 1) / store->cells);
+	}
+}
+
+/* In the backend, it fills them too. */
+static void create_stores(JobClient *client, int first, int end, ResultStore **stores)
+{
+	for (int pass = first; pass < end; pass++) {
+		stores[pass] = result_store_create(result_cells(&client->spec.pass[pass]));
+		if (client->local)
+			local_job_answer(client->local, pass, stores[pass], &client->facts.report);
+	}
+}
+
+void client_probe(JobClient *client, uint64 worker_batches, ResultStore **stores)
+{
+	uint64 batches;
+
+	client_flush(client);
+	create_stores(client, 0, client->spec.probes, stores);
+	if (!client->link)
+		return;
+	batches = client->batches_sent + worker_batches;
+	link_send(client->link, MESSAGE_PROBE, &batches, sizeof(batches));
+	receive_rows(client, stores);
+}
+
+static void finish_in_service(JobClient *client, uint64 batches, ResultStore **stores)
+{
+	const Buckets *buckets = client->data.buckets;
+	FinishJob finish = {batches};
+	StringInfoData body;
+
+	for (int b = 0; b < MAX_GROUP_COLUMNS; b++)
+		finish.edges[b] = buckets[b].count;
+	initStringInfo(&body);
+	appendBinaryStringInfo(&body, (char *)&finish, sizeof(finish));
+	for (int b = 0; b < MAX_GROUP_COLUMNS; b++) {
+		append_integers(&body, buckets[b].edges, buckets[b].count);
+		append_integers(&body, buckets[b].ids, buckets[b].count);
+	}
+	link_send(client->link, MESSAGE_FINISH, body.data, body.len);
+	pfree(body.data);
+	receive_rows(client, stores);
+	client->facts.report = *(JobReport *)link_body(client->link)->data;
+	link_release(client->link);
+}
+
+static const char *partial_cache_note(const JobReport *report)
+{
+	if (report->cache_was_full)
+		return "the columns do not fit beside the work in progress; raise gpucount.memory_limit";
+	if (report->invisible_blocks > 0)
+		return "blocks written since the last VACUUM are read from the heap; VACUUM the table to cache them";
+	return NULL;
+}
+
+void client_finish(JobClient *client, uint64 worker_batches, ResultStore **stores)
+{
+	JobFacts *facts = &client->facts;
+
+	client_flush(client);
+	facts->feed_milliseconds = milliseconds_since(client->start);
+	create_stores(client, client->spec.probes, client->spec.passes, stores);
+	if (client->link)
+		finish_in_service(client, client->batches_sent + worker_batches, stores);
+	facts->total_milliseconds = milliseconds_since(client->start);
+	if (!facts->cache_note)
+		facts->cache_note = partial_cache_note(&facts->report);
+	last_job = *facts;
+	MemoryContextDelete(client->context);
+}

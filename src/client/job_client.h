@@ -1,0 +1,89 @@
+/*
+ * One job, as a backend sees it: rows go in, and a ResultStore per pass comes out. It counts in the service, or in
+ * the backend when the input is small or there is no service.
+ *
+ * Everything it holds goes with its memory context, a child of the one that was current at its creation.
+ */
+#ifndef GPUCOUNT_CLIENT_JOB_CLIENT_H
+#define GPUCOUNT_CLIENT_JOB_CLIENT_H
+
+#include "portability/instr_time.h"
+
+#include "client/link.h"
+#include "client/local_job.h"
+#include "client/result_store.h"
+
+/* What EXPLAIN and gpucount_last_job show. */
+typedef struct JobFacts {
+	JobReport report;
+	char engine[8];
+	char engine_note[REASON_BYTES]; /* why not the GPU */
+	const char *cache_note;         /* why not, or not wholly, the cache; a constant string */
+	double feed_milliseconds;
+	double total_milliseconds;
+	int workers;
+} JobFacts;
+
+/* Its engine is empty before the first job. */
+extern JobFacts last_job;
+
+char *describe_strategies(const JobReport *report);
+
+typedef struct JobClient {
+	MemoryContext context;
+	JobSpec spec;
+	JobData data; /* the caller sets its boundaries before the first row, and its buckets before the finish */
+	double expected_rows;
+	Link *link; /* at most one of these two; neither until the first batch */
+	LocalJob *local;
+	JobOpened opened;
+	uint64 batches_sent;
+
+	/* The batch being filled. */
+	PlainColumn columns[MAX_INPUT_COLUMNS];
+	uint32 rows;
+	uint32 capacity;
+	uint32 most_rows;
+	BatchHeader *header; /* followed by room for its reports */
+
+	JobFacts facts;
+	instr_time start;
+} JobClient;
+
+/* row_bytes is the sum of the columns' type widths. expected_rows is 0 when unknown. */
+JobClient *client_create(const JobSpec *spec, int row_bytes, double expected_rows);
+
+/*
+ * Decides now where to count, so that workers can join client->opened.job or the cache can be asked. `scans` holds
+ * that many TableScans. Returns whether the service took the job.
+ */
+bool client_open(JobClient *client, int tables, const StringInfoData *scans, bool cache_only);
+/* For a parallel worker, in place of client_open(). */
+void client_join(JobClient *client, uint64 job);
+
+/* Sends or grows the batch, so that this many rows fit. */
+void client_make_room(JobClient *client, uint32 rows);
+void client_flush(JobClient *client);
+
+/* The index of a new row, whose columns the caller fills with plain_put(). */
+static inline uint32 client_new_row(JobClient *client)
+{
+	if (unlikely(client->rows == client->capacity))
+		client_make_room(client, 1);
+	return client->rows++;
+}
+
+/* For the heap reader, in the service only: its next blocks, then before and after reading each of them. */
+size_t client_next_visits(JobClient *client, BlockVisit *visits);
+void client_begin_block(JobClient *client, uint16 table, uint32 most_rows);
+void client_end_block(JobClient *client, BlockReport report);
+
+/* After the last row: answers the spec's probes, in stores made in the current memory context. */
+void client_probe(JobClient *client, uint64 worker_batches, ResultStore **stores);
+
+/* Both end the client. A worker leaves with the number of batches that it sent. */
+uint64 client_leave(JobClient *client);
+/* Answers the other passes, likewise. The facts go to last_job. */
+void client_finish(JobClient *client, uint64 worker_batches, ResultStore **stores);
+
+#endif

@@ -1,0 +1,225 @@
+/* GpuCountFeed: sends rows to the job, in the leader and in each parallel worker. */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "port/atomics.h"
+#include "utils/builtins.h"
+
+#include "compat.h"
+#include "feed/cache_proof.h"
+#include "feed/slots.h"
+#include "planner/conditions.h"
+#include "executor/feed_node.h"
+#include "planner/heap_source.h"
+
+/* Checking a page's header takes about a tenth of the time of reading its rows. */
+#define RECHECKS_PER_READ 10
+
+typedef struct FeedShared {
+	uint64 job;
+	pg_atomic_uint64 batches; /* sent by workers */
+} FeedShared;
+
+typedef struct FeedState {
+	CustomScanState node;
+	const CountPlan *plan;
+	const PlannedTable *planned;
+	HeapTable *tables;
+	int table_count;
+	JobClient *client; /* the leader's; NULL in a worker */
+	FeedShared *shared;
+	bool ran_in_parallel;
+} FeedState;
+
+static bool reads_heap(const FeedState *feed)
+{
+	return feed->plan->obstacle == NO_OBSTACLE;
+}
+
+static void begin_feed(CustomScanState *node, EState *estate, int flags)
+{
+	FeedState *feed = (FeedState *)node;
+	CustomScan *scan = (CustomScan *)node->ss.ps.plan;
+	size_t bytes;
+
+	feed->plan = unpack_private(scan->custom_private, PRIVATE_PLAN, NULL);
+	feed->planned = unpack_private(scan->custom_private, PRIVATE_TABLES, &bytes);
+	feed->table_count = (int)(bytes / sizeof(PlannedTable));
+	feed->tables = palloc(feed->table_count * sizeof(HeapTable));
+	for (int t = 0; t < feed->table_count; t++)
+		heap_table_open(&feed->tables[t], feed->planned[t].relation, feed->planned[t].attnums,
+		                feed->plan->spec.columns);
+	outerPlanState(node) = ExecInitNode(outerPlan(scan), estate, flags);
+}
+
+static void feed_from_child(FeedState *feed, JobClient *client)
+{
+	PlanState *child = outerPlanState(feed);
+
+	for (TupleTableSlot *slot = ExecProcNode(child); !TupIsNull(slot); slot = ExecProcNode(child))
+		feed_slot(client, slot, feed->plan->widths);
+}
+
+static TupleTableSlot *exec_feed(CustomScanState *node)
+{
+	FeedState *feed = (FeedState *)node;
+	JobClient *client = feed->client;
+
+	if (!client) {
+		client = client_create(&feed->plan->spec, plan_row_bytes(feed->plan), MAX_BATCH_ROWS);
+		client_join(client, feed->shared->job);
+	}
+	if (reads_heap(feed))
+		heap_tables_feed(feed->tables, feed->table_count, node->ss.ps.state->es_snapshot, client);
+	else
+		feed_from_child(feed, client);
+	if (feed->client)
+		client_flush(client);
+	else
+		pg_atomic_fetch_add_u64(&feed->shared->batches, (int64)client_leave(client));
+	return NULL;
+}
+
+static void end_feed(CustomScanState *node)
+{
+	FeedState *feed = (FeedState *)node;
+
+	for (int t = 0; t < feed->table_count; t++)
+		heap_table_close(&feed->tables[t]);
+	ExecEndNode(outerPlanState(node));
+}
+
+static void rescan_feed(CustomScanState *node)
+{
+	if (outerPlanState(node) && !outerPlanState(node)->chgParam)
+		ExecReScan(outerPlanState(node));
+}
+
+static Size estimate_shared(CustomScanState *node, ParallelContext *context)
+{
+	return sizeof(FeedShared);
+}
+
+static void initialize_shared(CustomScanState *node, ParallelContext *context, void *shared)
+{
+	FeedState *feed = (FeedState *)node;
+
+	feed->shared = shared;
+	feed->shared->job = feed->client->opened.job;
+	pg_atomic_init_u64(&feed->shared->batches, 0);
+	feed->ran_in_parallel = true;
+}
+
+static void attach_worker(CustomScanState *node, shm_toc *toc, void *shared)
+{
+	((FeedState *)node)->shared = shared;
+}
+
+static void explain_feed(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	FeedState *feed = (FeedState *)node;
+	List *names = NIL;
+
+	for (int t = 0; t < feed->table_count; t++)
+		names = lappend(names, (char *)quote_identifier(RelationGetRelationName(feed->tables[t].relation)));
+	if (names)
+		ExplainPropertyList("Heap Reader", names, es);
+}
+
+static const CustomExecMethods feed_exec_methods = {
+    .CustomName = "GpuCountFeed",
+    .BeginCustomScan = begin_feed,
+    .ExecCustomScan = exec_feed,
+    .EndCustomScan = end_feed,
+    .ReScanCustomScan = rescan_feed,
+    .EstimateDSMCustomScan = estimate_shared,
+    .InitializeDSMCustomScan = initialize_shared,
+    .ReInitializeDSMCustomScan = initialize_shared,
+    .InitializeWorkerCustomScan = attach_worker,
+    .ExplainCustomScan = explain_feed,
+};
+
+static Node *create_feed_state(CustomScan *scan)
+{
+	FeedState *feed = (FeedState *)newNode(sizeof(FeedState), T_CustomScanState);
+
+	feed->node.methods = &feed_exec_methods;
+	return (Node *)feed;
+}
+
+const CustomScanMethods feed_scan_methods = {"GpuCountFeed", create_feed_state};
+
+/* Returns the work that is left for the heap reader, in blocks. */
+static double open_heap_job(FeedState *feed, bool cache_only)
+{
+	Snapshot snapshot = feed->node.ss.ps.state->es_snapshot;
+	JobClient *client = feed->client;
+	StringInfoData scans;
+	double blocks = 0;
+
+	for (int t = 0; t < feed->table_count; t++) {
+		/* The planner has pruned by constants; this prunes by parameters and stable expressions. */
+		if (condition_may_hold(&client->spec, client->data.boundaries, client->spec.pass[0].where,
+		                       feed->planned[t].ranges))
+			heap_table_begin_scan(&feed->tables[t], snapshot);
+		else
+			feed->tables[t].blocks = 0;
+		blocks += feed->tables[t].blocks;
+	}
+	client->expected_rows = blocks * feed->plan->expected_rows;
+	initStringInfo(&scans);
+	client->facts.cache_note = describe_table_scans(feed->tables, feed->table_count, snapshot, &scans);
+	if (client_open(client, feed->table_count, &scans, cache_only))
+		blocks =
+		    (double)client->opened.blocks_to_read + (double)client->opened.blocks_to_recheck / RECHECKS_PER_READ;
+	else
+		client->facts.cache_note = "the cache is in the service, and this job ran in the backend";
+	pfree(scans.data);
+	pause_for_test(PAUSE_BEFORE_VISITS);
+	return blocks;
+}
+
+/* Gather starts its workers when it first runs, so running the feed directly spares them. */
+static uint64 gather_feed(FeedState *feed, GatherState *gather)
+{
+	feed->shared = NULL;
+	ExecProcNode(&gather->ps);
+	feed->client->facts.workers = gather->nworkers_launched;
+	return feed->shared ? pg_atomic_read_u64(&feed->shared->batches) : 0;
+}
+
+static uint64 feed_heap_job(FeedState *feed, GatherState *gather, bool cache_only)
+{
+	double blocks = open_heap_job(feed, cache_only);
+	uint64 worker_batches = 0;
+
+	if (blocks > 0 && feed->client->link && gather && blocks >= blocks_worth_workers())
+		worker_batches = gather_feed(feed, gather);
+	else if (blocks > 0 && (feed->client->link || !cache_only))
+		ExecProcNode(&feed->node.ss.ps);
+	pause_for_test(PAUSE_BEFORE_PUBLISHING);
+	return worker_batches;
+}
+
+static uint64 feed_child_job(FeedState *feed, GatherState *gather, bool cache_only)
+{
+	feed->client->facts.cache_note = describe_obstacle(feed->plan->obstacle);
+	if (cache_only)
+		return 0;
+	if (gather && client_open(feed->client, 0, NULL, false))
+		return gather_feed(feed, gather);
+	/* Parallel scans that have run keep their shared state, and only Gather can reset it. */
+	if (feed->ran_in_parallel)
+		raise_service_lost();
+	ExecProcNode(&feed->node.ss.ps);
+	return 0;
+}
+
+uint64 run_feed(PlanState *below, JobClient *client, bool cache_only)
+{
+	GatherState *gather = IsA(below, GatherState) ? (GatherState *)below : NULL;
+	FeedState *feed = (FeedState *)(gather ? outerPlanState(gather) : below);
+
+	feed->client = client;
+	return (reads_heap(feed) ? feed_heap_job : feed_child_job)(feed, gather, cache_only);
+}

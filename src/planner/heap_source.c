@@ -1,0 +1,167 @@
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_opfamily.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "types/integer_types.h"
+#include "planner/conditions.h"
+#include "planner/heap_source.h"
+#include "protocol/messages.h"
+
+const char *describe_obstacle(HeapObstacle obstacle)
+{
+	static const char *const reasons[] = {
+	    [OBSTACLE_NOT_ONE_TABLE] =
+	        "the rows come from a join, a subquery, an array or a function, which are not cached",
+	    [OBSTACLE_STORAGE] = "the rows come from a foreign table, a sample or an access method other than heap",
+	    [OBSTACLE_ROW_SECURITY] = "row security or a security barrier applies, so PostgreSQL reads the rows",
+	    [OBSTACLE_FILTER] = "the engine cannot evaluate the WHERE or FILTER clause, so PostgreSQL reads the rows",
+	    [OBSTACLE_EXPRESSION] = "an expression is counted; make it a STORED generated column to have it cached",
+	    [OBSTACLE_COST] = "the planner expects another scan to cost less than reading the whole table",
+	    [OBSTACLE_RUN_TIME_SCAN] =
+	        "a value known only at run time picks an index range or a partition; pass a constant",
+	};
+
+	return reasons[obstacle];
+}
+
+static bool is_heap(Oid relation_id)
+{
+	Relation relation = table_open(relation_id, NoLock);
+	bool heap = relation->rd_tableam == GetHeapamTableAmRoutine();
+
+	table_close(relation, NoLock);
+	return heap;
+}
+
+/* NULL if the partition was detached while the planner waited for its lock. */
+static PartitionBoundSpec *bounds_of(Oid partition)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(partition));
+	PartitionBoundSpec *bounds;
+	Datum stored;
+	bool is_null;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", partition);
+	stored = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relpartbound, &is_null);
+	bounds = is_null ? NULL : stringToNode(TextDatumGetCString(stored));
+	ReleaseSysCache(tuple);
+	return bounds;
+}
+
+/* MINVALUE and MAXVALUE give `unbounded`. */
+static int64 bound_value(const PartitionRangeDatum *bound, int width, int64 unbounded)
+{
+	return bound->kind == PARTITION_RANGE_DATUM_VALUE ? datum_to_integer(((Const *)bound->value)->constvalue, width)
+	                                                  : unbounded;
+}
+
+bool node_can_prune(PartitionScheme scheme)
+{
+	return scheme->strategy != PARTITION_STRATEGY_HASH &&
+	       (scheme->partopfamily[0] == INTEGER_BTREE_FAM_OID || scheme->partopfamily[0] == DATETIME_BTREE_FAMILY);
+}
+
+/* What the bounds of a range or list partition say about the first column of its key, if it is this column. */
+static ValueRange narrow_to_partition(const RelOptInfo *parent, Oid partition, AttrNumber attnum, ValueRange range)
+{
+	PartitionScheme scheme = parent->part_scheme;
+	const Var *key = scheme && parent->partexprs && parent->partexprs[0] ? linitial(parent->partexprs[0]) : NULL;
+	const PartitionBoundSpec *bounds;
+	ValueRange allowed = empty_range();
+	ListCell *cell;
+
+	if (!key || !IsA(key, Var) || key->varattno != attnum || !node_can_prune(scheme))
+		return range;
+	bounds = bounds_of(partition);
+	if (!bounds || bounds->is_default)
+		return range;
+	if (scheme->strategy == PARTITION_STRATEGY_RANGE) {
+		allowed.min = bound_value(linitial(bounds->lowerdatums), scheme->parttyplen[0], PG_INT64_MIN);
+		allowed.max = bound_value(linitial(bounds->upperdatums), scheme->parttyplen[0], PG_INT64_MAX);
+		/* The upper bound is exclusive, unless further key columns decide. */
+		allowed.max -= scheme->partnatts == 1 && allowed.max != PG_INT64_MAX;
+	}
+	foreach (cell, bounds->listdatums)
+		if (lfirst_node(Const, cell)->constisnull)
+			return range;
+		else
+			widen_range(&allowed, datum_to_integer(lfirst_node(Const, cell)->constvalue, scheme->parttyplen[0]));
+	return (ValueRange){Max(range.min, allowed.min), Min(range.max, allowed.max), false};
+}
+
+/* Adds the table, or those of its partitions and children that the planner has not pruned. */
+static bool add_tables(PlannerInfo *root, RelOptInfo *rel, PlannedTable table, int columns, HeapSource *source)
+{
+	RangeTblEntry *entry = planner_rt_fetch(rel->relid, root);
+	ListCell *cell;
+
+	if (IS_DUMMY_REL(rel))
+		return true;
+	if (!entry->inh) {
+		if (!is_heap(entry->relid))
+			return false;
+		table.relation = entry->relid;
+		appendBinaryStringInfo(&source->tables, (char *)&table, sizeof(table));
+		source->blocks += rel->pages;
+		source->all_visible_blocks += rel->pages * rel->allvisfrac;
+		source->rows += rel->tuples;
+		source->parallel_safe &= rel->consider_parallel;
+		return true;
+	}
+	foreach (cell, root->append_rel_list) {
+		AppendRelInfo *link = lfirst_node(AppendRelInfo, cell);
+		PlannedTable child = {0};
+
+		if (link->parent_relid != rel->relid)
+			continue;
+		for (int c = 0; c < columns; c++) {
+			child.attnums[c] = list_nth_node(Var, link->translated_vars, table.attnums[c] - 1)->varattno;
+			child.ranges[c] = narrow_to_partition(rel, planner_rt_fetch(link->child_relid, root)->relid,
+			                                      table.attnums[c], table.ranges[c]);
+		}
+		if (!add_tables(root, find_base_rel(root, (int)link->child_relid), child, columns, source))
+			return false;
+	}
+	return true;
+}
+
+HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQuery *query,
+                              CompiledQuery *compiled, HeapSource *source)
+{
+	PlannedTable table = {0};
+	HeapObstacle obstacle;
+	RangeTblEntry *entry;
+	ListCell *cell;
+
+	if (input->reloptkind != RELOPT_BASEREL || input->rtekind != RTE_RELATION || input->lateral_relids)
+		return OBSTACLE_NOT_ONE_TABLE;
+	entry = planner_rt_fetch(input->relid, root);
+	if (entry->securityQuals)
+		return OBSTACLE_ROW_SECURITY;
+	obstacle = compile_for_heap(root, query,
+	                            list_concat(extract_actual_clauses(input->baserestrictinfo, true),
+	                                        extract_actual_clauses(input->baserestrictinfo, false)),
+	                            compiled);
+	if (obstacle != NO_OBSTACLE)
+		return obstacle;
+	foreach (cell, compiled->inputs) {
+		table.attnums[foreach_current_index(cell)] = lfirst_node(Var, cell)->varattno;
+		table.ranges[foreach_current_index(cell)] = (ValueRange){PG_INT64_MIN, PG_INT64_MAX, true};
+	}
+
+	*source = (HeapSource){.parallel_safe = input->consider_parallel};
+	initStringInfo(&source->tables);
+	if (entry->tablesample || !add_tables(root, input, table, compiled->plan.spec.columns, source) ||
+	    source->tables.len / sizeof(PlannedTable) > MAX_JOB_TABLES)
+		return OBSTACLE_STORAGE;
+	return NO_OBSTACLE;
+}

@@ -1,0 +1,28 @@
+/* Whether the heap reader, and so the cache, can supply a query's input, and from which tables. */
+#ifndef GPUCOUNT_PLANNER_HEAP_SOURCE_H
+#define GPUCOUNT_PLANNER_HEAP_SOURCE_H
+
+#include "lib/stringinfo.h"
+#include "nodes/pathnodes.h"
+
+#include "planner/compile.h"
+
+typedef struct HeapSource {
+	StringInfoData tables; /* an array of PlannedTable */
+	double blocks;
+	double all_visible_blocks;
+	double rows;
+	bool parallel_safe;
+} HeapSource;
+
+/* Compiles the query too, for the heap reader, unless there is an obstacle. */
+HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQuery *query,
+                              CompiledQuery *compiled, HeapSource *source);
+
+/* At run time, by the first column of the key. */
+bool node_can_prune(PartitionScheme scheme);
+
+/* In words, with what would help. */
+const char *describe_obstacle(HeapObstacle obstacle);
+
+#endif

@@ -1,0 +1,178 @@
+/* The planner hooks: which queries are offered the node, and when it has no rival. */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/planner.h"
+
+#include "client/settings.h"
+#include "planner/paths.h"
+#include "planner/run_time_scan.h"
+#include "planner/shards.h"
+
+static create_upper_paths_hook_type next_upper_paths_hook;
+static planner_hook_type next_planner_hook;
+
+static bool has_our_aggregate(const CountQuery *query)
+{
+	for (int a = 0; a < query->aggregate_count; a++)
+		if (query->aggregates[a].ours)
+			return true;
+	return false;
+}
+
+/* Stock costs leave out the sort inside these aggregates, which is most of their time, so they are no guide. */
+static bool stock_would_sort_everything(const CountQuery *query)
+{
+	for (int a = 0; a < query->aggregate_count; a++)
+		if (query->aggregates[a].call->aggorder ||
+		    (query->aggregates[a].call->aggdistinct && query->aggregates[a].question == ASKS_DISTINCT_COUNT))
+			return true;
+	return false;
+}
+
+/* An index may supply the first few groups at once, where the node would count all of them. */
+static bool few_groups_may_do(const Planning *planning)
+{
+	PlannerInfo *root = planning->root;
+	List *order = root->parse->sortClause;
+
+	if (planning->query.key_count == 0 ||
+	    (order && contain_agg_clause(get_sortgroupclause_expr(linitial(order), root->processed_tlist))))
+		return false;
+	/* A subquery is not told of a LIMIT that follows an ORDER BY outside it. */
+	while (root && root->tuple_fraction <= 0)
+		root = root->parent_root;
+	return root != NULL;
+}
+
+static bool has_extension_aggregate(Node *node, void *context)
+{
+	if (node && IsA(node, Aggref))
+		return ((Aggref *)node)->aggfnoid >= FirstNormalObjectId;
+	return node && expression_tree_walker(node, has_extension_aggregate, context);
+}
+
+/* A plain query over a small table, or a few rows from an index, must not even pay for being matched. */
+static bool is_plainly_small(const Planning *planning)
+{
+	PlannerInfo *root = planning->root;
+	const RelOptInfo *input = planning->input;
+	const Path *scan = below_projection(input->cheapest_total_path);
+
+	return input->rows < settings.min_rows &&
+	       (IsA(scan, IndexPath) || IsA(scan, BitmapHeapPath) ||
+	        (scan->pathtype == T_SeqScan && input->tuples < settings.min_rows)) &&
+	       !has_extension_aggregate((Node *)root->processed_tlist, NULL) &&
+	       !has_extension_aggregate(root->parse->havingQual, NULL);
+}
+
+static bool match(Planning *planning, UpperRelationKind stage, const GroupPathExtraData *extra)
+{
+	PlannerInfo *root = planning->root;
+	const CountCall *call = root->parent_root ? NULL : count_call_of(root->glob->boundParams);
+
+	if (call) {
+		planning->query = (CountQuery){.call = call, .target = planning->output->reltarget};
+		/* A foreign server can count its rows itself, and send only the counts. */
+		return call->cache_only || (settings.enable && !planning->input->fdwroutine);
+	}
+	if (!settings.enable || is_plainly_small(planning) || foreign_servers_group(root))
+		return false;
+	if (stage == UPPERREL_DISTINCT)
+		return match_distinct(root, planning->input->cheapest_total_path->pathtarget, &planning->query);
+	return match_grouping(root, planning->output->reltarget, (List *)extra->havingQual, &planning->query);
+}
+
+static void offer_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+                        void *extra)
+{
+	Planning planning = {root, input, output};
+	bool unrivalled;
+	bool ours;
+	Path *path;
+
+	if (!match(&planning, stage, extra))
+		return;
+	path = groups_path(&planning);
+	ours = has_our_aggregate(&planning.query);
+	unrivalled = path || planning.query.call || settings.min_rows == 0;
+	planning.forced = unrivalled || ours;
+	unrivalled |= (ours || stock_would_sort_everything(&planning.query)) && !few_groups_may_do(&planning);
+	planning.scan_narrows = scan_narrows_at_run_time(root);
+	if (planning.scan_narrows && !unrivalled)
+		return;
+	path = path ? path : best_count_path(&planning);
+	if (!path)
+		return;
+	if (unrivalled)
+		output->pathlist = output->partial_pathlist = NIL;
+	add_path(output, path);
+}
+
+static void upper_paths_hook(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+                             void *extra)
+{
+	if (next_upper_paths_hook)
+		next_upper_paths_hook(root, stage, input, output, extra);
+	if ((stage == UPPERREL_GROUP_AGG || stage == UPPERREL_DISTINCT) && output->reloptkind == RELOPT_UPPER_REL &&
+	    output->pathlist && input->cheapest_total_path && !input->cheapest_total_path->param_info)
+		offer_paths(root, stage, input, output, extra);
+}
+
+/* Looks below a chain of single nodes only. */
+static const Plan *find_node(const Plan *plan, const CustomScanMethods *methods)
+{
+	while (plan && !(IsA(plan, CustomScan) && ((CustomScan *)plan)->methods == methods))
+		plan = plan->righttree ? NULL : IsA(plan, SubqueryScan) ? ((SubqueryScan *)plan)->subplan : plan->lefttree;
+	return plan;
+}
+
+static bool has_order(const Query *query)
+{
+	ListCell *cell;
+
+	foreach (cell, query->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->subquery && has_order(lfirst_node(RangeTblEntry, cell)->subquery))
+			return true;
+	return query->sortClause != NIL;
+}
+
+/* Without SCROLL or NO SCROLL, it can be read backward if its plan can, as one that ends in a Sort does. */
+static bool is_sorted_cursor(const Query *parse, int options)
+{
+	return (options & CURSOR_OPT_FAST_PLAN) && !(options & (CURSOR_OPT_SCROLL | CURSOR_OPT_NO_SCROLL)) &&
+	       has_order(parse);
+}
+
+static PlannedStmt *plan_and_adjust(Query *parse, const char *text, int options, ParamListInfo parameters)
+{
+	planner_hook_type plan = next_planner_hook ? next_planner_hook : standard_planner;
+	Query *cursor = is_sorted_cursor(parse, options) ? copyObject(parse) : NULL;
+	PlannedStmt *planned = plan(parse, text, options, parameters);
+	const Plan *feed;
+
+	/* The node may have taken that Sort's place. */
+	if (cursor && find_node(planned->planTree, &count_scan_methods) && !ExecSupportsBackwardScan(planned->planTree))
+		planned = plan(cursor, text, options | CURSOR_OPT_SCROLL, parameters);
+	/* The table's size makes a heap feed dear enough for JIT, which would take far longer than a cached query. */
+	feed = planned->jitFlags ? find_node(planned->planTree, &feed_scan_methods) : NULL;
+	if (feed && !feed->lefttree)
+		planned->jitFlags = 0;
+	return planned;
+}
+
+void install_planner_hooks(void)
+{
+	RegisterCustomScanMethods(&count_scan_methods);
+	RegisterCustomScanMethods(&feed_scan_methods);
+	RegisterCustomScanMethods(&groups_scan_methods);
+	next_upper_paths_hook = create_upper_paths_hook;
+	create_upper_paths_hook = upper_paths_hook;
+	next_planner_hook = planner_hook;
+	planner_hook = plan_and_adjust;
+}

@@ -1,0 +1,228 @@
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/tlist.h"
+
+#include "client/settings.h"
+#include "planner/compile.h"
+#include "planner/heap_source.h"
+#include "planner/paths.h"
+
+/* In units of cpu_operator_cost. A cached block is charged a share of a page read: some query had to read it. */
+#define JOB_COST 4000
+#define FEED_COST_PER_VALUE 0.25
+#define COUNT_COST_PER_ROW 0.25
+#define CACHED_PAGE_SHARE 0.25
+
+static const CustomPathMethods count_path_methods;
+
+/* The child becomes the outer plan, which EXPLAIN and rescans handle without further help. */
+static CustomScan *make_scan(const CustomScanMethods *methods, CustomPath *path, List *tlist, List *children)
+{
+	CustomScan *scan = makeNode(CustomScan);
+
+	scan->methods = methods;
+	scan->flags = path->flags;
+	scan->scan.plan.targetlist = tlist;
+	scan->scan.plan.lefttree = children ? linitial(children) : NULL;
+	return scan;
+}
+
+static Plan *plan_feed(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+                       List *children)
+{
+	CustomScan *scan = make_scan(&feed_scan_methods, path, tlist, children);
+
+	scan->custom_private = path->custom_private;
+	return &scan->scan.plan;
+}
+
+static Plan *plan_count(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+                        List *children)
+{
+	CustomScan *scan = make_scan(path->methods == &count_path_methods ? &count_scan_methods : &groups_scan_methods,
+	                             path, tlist, children);
+	ListCell *cell;
+
+	foreach (cell, (List *)list_nth(path->custom_private, PRIVATE_SCAN_LIST))
+		scan->custom_scan_tlist =
+		    lappend(scan->custom_scan_tlist,
+		            makeTargetEntry(copyObject(lfirst(cell)), foreach_current_index(cell) + 1, NULL, false));
+	scan->scan.plan.qual = list_nth(path->custom_private, PRIVATE_HAVING);
+	scan->custom_exprs = list_nth(path->custom_private, PRIVATE_RUN_TIME);
+	scan->custom_private = list_make1(list_nth(path->custom_private, PRIVATE_PLAN));
+	return &scan->scan.plan;
+}
+
+static const CustomPathMethods feed_path_methods = {"GpuCountFeed", plan_feed};
+static const CustomPathMethods count_path_methods = {"GpuCount", plan_count};
+static const CustomPathMethods groups_path_methods = {"GpuCountGroups", plan_count};
+
+static CustomPath *make_path(const Planning *planning, const CustomPathMethods *methods, Path *child, Cost cost)
+{
+	CustomPath *path = makeNode(CustomPath);
+
+	path->methods = methods;
+	path->custom_paths = child ? list_make1(child) : NIL;
+	path->path.pathtype = T_CustomScan;
+	path->path.parent = planning->output;
+	path->path.startup_cost = path->path.total_cost = cost + (child ? child->total_cost : 0);
+	return path;
+}
+
+static Path *feed_path(const Planning *planning, const CountPlan *plan, const HeapSource *source, Path *child,
+                       Cost cost, int workers)
+{
+	CustomPath *feed = make_path(planning, &feed_path_methods, child, cost);
+	double no_rows = 0;
+
+	feed->custom_private =
+	    list_make2(pack_private(plan, sizeof(CountPlan)),
+	               source ? pack_private(source->tables.data, source->tables.len) : pack_private("", 0));
+	feed->path.pathtarget = create_empty_pathtarget();
+	if (workers == 0)
+		return &feed->path;
+	feed->path.parallel_aware = feed->path.parallel_safe = true;
+	feed->path.parallel_workers = workers;
+	return &create_gather_path(planning->root, planning->output, &feed->path, feed->path.pathtarget, NULL, &no_rows)
+	            ->path;
+}
+
+static Path *count_path(const Planning *planning, const CompiledQuery *compiled, Path *feed, double rows)
+{
+	const CountQuery *query = &planning->query;
+	double groups = ((Path *)linitial(planning->output->pathlist))->rows;
+	Cost cost = (JOB_COST + COUNT_COST_PER_ROW * rows * compiled->plan.spec.passes) * cpu_operator_cost;
+	CustomPath *path = make_path(planning, &count_path_methods, feed, cost);
+
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	path->custom_private = list_make4(pack_private(&compiled->plan, sizeof(CountPlan)), compiled->scan_list,
+	                                  query->having, compiled->run_time);
+	path->path.pathtarget = query->target;
+	path->path.pathkeys = compiled->sorted ? planning->root->sort_pathkeys : NIL;
+	path->path.rows = groups;
+	path->path.total_cost += groups * (cpu_tuple_cost + query->target->cost.per_tuple);
+	return &path->path;
+}
+
+static Cost feed_cost(const CountPlan *plan, double rows)
+{
+	return FEED_COST_PER_VALUE * cpu_operator_cost * plan->spec.columns * rows;
+}
+
+/* The stock formula gives 6 workers for 5 GB, but reading scales with every core that it can have. */
+static int heap_workers(const Planning *planning, const HeapSource *source)
+{
+	double workers = 2 * source->blocks / Max(blocks_worth_workers(), 1);
+
+	if (!source->parallel_safe || source->blocks < blocks_worth_workers())
+		return 0;
+	if (planning->input->rel_parallel_workers >= 0)
+		workers = planning->input->rel_parallel_workers;
+	return (int)Min(workers, max_parallel_workers_per_gather);
+}
+
+static Cost heap_cost(const Planning *planning, const CountPlan *plan, const HeapSource *source)
+{
+	double saved_blocks = settings.cache ? source->all_visible_blocks * (1 - CACHED_PAGE_SHARE) : 0;
+
+	return (source->blocks - saved_blocks) * seq_page_cost +
+	       feed_cost(plan, source->rows) / (heap_workers(planning, source) + 1);
+}
+
+static Path *heap_fed_path(const Planning *planning, CompiledQuery compiled, const HeapSource *source)
+{
+	int workers = heap_workers(planning, source);
+	Cost cost = heap_cost(planning, &compiled.plan, source);
+
+	compiled.plan.expected_rows = source->rows / Max(source->blocks, 1);
+	return count_path(planning, &compiled, feed_path(planning, &compiled.plan, source, NULL, cost, workers),
+	                  source->rows);
+}
+
+static Path *child_fed_path(const Planning *planning, CompiledQuery compiled, Path *child, int workers)
+{
+	PathTarget *target = create_empty_pathtarget();
+	double rows = planning->input->cheapest_total_path->rows;
+
+	target->exprs = compiled.inputs;
+	child = &create_projection_path(planning->root, planning->input, child,
+	                                set_pathtarget_cost_width(planning->root, target))
+	             ->path;
+	if (workers > 0 && !child->parallel_safe)
+		return NULL;
+	/* Alone, the feed can wait and see how many rows come; workers need a job from the start. */
+	compiled.plan.expected_rows = workers > 0 ? rows : 0;
+	return count_path(
+	    planning, &compiled,
+	    feed_path(planning, &compiled.plan, NULL, child, feed_cost(&compiled.plan, child->rows), workers), rows);
+}
+
+static Path *cheaper(Path *a, Path *b)
+{
+	return !a || (b && b->total_cost < a->total_cost) ? b : a;
+}
+
+static Path *cheapest_child_fed_path(const Planning *planning, const CompiledQuery *compiled)
+{
+	RelOptInfo *input = planning->input;
+	bool large = input->cheapest_total_path->rows >= settings.min_rows;
+	Path *path =
+	    large || planning->forced ? child_fed_path(planning, *compiled, input->cheapest_total_path, 0) : NULL;
+	Path *partial = input->partial_pathlist ? linitial(input->partial_pathlist) : NULL;
+
+	if (large && partial && !planning->scan_narrows)
+		path = cheaper(path, child_fed_path(planning, *compiled, partial, partial->parallel_workers));
+	return path;
+}
+
+Path *best_count_path(const Planning *planning)
+{
+	CompiledQuery compiled;
+	HeapSource source;
+	HeapObstacle obstacle = find_heap_source(planning->root, planning->input, &planning->query, &compiled, &source);
+
+	if (obstacle == NO_OBSTACLE && planning->scan_narrows)
+		obstacle = OBSTACLE_RUN_TIME_SCAN;
+	/* A selective index, say. */
+	if (obstacle == NO_OBSTACLE && planning->input->baserestrictinfo && source.blocks > 0 &&
+	    planning->input->cheapest_total_path->total_cost < heap_cost(planning, &compiled.plan, &source))
+		obstacle = OBSTACLE_COST;
+	if (obstacle == NO_OBSTACLE)
+		return planning->forced || source.rows >= settings.min_rows ? heap_fed_path(planning, compiled, &source)
+		                                                            : NULL;
+	if (!compile_for_child(planning->root, &planning->query, &compiled))
+		return NULL;
+	compiled.plan.obstacle = obstacle;
+	return cheapest_child_fed_path(planning, &compiled);
+}
+
+static bool is_count_path(Path *path)
+{
+	while (IsA(path, ProjectionPath) || IsA(path, SubqueryScanPath))
+		path = IsA(path, ProjectionPath) ? ((ProjectionPath *)path)->subpath : ((SubqueryScanPath *)path)->subpath;
+	return IsA(path, CustomPath) && ((CustomPath *)path)->methods == &count_path_methods;
+}
+
+Path *groups_path(const Planning *planning)
+{
+	const CountQuery *query = &planning->query;
+	RelOptInfo *input = planning->input;
+	CustomPath *path;
+
+	if (query->key_count > 0 || query->aggregate_count != 1 || query->aggregates[0].value ||
+	    query->aggregates[0].call->aggfilter || input->rtekind != RTE_SUBQUERY || input->baserestrictinfo ||
+	    !input->subroot || !input->subroot->parse->distinctClause || input->subroot->parse->hasAggs ||
+	    input->subroot->parse->groupClause || !is_count_path(input->cheapest_total_path))
+		return NULL;
+	path = make_path(planning, &groups_path_methods, input->cheapest_total_path, 0);
+	path->path.startup_cost = path->path.total_cost = input->cheapest_total_path->startup_cost;
+	path->custom_private =
+	    list_make4(pack_private("", 0), list_make1(query->aggregates[0].call), query->having, NIL);
+	path->path.pathtarget = query->target;
+	path->path.rows = 1;
+	return &path->path;
+}

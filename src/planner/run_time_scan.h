@@ -1,0 +1,13 @@
+#ifndef GPUCOUNT_PLANNER_RUN_TIME_SCAN_H
+#define GPUCOUNT_PLANNER_RUN_TIME_SCAN_H
+
+#include "nodes/pathnodes.h"
+
+/*
+ * Whether a value that is known only at run time narrows one of the query's scans, as the bound of an index range
+ * or the key of a partition. That scan's cost is then a guess, and can be a thousand times too high, while the heap
+ * reader would read everything.
+ */
+bool scan_narrows_at_run_time(const PlannerInfo *root);
+
+#endif
