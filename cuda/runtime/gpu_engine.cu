@@ -68,6 +68,16 @@ static EngineStatus gpu_concatenate(Engine *engine, EngineCall *call, const Inpu
 	});
 }
 
+static EngineStatus gpu_measure(Engine *engine, EngineCall *call, const Input *input, ValueRange *ranges)
+{
+	return on_device(engine, call, [&](Device &device) {
+		Run run(device, call);
+
+		run.use_input(*input);
+		measure_slices(run, ranges);
+	});
+}
+
 static EngineStatus gpu_select(Engine *engine, EngineCall *call, const Selection *selection, const Input *input,
                                const Vector *targets, uint32_t *rows)
 {
@@ -141,9 +151,9 @@ static void gpu_close(Engine *engine)
 	delete static_cast<Device *>(engine);
 }
 
-static const EngineOps gpu_ops = {"gpu",      gpu_allocate,       gpu_release, gpu_pin,
-                                  gpu_upload, gpu_concatenate,    gpu_select,  gpu_count,
-                                  gpu_read,   gpu_release_result, gpu_close};
+static const EngineOps gpu_ops = {"gpu",      gpu_allocate,    gpu_release,        gpu_pin,
+                                  gpu_upload, gpu_concatenate, gpu_measure,        gpu_select,
+                                  gpu_count,  gpu_read,        gpu_release_result, gpu_close};
 
 /* The pool keeps what is freed, so that no query pays for mapping device memory. */
 static void create_pool(Device &device)

@@ -42,6 +42,45 @@ void concatenate_column(Run &run, int column, const Vector &target)
 	                                    target);
 }
 
+static __global__ void __launch_bounds__(SELECT_THREADS)
+    measure_kernel(const __grid_constant__ DeviceInput input, ValueRange *ranges)
+{
+	for_each_tile<ITEMS>(input, [&](const Tile<ITEMS> &tile) {
+		Cells cells(input.vector(tile.slice, 0), tile);
+		ValueRange &range = ranges[tile.slice];
+		int64_t least = INT64_MAX;
+		int64_t greatest = INT64_MIN;
+
+#pragma unroll
+		for (int i = 0; i < ITEMS; i++)
+			if (tile.has(i) && !cells.is_null(i)) {
+				least = min(least, cells.values[i]);
+				greatest = max(greatest, cells.values[i]);
+			}
+		if (least < peek(&range.min))
+			atomicMin(atomic_pointer(&range.min), least);
+		if (greatest > peek(&range.max))
+			atomicMax(atomic_pointer(&range.max), greatest);
+		if (cells.nulls)
+			range.has_nulls = true;
+		return true;
+	});
+}
+
+void measure_slices(Run &run, ValueRange *ranges)
+{
+	size_t slices = run.input->slices;
+
+	std::fill_n(ranges, slices, empty_range());
+	if (run.input_rows() == 0)
+		return;
+	Buffer<ValueRange> found = Buffer<ValueRange>::copy_of(run.device, ranges, slices);
+
+	launch_resident<measure_kernel>(run.device, run.input_blocks(), SELECT_THREADS, 0, run.source.input,
+	                                found.get());
+	run.download(ranges, found.get(), slices * sizeof(ValueRange));
+}
+
 /* A bit for each item that the condition accepts. The warp takes each test together, unless no row is at it. */
 __device__ static uint32_t evaluate(const DeviceInput &input, const Tile<ITEMS> &tile, const Selection &selection,
                                     uint8_t condition)

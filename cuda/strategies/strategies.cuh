@@ -32,4 +32,5 @@ void read_rows(const Run &run, uint64_t first, size_t rows, int64_t *cells);
 
 void find_stretch_ends(Run &run);
 void concatenate_column(Run &run, int column, const Vector &target);
+void measure_slices(Run &run, ValueRange *ranges);
 uint32_t select_rows(Run &run, const Selection &selection, const Vector *targets);

@@ -91,6 +91,8 @@ typedef struct EngineOps {
 	EngineStatus (*upload)(Engine *engine, EngineCall *call, void *memory, const void *host, size_t bytes);
 	/* Copies the rows of a one-column input, in order, into a vector whose range covers them. */
 	EngineStatus (*concatenate)(Engine *engine, EngineCall *call, const Input *input, const Vector *target);
+	/* Finds the exact range of each slice of a one-column input. */
+	EngineStatus (*measure)(Engine *engine, EngineCall *call, const Input *input, ValueRange *ranges);
 	/* Writes the selected rows, in any order, to a vector per column that has room for all. Sets their number. */
 	EngineStatus (*select)(Engine *engine, EngineCall *call, const Selection *selection, const Input *input,
 	                       const Vector *targets, uint32_t *rows);

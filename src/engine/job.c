@@ -6,6 +6,17 @@ bool job_is_positional(const EngineJob *job)
 	return job->spec.passes == 1 && job->spec.pass[0].finisher == FINISH_STRETCH_ENDS;
 }
 
+bool job_has_filter(const EngineJob *job)
+{
+	return job->spec.passes > 0 && job->spec.pass[0].where != STEP_ACCEPT;
+}
+
+bool job_may_select(const EngineJob *job, const ValueRange *ranges)
+{
+	return !job_has_filter(job) ||
+	       condition_may_hold(&job->spec, job->data.boundaries, job->spec.pass[0].where, ranges);
+}
+
 void job_init(EngineJob *job, Engine *engine, const JobSpec *spec)
 {
 	*job = (EngineJob){.engine = engine, .spec = *spec};

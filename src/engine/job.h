@@ -52,6 +52,10 @@ EngineStatus job_add_columns(EngineJob *job, EngineCall *call, const PlainColumn
 EngineStatus job_add_slice(EngineJob *job, const Vector *vectors, uint32_t rows);
 void job_drop_pending(EngineJob *job);
 
+bool job_has_filter(const EngineJob *job);
+/* False only if no row within these ranges, one for each column, can pass the filter. */
+bool job_may_select(const EngineJob *job, const ValueRange *ranges);
+
 /* Such a job needs all of its rows at once. */
 bool job_is_positional(const EngineJob *job);
 /* Reduces the pending rows to counts and frees their batches. A positional job keeps them. */

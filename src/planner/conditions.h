@@ -8,6 +8,7 @@
 #include "nodes/execnodes.h"
 
 #include "executor/count_plan.h"
+#include "program/selection.h"
 
 /* The catalog has no symbol for it. */
 #define DATETIME_BTREE_FAMILY 434
@@ -28,8 +29,5 @@ Var *plain_column(Expr *expression);
 
 /* At run time: evaluates the operands, fills in the tests of `spec`, and returns their boundaries. */
 const int64 *resolve_conditions(const CountPlan *plan, List *operands, ExprContext *context, JobSpec *spec);
-
-/* False only if no row whose columns lie within these ranges, or are NULL, is accepted. */
-bool condition_may_hold(const JobSpec *spec, const int64 *boundaries, uint8 condition, const ValueRange *ranges);
 
 #endif

@@ -65,4 +65,10 @@ HOST_DEVICE int64_t derive_value(const Derivation *derivation, const JobData *da
 	return derivation->constant ? 0 : value >> derivation->shift;
 }
 
+/* Marks the steps that can follow a test, for a column within this range or NULL. */
+void mark_successors(const Test *test, const int64_t *boundaries, ValueRange range, bool *reached);
+/* False only if no row whose columns lie within these ranges, or are NULL, is accepted. */
+bool condition_may_hold(const JobSpec *spec, const int64_t *boundaries, uint8_t condition,
+                        const ValueRange *ranges);
+
 #endif

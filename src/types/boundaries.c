@@ -178,31 +178,6 @@ static bool resolve_test(const PlannedTest *test, NullableDatum operand, Integer
 	return test->kind == TEST_CONSTANT ? all_values_pass : test->kind == TEST_NULL && !test->negated;
 }
 
-/* Marks the steps that can follow a test, for a column within this range or NULL. */
-static void mark_successors(const Test *test, const int64 *boundaries, ValueRange range, bool *reached)
-{
-	const int64 *own = test->boundaries ? boundaries + test->first_boundary : NULL;
-	uint32 below_least = count_at_or_below(own, test->boundaries, range.min);
-	bool changes = count_at_or_below(own, test->boundaries, range.max) != below_least;
-
-	reached[test->on_pass] |= changes || below_least % 2 == 1 || (range.has_nulls && test->null_passes);
-	reached[test->on_fail] |= changes || below_least % 2 == 0 || (range.has_nulls && !test->null_passes);
-}
-
-bool condition_may_hold(const JobSpec *spec, const int64 *boundaries, uint8 condition, const ValueRange *ranges)
-{
-	bool reached[FIRST_TEST + MAX_TESTS] = {false};
-
-	reached[condition] = true;
-	for (int step = condition; step >= FIRST_TEST; step--) {
-		const Test *test = &spec->conditions.tests[step - FIRST_TEST];
-
-		if (reached[step])
-			mark_successors(test, boundaries, ranges[test->input], reached);
-	}
-	return reached[STEP_ACCEPT];
-}
-
 /* An operand that no row can get to is not evaluated, so that `$1 <> 0 AND v > 100 / $1` raises no error. */
 const int64 *resolve_conditions(const CountPlan *plan, List *operands, ExprContext *context, JobSpec *spec)
 {

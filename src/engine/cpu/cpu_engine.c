@@ -58,6 +58,22 @@ static EngineStatus cpu_concatenate(Engine *engine, EngineCall *call, const Inpu
 	return ENGINE_OK;
 }
 
+static EngineStatus cpu_measure(Engine *engine, EngineCall *call, const Input *input, ValueRange *ranges)
+{
+	for (size_t slice = 0; slice < input->slices; slice++) {
+		Vector source = input->vectors[slice];
+		ValueRange range = empty_range();
+
+		for (size_t row = 0; row < input->slice_rows[slice]; row++)
+			if (vector_is_null(&source, row))
+				range.has_nulls = true;
+			else
+				widen_range(&range, vector_get(&source, row));
+		ranges[slice] = range;
+	}
+	return ENGINE_OK;
+}
+
 static void run_init(Run *run, Engine *engine, EngineCall *call, const Input *input)
 {
 	*run = (Run){.engine = engine, .call = call, .input = input, .rows = input_rows(input)};
@@ -169,6 +185,7 @@ static const EngineOps cpu_ops = {
     .pin = cpu_pin,
     .upload = cpu_upload,
     .concatenate = cpu_concatenate,
+    .measure = cpu_measure,
     .select = cpu_select,
     .count = cpu_count,
     .read = cpu_read,
