@@ -13,7 +13,7 @@
 #include "protocol/block_set.h"
 
 /* Change it with any struct here or in program/request.h. */
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 
 #define STAGING_SLOTS 32
 #define STAGING_SLOT_BYTES ((size_t)2 << 20)
@@ -149,6 +149,8 @@ typedef struct JobReport {
 	uint64_t heap_blocks;
 	uint64_t invisible_blocks; /* not all-visible nor found empty, in tables that may be cached */
 	uint64_t cached_rows;      /* in the cache now, of the columns that the job read */
+	uint64_t skipped_blocks;   /* of the cached ones: ruled out by their zones' ranges */
+	uint64_t spilled_bytes;    /* the size of the job's temporary file */
 	uint64_t count_microseconds;
 	uint32_t strategies; /* as in EngineCall */
 	uint32_t cache_was_full;

@@ -260,6 +260,7 @@ bool job_finish(Job *job, Reader message, const LeaderConnection *leader, JobRep
 	for (uint32_t t = 0; sound && t < job->tables; t++)
 		sound = job_note(job, scan_publish(&job->scans[t], &call, &job->report), &call);
 
+	job->report.spilled_bytes = job->work.spill.file_bytes;
 	job_release_rows(job);
 	finished += sound;
 	*report = job->report;
