@@ -6,6 +6,7 @@
 # CUDA_ARCH=90    the compute capabilities to build for; the default is this machine's GPU, else portable code
 #                 "release" stands for all from 7.5 on
 # WERROR=1        turns warnings into errors
+# TEST_HOOKS=1    adds the hooks by which tests pause a scan or inject a failure; never for a real server
 
 SELF_CONTAINED_GOALS = demo test test-gpu bench bench-kernels lint dist deb
 
@@ -63,17 +64,29 @@ COMMON_FLAGS = $(COPT) -std=gnu11 -O3 -g -fPIC -pthread -D_GNU_SOURCE -Isrc -Wal
 
 build/common/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(COMMON_FLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(COMMON_FLAGS) $(HOOK_FLAGS) -MMD -MP -c $< -o $@
 
 $(PG_BUILD)/%.o: %.c $(PG_BUILD)/server.stamp
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(CFLAGS) $(CPPFLAGS) $(HOOK_FLAGS) -MMD -MP -c $< -o $@
 
 # A stamp's time changes only with its text, so what depends on it is rebuilt when a build option changes.
 stamp = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' >$@
 
 $(PG_BUILD)/server.stamp build/server.stamp: FORCE
 	$(call stamp,$(includedir_server) $(VERSION))
+
+# Only the C files that name GPUCOUNT_TEST_HOOKS differ in a test build, so a change of build recompiles just those.
+# The assignment keeps the environment from turning the hooks on.
+TEST_HOOKS =
+HOOKED_SOURCES := $(shell grep -rl GPUCOUNT_TEST_HOOKS src cuda)
+$(foreach file,$(filter-out %.c,$(HOOKED_SOURCES)),$(error $(file) names GPUCOUNT_TEST_HOOKS, which only .c files may))
+HOOKED_OBJS := $(foreach folder,build/common $(PG_BUILD),$(HOOKED_SOURCES:%.c=$(folder)/%.o))
+$(HOOKED_OBJS): HOOK_FLAGS = $(if $(TEST_HOOKS),-DGPUCOUNT_TEST_HOOKS)
+$(HOOKED_OBJS): build/test-hooks.stamp
+
+build/test-hooks.stamp: FORCE
+	$(call stamp,$(TEST_HOOKS))
 
 $(shlib): build/server.stamp src/exports.map
 

@@ -37,7 +37,6 @@ TABLE stored_columns;
 SELECT gpucount_load('stored', 'shown');
 SELECT error_of($$SELECT gpucount_load('stored', 'shown', 'secret')$$);
 SELECT error_of($$SELECT gpucount_evict('stored')$$);
-SELECT error_of('SET gpucount.test_pause_lock = 1');
 RESET ROLE;
 GRANT pg_monitor TO regress_gpucount_reader;
 SET ROLE regress_gpucount_reader;

@@ -20,23 +20,23 @@ OTHER_GOALS = $(filter-out $(SELF_CONTAINED_GOALS),$(MAKECMDGOALS))
 demo:
 	@test/install-missing build server
 	@echo 'Building. With nvcc, the first time takes a few minutes.'
-	@test/in-sandbox test/demo
+	@TEST_HOOKS= test/in-sandbox test/demo
 
 test:
 	@test/install-missing build server tap
-	@$(BUILD) build/engine_test
+	@$(BUILD) TEST_HOOKS=1 build/engine_test
 	build/engine_test
 	test/in-sandbox test/sql-tests
 
 test-gpu:
 	@test/install-missing build server tap
-	@$(BUILD) all build/engine_test
+	@$(BUILD) TEST_HOOKS=1 all build/engine_test
 	@test/on-gpu
 
 bench:
 	@test/install-missing build server python
 	@rm -f build/results/benchmark.*
-	@test/in-sandbox env PYTHONPATH=test $(SYSTEM_PYTHON) -m bench --rows='$(ROWS)' --peers='$(PEERS)' \
+	@TEST_HOOKS= test/in-sandbox env PYTHONPATH=test $(SYSTEM_PYTHON) -m bench --rows='$(ROWS)' --peers='$(PEERS)' \
 		--queries='$(QUERIES)' --parts='$(PARTS)' --repeats='$(REPEATS)' --planner-rows='$(PLANNER_ROWS)' \
 		--duckdb='$(DUCKDB)' --settings='$(SETTINGS)' $(if $(CORES),--cores='$(CORES)')
 

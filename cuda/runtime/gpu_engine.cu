@@ -1,7 +1,7 @@
 /* The GPU engine's side of the engine interface. No exception passes it. */
 #include <cstdio>
-#include <unistd.h>
 
+#include "engine/test_faults.h"
 #include "strategies/strategies.cuh"
 
 constexpr int LEAST_COMPUTE_CAPABILITY = 75;
@@ -105,12 +105,10 @@ static uint64_t count_and_finish(Run &run)
 	return run.table.rows;
 }
 
-/* For tests: the count that removes the file named in this variable ruins the context, as a faulty kernel would. */
+/* For tests: ruins the context, as a faulty kernel would. */
 static void fault_if_asked()
 {
-	static const char *const trigger = getenv("GPUCOUNT_TEST_FAULT_FILE");
-
-	if (trigger && unlink(trigger) == 0) {
+	if (test_fault_is_due("kernel")) {
 		for_each_index(1, [] __device__(uint32_t) { __trap(); });
 		CUDA(cudaStreamSynchronize(STREAM));
 	}

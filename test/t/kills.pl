@@ -59,7 +59,7 @@ under_load('kill -9', FULL ? 100 : 8, sub { kill 'KILL', @_ });
 
 SKIP: {
 	skip 'a sticky CUDA error needs a GPU', 4 if ENGINE ne 'gpu';
-	under_load('a sticky CUDA error', FULL ? 10 : 2, sub { append_to_file($trigger, '') });
+	under_load('a sticky CUDA error', FULL ? 10 : 2, sub { append_to_file("$trigger.kernel", '') });
 	like(slurp_file($node->logfile), qr/gpucountd\[\d+\]: cuda/, 'the log names the CUDA call');
 }
 unlike(slurp_file($node->logfile), qr/reinitializing|terminating any other/, 'the cluster did not restart');
