@@ -46,7 +46,11 @@ static void gpu_release(Engine *engine, void *memory, size_t bytes)
 
 static EngineStatus gpu_pin(Engine *engine, EngineCall *call, void *host, size_t bytes)
 {
-	return on_device(engine, call, [&](Device &) { CUDA(cudaHostRegister(host, bytes, cudaHostRegisterDefault)); });
+	return on_device(engine, call, [&](Device &) {
+		if (test_fault_is_due("pinning"))
+			throw Failure{ENGINE_FAILED, "cudaHostRegister", cudaErrorNotSupported};
+		CUDA(cudaHostRegister(host, bytes, cudaHostRegisterDefault));
+	});
 }
 
 static EngineStatus gpu_upload(Engine *engine, EngineCall *call, void *memory, const void *host, size_t bytes)
@@ -158,7 +162,12 @@ static void create_pool(Device &device)
 {
 	cudaMemPoolProps properties = {};
 	uint64_t keep_everything = UINT64_MAX;
+	int has_pools;
 
+	/* Some virtual GPUs have none. */
+	CUDA(cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, device.ordinal));
+	if (!has_pools || test_fault_is_due("pools"))
+		throw Failure{ENGINE_FAILED, "a GPU with memory pools is needed", cudaErrorNotSupported};
 	properties.allocType = cudaMemAllocationTypePinned;
 	properties.location = {cudaMemLocationTypeDevice, device.ordinal};
 	CUDA(cudaMemPoolCreate(&device.pool, &properties));

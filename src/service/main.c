@@ -2,7 +2,7 @@
  * gpucountd: owns the engine and the column cache for one PostgreSQL cluster. Its supervisor, a background worker,
  * starts it with a control socket and a listening socket, and it ends when the control socket closes.
  *
- * Usage: gpucountd PROTOCOL_VERSION auto|gpu|cpu DEVICE MEMORY_LIMIT_BYTES
+ * Usage: gpucountd PROTOCOL_VERSION auto|gpu|cpu DEVICE MEMORY_LIMIT_BYTES [WHY_NOT_THE_GPU]
  */
 #include <errno.h>
 #include <malloc.h>
@@ -23,6 +23,14 @@
 #include "service/service.h"
 #include "service/staging.h"
 
+enum {
+	ARGUMENT_PROTOCOL = 1,
+	ARGUMENT_ENGINE,
+	ARGUMENT_DEVICE,
+	ARGUMENT_MEMORY_LIMIT,
+	ARGUMENT_REASON
+};
+
 /* An orphan that dies by a signal looks like a crash to a postmaster that has adopted it. */
 static void exit_quietly(int signal_number)
 {
@@ -33,6 +41,8 @@ static void prepare_process(void)
 {
 	struct rlimit descriptors;
 
+	/* After restart_on_cpu(), a descriptor that the GPU driver left open would keep its context alive. */
+	closefrom(SERVICE_LISTENER_FD + 1);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	signal(SIGTERM, exit_quietly);
 	signal(SIGQUIT, exit_quietly);
@@ -57,38 +67,52 @@ static int usable_cores(void)
 }
 
 /* False with the reason in call->error. */
-static bool open_engine(const char *choice, int device, EngineCall *call)
+static bool open_engine(char **arguments, EngineCall *call)
 {
-	if (strcmp(choice, "cpu") == 0)
-		snprintf(call->error, sizeof(call->error), "gpucount.engine is cpu");
-	else
-		service_engine = gpu_engine_open(&budgeted_memory, &(GpuOptions){.device = device}, call);
+	if (strcmp(arguments[ARGUMENT_ENGINE], "cpu") == 0) {
+		snprintf(service_hello.no_gpu_reason, sizeof(service_hello.no_gpu_reason), "%s",
+		         arguments[ARGUMENT_REASON] ? arguments[ARGUMENT_REASON] : "gpucount.engine is cpu");
+		service_engine = cpu_engine_open(&budgeted_memory, usable_cores());
+		if (!service_engine)
+			snprintf(call->error, sizeof(call->error), "out of memory");
+		return service_engine != NULL;
+	}
+	service_engine = gpu_engine_open(
+	    &budgeted_memory, &(GpuOptions){.device = (int)strtol(arguments[ARGUMENT_DEVICE], NULL, 10)}, call);
 	if (service_engine && service_engine->default_memory_limit < LEAST_MEMORY_LIMIT) {
 		snprintf(call->error, sizeof(call->error), "the GPU is out of memory: other processes have taken it");
-		service_engine->ops->close(service_engine);
-		service_engine = NULL;
-	}
-	if (!service_engine && strcmp(choice, "gpu") != 0) {
-		snprintf(service_hello.no_gpu_reason, sizeof(service_hello.no_gpu_reason), "%s", call->error);
-		service_engine = cpu_engine_open(&budgeted_memory, usable_cores());
-	}
-	if (!service_engine)
 		return false;
-	snprintf(service_hello.engine, sizeof(service_hello.engine), "%s", service_engine->ops->name);
-	return true;
+	}
+	return service_engine != NULL;
 }
 
+/*
+ * Replaces this process by one that counts on the CPU. However far the GPU's start had come, that releases all of
+ * it: the context, pinned memory, and the driver's threads and mappings. Returns only if it fails.
+ */
+static void restart_on_cpu(char **arguments, EngineCall *call)
+{
+	execl(arguments[0], arguments[0], arguments[ARGUMENT_PROTOCOL], "cpu", arguments[ARGUMENT_DEVICE],
+	      arguments[ARGUMENT_MEMORY_LIMIT], call->error, NULL);
+	service_log("could not run \"%s\": %m", arguments[0]);
+}
+
+/* False with the reason in call->error. */
 static bool start(char **arguments, EngineCall *call)
 {
-	if (strtol(arguments[1], NULL, 10) != PROTOCOL_VERSION) {
+	if (strtol(arguments[ARGUMENT_PROTOCOL], NULL, 10) != PROTOCOL_VERSION) {
 		snprintf(call->error, sizeof(call->error), "gpucountd speaks protocol %d, but the extension speaks %s",
-		         PROTOCOL_VERSION, arguments[1]);
+		         PROTOCOL_VERSION, arguments[ARGUMENT_PROTOCOL]);
 		return false;
 	}
-	if (!open_engine(arguments[2], (int)strtol(arguments[3], NULL, 10), call))
+	if (!open_engine(arguments, call) || !staging_create(call)) {
+		if (strcmp(arguments[ARGUMENT_ENGINE], "auto") == 0)
+			restart_on_cpu(arguments, call);
 		return false;
-	budget_set_limit(strtoull(arguments[4], NULL, 10));
-	return staging_create(call);
+	}
+	snprintf(service_hello.engine, sizeof(service_hello.engine), "%s", service_engine->ops->name);
+	budget_set_limit(strtoull(arguments[ARGUMENT_MEMORY_LIMIT], NULL, 10));
+	return true;
 }
 
 static void *connection_thread(void *socket)
@@ -119,7 +143,7 @@ int main(int argc, char **argv)
 	EngineCall call = {0};
 	bool started;
 
-	if (argc != 5) {
+	if (argc != ARGUMENT_REASON && argc != ARGUMENT_REASON + 1) {
 		fprintf(stderr, "gpucountd is started by the gpucount extension, not by hand\n");
 		return 1;
 	}
