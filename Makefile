@@ -33,6 +33,9 @@ deb:
 
 else
 
+# A packager's flags, such as those of dpkg-buildflags. PGXS is about to replace them by the server's.
+$(foreach flags,CPPFLAGS CFLAGS CXXFLAGS LDFLAGS,$(eval GIVEN_$(flags) := $$($(flags))))
+
 PG_CONFIG ?= pg_config
 PGXS := $(or $(shell $(PG_CONFIG) --pgxs),$(error cannot run PG_CONFIG=$(PG_CONFIG)))
 PG_BUILD := build/pg$(shell $(PG_CONFIG) --version | sed -E 's/[^0-9]*([0-9]+).*/\1/')
@@ -47,9 +50,9 @@ MODULE_big = gpucount
 OBJS := $(call objects_of,$(PG_BUILD),src/api/*.c src/planner/*.c src/executor/*.c src/types/*.c src/feed/*.c src/client/*.c) $(ENGINE_OBJS)
 DATA = $(wildcard sql/gpucount--*.sql)
 REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
-PG_CPPFLAGS = -Isrc
-PG_CFLAGS = $(if $(WERROR),-Werror)
-SHLIB_LINK = -pthread -Wl,--version-script=src/exports.map
+PG_CPPFLAGS = -Isrc $(GIVEN_CPPFLAGS)
+PG_CFLAGS = $(GIVEN_CFLAGS) $(if $(WERROR),-Werror)
+SHLIB_LINK = $(GIVEN_LDFLAGS) -pthread -Wl,--version-script=src/exports.map
 EXTRA_CLEAN = build
 
 # Nothing here gains from being inlined by the server's JIT, and the bitcode would need clang.
@@ -59,8 +62,8 @@ include $(PGXS)
 include cuda/build.mk
 
 # The engine, the protocol and the service know nothing of PostgreSQL, so one build of them serves every version.
-COMMON_FLAGS = $(COPT) -std=gnu11 -O3 -g -fPIC -pthread -D_GNU_SOURCE -Isrc -Wall -Wextra -Wshadow -Wmissing-prototypes \
-	-Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
+COMMON_FLAGS = $(GIVEN_CPPFLAGS) $(GIVEN_CFLAGS) $(COPT) -std=gnu11 -O3 -g -fPIC -pthread -D_GNU_SOURCE -Isrc \
+	-Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 
 build/common/%.o: %.c
 	@mkdir -p $(@D)

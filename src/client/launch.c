@@ -1,7 +1,8 @@
-/* A backend's part in starting the service. */
+/* A backend's part in starting the service, and the record of failed starts that spaces out the next ones. */
 #include "postgres.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "miscadmin.h"
@@ -15,6 +16,8 @@
 #include "compat.h"
 
 #define POLL_MILLISECONDS 2
+#define FIRST_BACKOFF_MILLISECONDS 1000
+#define MOST_BACKOFF_DOUBLINGS 5
 
 static struct flock lock_region(ServiceLock lock)
 {
@@ -35,7 +38,8 @@ static bool supervisor_is_running(int lock_file)
 	return fcntl(lock_file, F_GETLK, &region) == 0 && region.l_type != F_UNLCK;
 }
 
-bool start_failure_read(StartFailure *failure)
+/* False if there is none from this server and these settings. */
+static bool start_failure_read(StartFailure *failure)
 {
 	int file = OpenTransientFile(START_FAILURE_PATH, O_RDONLY);
 	bool whole;
@@ -48,6 +52,26 @@ bool start_failure_read(StartFailure *failure)
 	       failure->device == settings.device;
 }
 
+void start_failure_record(const char *reason)
+{
+	StartFailure failure;
+	int earlier = start_failure_read(&failure) ? failure.failures : 0;
+	int backoff = FIRST_BACKOFF_MILLISECONDS << Min(earlier, MOST_BACKOFF_DOUBLINGS);
+	int file;
+
+	failure = (StartFailure){.server_start = PgStartTime, .engine = settings.engine, .device = settings.device};
+	failure.failures = earlier + 1;
+	failure.retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), backoff);
+	strlcpy(failure.reason, reason, REASON_BYTES);
+	ereport(LOG, errmsg("gpucount service did not start: %s", reason),
+	        errdetail("It will not be tried again for %d s.", backoff / 1000));
+	file = OpenTransientFilePerm(START_FAILURE_PATH, O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
+	if (file < 0 || write(file, &failure, sizeof(failure)) != sizeof(failure))
+		ereport(LOG, errcode_for_file_access(), errmsg("could not write \"%s\": %m", START_FAILURE_PATH));
+	if (file >= 0)
+		CloseTransientFile(file);
+}
+
 static void pause_briefly(void)
 {
 	(void)WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, POLL_MILLISECONDS,
@@ -56,6 +80,7 @@ static void pause_briefly(void)
 	CHECK_FOR_INTERRUPTS();
 }
 
+/* Returns once a supervisor runs or has ended. False with the reason if none could run. */
 static bool start_supervisor(int lock_file, char reason[REASON_BYTES])
 {
 	BackgroundWorker worker = {
@@ -74,6 +99,10 @@ static bool start_supervisor(int lock_file, char reason[REASON_BYTES])
 		strlcpy(reason, "the server is in single-user mode", REASON_BYTES);
 		return false;
 	}
+	if (ftruncate(lock_file, 0) != 0) {
+		snprintf(reason, REASON_BYTES, "could not truncate \"%s\": %m", SERVICE_LOCK_PATH);
+		return false;
+	}
 	if (!RegisterDynamicBackgroundWorker(&worker, &handle)) {
 		strlcpy(reason, "no background worker slot is free; raise max_worker_processes", REASON_BYTES);
 		return false;
@@ -81,7 +110,12 @@ static bool start_supervisor(int lock_file, char reason[REASON_BYTES])
 	while (!supervisor_is_running(lock_file) && GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED)
 		pause_briefly();
 	pfree(handle);
-	return true;
+	if (supervisor_is_running(lock_file) || lseek(lock_file, 0, SEEK_END) == SUPERVISOR_HAS_RUN)
+		return true;
+	/* It could not be forked, or could not load the library, so it has not recorded its own failure. */
+	strlcpy(reason, "the service's supervisor could not start; the server's log says why", REASON_BYTES);
+	start_failure_record(reason);
+	return false;
 }
 
 static bool is_backing_off(char reason[REASON_BYTES])

@@ -20,14 +20,11 @@
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "utils/guc.h"
-#include "utils/timestamp.h"
 
 #include "client/settings.h"
 #include "client/supervisor.h"
 #include "compat.h"
 
-#define FIRST_BACKOFF_MILLISECONDS 1000
-#define MOST_BACKOFF_DOUBLINGS 5
 /* A process inside the GPU driver can be slow to die, and shutdown must not wait for it forever. */
 #define REAP_MILLISECONDS 5000
 
@@ -167,23 +164,6 @@ static char *stop_service(const Service *service)
 	return "it does not respond to SIGKILL";
 }
 
-static void record_start_failure(const char *reason)
-{
-	StartFailure failure;
-	int earlier = start_failure_read(&failure) ? failure.failures : 0;
-	int backoff = FIRST_BACKOFF_MILLISECONDS << Min(earlier, MOST_BACKOFF_DOUBLINGS);
-	int file = open(START_FAILURE_PATH, O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
-
-	failure = (StartFailure){.server_start = PgStartTime, .engine = settings.engine, .device = settings.device};
-	failure.failures = earlier + 1;
-	failure.retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), backoff);
-	strlcpy(failure.reason, reason, REASON_BYTES);
-	ereport(LOG, errmsg("gpucount service did not start: %s", reason),
-	        errdetail("It will not be tried again for %d s.", backoff / 1000));
-	if (file < 0 || write(file, &failure, sizeof(failure)) != sizeof(failure))
-		ereport(LOG, errcode_for_file_access(), errmsg("could not write \"%s\": %m", START_FAILURE_PATH));
-}
-
 void gpucount_supervisor_main(Datum argument)
 {
 	Service service = {.engine = settings.engine, .device = settings.device};
@@ -192,7 +172,7 @@ void gpucount_supervisor_main(Datum argument)
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
 	BackgroundWorkerUnblockSignals();
-	if (!service_lock_take(lock_file, LOCK_OF_SUPERVISOR))
+	if (!service_lock_take(lock_file, LOCK_OF_SUPERVISOR) || ftruncate(lock_file, SUPERVISOR_HAS_RUN) != 0)
 		proc_exit(0);
 
 	if (start_service(&service)) {
@@ -209,6 +189,6 @@ void gpucount_supervisor_main(Datum argument)
 		if (service.report.failure[0] == '\0')
 			snprintf(service.report.failure, REASON_BYTES, "gpucountd ended while starting: %s", ending);
 	}
-	record_start_failure(service.report.failure);
+	start_failure_record(service.report.failure);
 	proc_exit(0);
 }

@@ -18,7 +18,11 @@ typedef enum ServiceLock {
 	LOCK_OF_LAUNCHER,   /* held by the one backend that is starting a supervisor */
 } ServiceLock;
 
-/* Left by a supervisor whose service did not start, so that backends can say why and not try again at once. */
+/* The lock file's size. The launcher empties it, and so can tell a supervisor that has ended from one that never
+ * ran. */
+#define SUPERVISOR_HAS_RUN 1
+
+/* Left by a start that failed, so that backends can say why and not try again at once. */
 typedef struct StartFailure {
 	TimestampTz server_start;
 	TimestampTz retry_at;
@@ -29,8 +33,8 @@ typedef struct StartFailure {
 } StartFailure;
 
 bool service_lock_take(int file, ServiceLock lock);
-/* False if there is none from this server and these settings. */
-bool start_failure_read(StartFailure *failure);
+/* Logs it, and doubles the wait before the next start. The caller holds one of the locks. */
+void start_failure_record(const char *reason);
 
 /* Called when nothing listens. True if connecting is worth another try; false with the reason. */
 bool service_launch(char reason[REASON_BYTES]);

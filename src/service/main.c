@@ -8,7 +8,6 @@
 #include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,6 +19,7 @@
 
 #include "service/budget.h"
 #include "service/connection.h"
+#include "service/cores.h"
 #include "service/service.h"
 #include "service/staging.h"
 
@@ -57,13 +57,6 @@ static void prepare_process(void)
 	/* Reuse work memory between queries: faulting it in anew costs as much as counting. */
 	mallopt(M_MMAP_THRESHOLD, 32 << 20);
 	mallopt(M_TRIM_THRESHOLD, 64 << 20);
-}
-
-static int usable_cores(void)
-{
-	cpu_set_t cores;
-
-	return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 /* False with the reason in call->error. */
