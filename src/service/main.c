@@ -5,7 +5,6 @@
  * Usage: gpucountd PROTOCOL_VERSION auto|gpu|cpu DEVICE MEMORY_LIMIT_BYTES [WHY_NOT_THE_GPU]
  */
 #include <errno.h>
-#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -22,6 +21,7 @@
 #include "service/cores.h"
 #include "service/service.h"
 #include "service/staging.h"
+#include "service/upkeep.h"
 
 enum {
 	ARGUMENT_PROTOCOL = 1,
@@ -54,9 +54,7 @@ static void prepare_process(void)
 	getrlimit(RLIMIT_NOFILE, &descriptors);
 	descriptors.rlim_cur = descriptors.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &descriptors);
-	/* Reuse work memory between queries: faulting it in anew costs as much as counting. */
-	mallopt(M_MMAP_THRESHOLD, 32 << 20);
-	mallopt(M_TRIM_THRESHOLD, 64 << 20);
+	upkeep_start();
 }
 
 /* False with the reason in call->error. */
