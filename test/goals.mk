@@ -38,7 +38,7 @@ bench:
 	@rm -f build/results/benchmark.*
 	@TEST_HOOKS= test/in-sandbox env PYTHONPATH=test $(SYSTEM_PYTHON) -m bench --rows='$(ROWS)' --peers='$(PEERS)' \
 		--queries='$(QUERIES)' --parts='$(PARTS)' --repeats='$(REPEATS)' --planner-rows='$(PLANNER_ROWS)' \
-		--duckdb='$(DUCKDB)' --settings='$(SETTINGS)' $(if $(CORES),--cores='$(CORES)')
+		--duckdb='$(DUCKDB)' --settings='$(SETTINGS)' --stock-limit='$(STOCK_LIMIT)' $(if $(CORES),--cores='$(CORES)')
 
 bench-kernels:
 	@test/install-missing build server

@@ -21,14 +21,19 @@ from .writes import run_writes
 def run_large_table_parts(options: Options, report: Report) -> None:
     with cluster(tuned_settings(options)) as host, Psql(host) as psql, Psql(host) as stock, ExitStack() as stack:
         stock.execute("SET gpucount.enable = off")
-        facts = {"gpucount's engine": create_schema(psql), "PostgreSQL": psql.value("SHOW server_version")}
+        facts = {
+            "gpucount's engine": create_schema(psql, options.tables),
+            "PostgreSQL": psql.value("SHOW server_version"),
+        }
         duckdb = None
         if "duckdb" in options.peers:
-            duckdb = stack.enter_context(DuckDB(options.duckdb, Path.home() / "bench.duckdb"))
+            duckdb = stack.enter_context(DuckDB(options.duckdb, Path.home() / "bench.duckdb", options.cores))
             facts["DuckDB"] = duckdb.value("SELECT version() || ', memory_limit ' || current_setting('memory_limit')")
         progress("; ".join(f"{name}: {fact}" for name, fact in facts.items()))
-        facts["Table"] = load(host, psql, duckdb, options)
-        progress(facts["Table"])
+        psql.execute("CREATE EXTENSION pg_prewarm")
+        for large in options.tables:
+            facts[f"Table {large.name}"] = words = load(host, psql, duckdb, large, options)
+            progress(words)
         report.set_section(
             "Set-up", table(["What", "Value"], facts.items()), table(["Setting", "Value"], changed_settings(psql))
         )
@@ -37,7 +42,7 @@ def run_large_table_parts(options: Options, report: Report) -> None:
         if "queries" in options.parts:
             run_queries(psql, stock, duckdb, options, report)
         if "writes" in options.parts:
-            run_writes(psql, stock, options, report)
+            run_writes(host, psql, stock, duckdb, options, report)
 
 
 def main() -> None:
@@ -46,7 +51,7 @@ def main() -> None:
     report.set_section("Machine", describe_machine(options.cores))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        if {"queries", "clients", "writes"} & set(options.parts):
+        if options.tables:
             run_large_table_parts(options, report)
         if "pgbench" in options.parts:
             run_pgbench(options, report)

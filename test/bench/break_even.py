@@ -5,7 +5,7 @@ from .options import Options
 from .report import Report, progress, table
 from .server import PRELOADED, cluster, create_schema
 from .timing import Timing
-from .workload import replace_rows, workload_query
+from .workload import workload_query
 
 SIZES = [1000, 3000, 10_000, 30_000, 100_000]
 QUERY = workload_query("dense_mode")
@@ -33,10 +33,10 @@ def time_each_place(psql: Psql, repeats: int) -> dict[str, Timing]:
 def run_break_even(options: Options, report: Report) -> None:
     rows = []
     with cluster({**PRELOADED, **options.settings}) as host, Psql(host) as psql:
-        create_schema(psql)
+        create_schema(psql, [QUERY.table])
         for size in SIZES:
             progress(f"the backend and the service at {size:,} rows")
-            psql.execute(replace_rows(size))
+            psql.execute(QUERY.table.replace_rows(size))
             timings = time_each_place(psql, options.repeats)
             report.check_same_answer(QUERY, {place: timing.rows for place, timing in timings.items()})
             rows.append([f"{size:,}", *timings.values()])

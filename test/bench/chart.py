@@ -35,7 +35,14 @@ def duration(ms: float) -> str:
 
 
 def draw_chart(results: Results, caption: str) -> str:
-    results = {query: timings for query, timings in results.items() if timings}
+    """Empty while there is nothing to draw."""
+    drawn = (
+        (query, {system: timing for system, timing in timings.items() if system in MARKS and not timing.stopped})
+        for query, timings in results.items()
+    )
+    results = {query: timings for query, timings in drawn if timings}
+    if not results:
+        return ""
     exponents = [math.log10(timing.ms) for timings in results.values() for timing in timings.values()]
     low, high = min(exponents) - 0.1, max(exponents) + 0.1
     bottom = TOP + ROW_HEIGHT * len(results)

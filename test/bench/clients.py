@@ -75,9 +75,13 @@ class Client:
         return self.execute(sql)[0]
 
 
+def psql_command(host: str) -> list[str]:
+    return ["psql", "-XqAt", "--set=ON_ERROR_STOP=1", "-h", host, "-U", "postgres"]
+
+
 class Psql(Client):
     def __init__(self, host: str) -> None:
-        super().__init__(["psql", "-XqAt", "--set=ON_ERROR_STOP=1", "-h", host, "-U", "postgres"], r"\echo")
+        super().__init__(psql_command(host), r"\echo")
 
     def run(self, sql: str) -> Run:
         *rows, timing = self.exchange(f"\\timing on\n{sql};\n\\timing off")
@@ -108,9 +112,11 @@ class Psql(Client):
 
 
 class DuckDB(Client):
-    def __init__(self, program: str, database: Path) -> None:
+    def __init__(self, program: str, database: Path, threads: int) -> None:
         options = ["-batch", "-bail", "-list", "-noheader", "-nullvalue", ""]
         super().__init__([program, *options, str(database)], ".print")
+        self.execute(f"SET threads = {threads}; SET TimeZone = 'UTC'")
+        self.execute("SET default_null_order = 'nulls_last_on_asc_first_on_desc'")
 
     def run(self, sql: str) -> Run:
         # The shell's own timer rounds to milliseconds.

@@ -22,7 +22,7 @@ def queries_a_second(host: str, answer: str) -> float:
     script = Path.home() / "concurrency.sql"
     # A wrong answer divides by zero, which ends the run.
     script.write_text(f"{QUERY} \\gset\n\\set right 1 / (case when :gpu_mode = {answer} then 1 else 0 end)\n")
-    return transaction_rate(host, f"-f{script}", SECONDS, CLIENTS)
+    return transaction_rate(host, SECONDS, CLIENTS, f"-f{script}")
 
 
 def runs_beside_upload(host: str, psql: Psql) -> list[Run]:

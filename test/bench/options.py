@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .workload import WORKLOAD, Query, read_queries
+from .workload import INTEGERS, QUERIES, Query, Table, tables_of
 
-PEERS = ["stock", "duckdb"]
+PEERS = ["stock", "own_plan", "duckdb"]
 PARTS = ["clients", "queries", "writes", "pgbench", "planner", "break_even"]
 
 
@@ -23,6 +23,15 @@ class Options:
     cores: int
     duckdb: str
     settings: dict[str, str]
+    stock_limit_ms: int
+
+    @property
+    def tables(self) -> list[Table]:
+        """The large tables that the chosen parts need."""
+        needed = tables_of(self.queries) if "queries" in self.parts else []
+        if {"clients", "writes"} & set(self.parts) and INTEGERS not in needed:
+            needed.append(INTEGERS)
+        return needed
 
 
 def positive(text: str) -> int:
@@ -31,6 +40,11 @@ def positive(text: str) -> int:
     if number < 1:
         raise ValueError(text)
     return number
+
+
+def seconds(text: str) -> int:
+    """Returns milliseconds, and 0 for no text."""
+    return positive(str(float(text) * 1000)) if text else 0
 
 
 def names_from(choices: list[str]) -> Callable[[str], list[str]]:
@@ -49,8 +63,7 @@ def settings(text: str) -> dict[str, str]:
 
 
 def parse_options() -> Options:
-    workload = read_queries(WORKLOAD / "queries.tsv")
-    selectors = [*dict.fromkeys(query.set for query in workload), *(query.name for query in workload)]
+    selectors = [*dict.fromkeys(query.set for query in QUERIES), *(query.name for query in QUERIES)]
     parser = argparse.ArgumentParser(prog="make bench", usage="%(prog)s [OPTION=VALUE...]; see docs/benchmark.md")
     for name in ("--rows", "--repeats", "--planner-rows"):
         parser.add_argument(name, type=positive, required=True)
@@ -59,12 +72,13 @@ def parse_options() -> Options:
     parser.add_argument("--cores", type=positive, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--duckdb", required=True)
     parser.add_argument("--settings", type=settings, required=True)
+    parser.add_argument("--stock-limit", dest="stock_limit_ms", type=seconds, required=True)
     given = parser.parse_args()
 
-    given.queries = [query for query in workload if query.set in given.queries or query.name in given.queries]
+    given.queries = [query for query in QUERIES if query.set in given.queries or query.name in given.queries]
     if not given.queries or not given.parts:
         parser.error("QUERIES and PARTS cannot be empty")
-    if "queries" not in given.parts:
+    if not {"queries", "writes"} & set(given.parts):
         given.peers = []
     if "duckdb" in given.peers and not shutil.which(given.duckdb):
         parser.error(f'cannot run "{given.duckdb}": leave it out with PEERS=stock, or name it with DUCKDB=/path')

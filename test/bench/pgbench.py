@@ -22,9 +22,16 @@ def pgbench(host: str, *arguments: str) -> str:
     return finished.stdout
 
 
-def transaction_rate(host: str, script_option: str, seconds: int, clients: int) -> float:
-    output = pgbench(host, "-n", script_option, f"-T{seconds}", f"-c{clients}", f"-j{clients}")
+def transaction_rate(host: str, seconds: int, clients: int, *options: str) -> float:
+    output = pgbench(host, "-n", *options, f"-T{seconds}", f"-c{clients}", f"-j{clients}")
     return float(re.findall(r"^tps = ([\d.]+)", output, re.MULTILINE)[0])
+
+
+def rates_table(heading: str, rates: dict[str, list[float]]) -> str:
+    return table(
+        [heading, "Median", "Least", "Most", "Runs"],
+        ([name, *(f"{pick(runs):,.0f}" for pick in (median, min, max)), len(runs)] for name, runs in rates.items()),
+    )
 
 
 def run_pgbench(options: Options, report: Report) -> None:
@@ -37,15 +44,12 @@ def run_pgbench(options: Options, report: Report) -> None:
             pgbench(host, "-i", "-q", f"-s{SCALE}")
         for turn in range(RUNS_PER_REPEAT * options.repeats):
             for name in sorted(hosts, reverse=turn % 2 == 1):
-                rates[name].append(transaction_rate(hosts[name], "-S", SECONDS_PER_RUN, clients))
+                rates[name].append(transaction_rate(hosts[name], SECONDS_PER_RUN, clients, "-S"))
                 progress(f"pgbench -S, {name}: {rates[name][-1]:,.0f} a second")
 
     change = median(rates["preloaded"]) / median(rates["stock"]) - 1
     report.set_section(
         "pgbench -S",
         f"Transactions a second at scale {SCALE}; clients: {clients}. Preloading changes the median by {change:+.1%}.",
-        table(
-            ["Server", "Median", "Least", "Most", "Runs"],
-            ([name, *(f"{pick(runs):,.0f}" for pick in (median, min, max)), len(runs)] for name, runs in rates.items()),
-        ),
+        rates_table("Server", rates),
     )

@@ -7,7 +7,7 @@ from .options import Options
 from .report import Report, progress, table
 from .server import PRELOADED, cluster, create_schema
 from .timing import Timing, figure
-from .workload import Query, read_queries, replace_rows
+from .workload import Query, read_queries, tables_of
 
 LEAST_ROWS = 1000
 # Queries on which the node has the least to gain.
@@ -33,12 +33,13 @@ def run_planner(options: Options, report: Report) -> None:
     while sizes[-1] * 10 <= options.planner_rows:
         sizes.append(sizes[-1] * 10)
     cells: dict[Query, list[str]] = {query: [] for query in options.queries + HARD_QUERIES}
+    tables = tables_of(list(cells))
     worst = (0.0, "")
 
     with cluster({**PRELOADED, **options.settings}) as host, Psql(host) as psql:
-        create_schema(psql)
+        create_schema(psql, tables)
         for done, size in enumerate(sizes, start=1):
-            psql.execute(replace_rows(size))
+            psql.execute(";".join(each.replace_rows(size) for each in tables))
             for query, row in cells.items():
                 if query.set == "indexed":
                     psql.execute("CREATE INDEX t_dense ON t (dense)")

@@ -1,28 +1,28 @@
 """The main part: each query on gpucount, first run and cached, and on its peers."""
 
-from functools import partial
+from functools import cache, partial
 
 from .chart import draw_chart
 from .clients import BenchError, DuckDB, Psql, Run
+from .load import columns_of
 from .options import Options
-from .query_tables import CACHED, DUCKDB, FIRST, FLOOR_SQL, STOCK, Results, write_tables
+from .query_tables import CACHED, DUCKDB, FIRST, FLOOR, OWN_PLAN, STOCK, Results, write_tables
 from .report import RESULTS, Report, progress
-from .stock import measure_fastest_plan
+from .stock import OWN_CHOICE, measure_plan, measure_plans
 from .timing import Timing, measure
 from .workload import Query
 
 
-def run_uncached(psql: Psql, sql: str) -> Run:
-    psql.execute("SELECT gpucount_evict('t')")
-    run = psql.run_on_node(sql)
+def run_uncached(psql: Psql, query: Query) -> Run:
+    for name in (query.table.name, *query.table.small_tables):
+        psql.execute(f"SELECT gpucount_evict('{name}')")
+    run = psql.run_on_node(query.sql)
     if run.job and run.job.cached_blocks:
-        raise BenchError(f"a first run used the cache: {sql}")
+        raise BenchError(f"a first run used the cache: {query.sql}")
     return run
 
 
 def run_queries(psql: Psql, stock: Psql, duckdb: DuckDB | None, options: Options, report: Report) -> None:
-    floor = measure(partial(stock.run, FLOOR_SQL), max(options.repeats, 5))
-    progress(f"stock {FLOOR_SQL}: {floor} ms")
     results: Results = {query: {} for query in options.queries}
     caption = f"{options.rows:,} rows, {options.cores} cores, " + psql.value(
         "SELECT CASE engine WHEN 'gpu' THEN device ELSE 'no GPU' END FROM gpucount_status"
@@ -31,13 +31,22 @@ def run_queries(psql: Psql, stock: Psql, duckdb: DuckDB | None, options: Options
     def record(query: Query, system: str, timing: Timing) -> None:
         progress(f"{query.name}, {system}: {timing} ms")
         results[query][system] = timing
-        report.check_same_answer(query, {name: other.rows for name, other in results[query].items()})
-        write_tables(results, floor, report)
-        (RESULTS / "benchmark.svg").write_text(draw_chart(results, caption), encoding="utf-8")
+        answers = {name: other.rows for name, other in results[query].items() if name != FLOOR and not other.stopped}
+        report.check_same_answer(query, answers)
+        write_tables(results, report)
+        if chart := draw_chart(results, caption):
+            (RESULTS / "benchmark.svg").write_text(chart, encoding="utf-8")
+
+    @cache
+    def floor(table: str, column: str) -> Timing:
+        run = partial(stock.run, f"SELECT count({column}) FROM {table}")
+        return measure(run, options.repeats, Timing(setting=f"count({column})"))
 
     for query in options.queries:
+        columns = columns_of(psql, query.table.name)
+        record(query, FLOOR, floor(query.table.name, next(word for word in query.words if word in columns)))
         if psql.plans_node(query.sql):
-            record(query, FIRST, measure(partial(run_uncached, psql, query.sql), options.repeats))
+            record(query, FIRST, measure(partial(run_uncached, psql, query), options.repeats))
             record(query, CACHED, measure(partial(psql.run_on_node, query.sql), options.repeats))
         else:
             progress(f"{query.name}: not on the node, so not timed on gpucount")
@@ -46,6 +55,11 @@ def run_queries(psql: Psql, stock: Psql, duckdb: DuckDB | None, options: Options
         for query in options.queries:
             record(query, DUCKDB, measure(partial(duckdb.run, query.peer_sql), options.repeats))
     # Stock PostgreSQL takes longest by far, so it goes last.
-    if "stock" in options.peers:
-        for query in options.queries:
-            record(query, STOCK, measure_fastest_plan(stock, query.peer_sql, options.repeats))
+    for query in options.queries:
+        if "stock" in options.peers:
+            plans = measure_plans(stock, query.peer_sql, options.repeats, options.stock_limit_ms)
+            record(query, STOCK, min(plans.values(), key=lambda timing: (timing.stopped, timing.ms)))
+            record(query, OWN_PLAN, plans[OWN_CHOICE])
+        elif "own_plan" in options.peers:
+            timing = measure_plan(stock, query.peer_sql, OWN_CHOICE, options.repeats, options.stock_limit_ms)
+            record(query, OWN_PLAN, timing)

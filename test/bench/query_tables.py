@@ -11,33 +11,43 @@ CACHED = "gpucount, cached"
 DUCKDB = "DuckDB"
 STOCK = "stock PostgreSQL"
 FLOOR = "floor"
-FLOOR_SQL = "SELECT count(dense) FROM t"
+OWN_PLAN = "stock's own plan"
 
 Results = dict[Query, dict[str, Timing]]
 
 
 def measured_systems(results: Results) -> list[str]:
-    return [system for system in (CACHED, FIRST, DUCKDB, STOCK) if any(system in t for t in results.values())]
+    systems = (CACHED, FIRST, DUCKDB, STOCK, OWN_PLAN, FLOOR)
+    return [system for system in systems if any(system in timings for timings in results.values())]
 
 
-def speed_ups(results: Results, floor: Timing, ours: str, theirs: str) -> dict[Query, float]:
-    with_floor = {query: {**timings, FLOOR: floor} for query, timings in results.items()}
-    return {query: t[theirs].ms / t[ours].ms for query, t in with_floor.items() if ours in t and theirs in t}
+def speed_ups(results: Results, ours: str, theirs: str) -> dict[Query, float]:
+    return {query: t[theirs].ms / t[ours].ms for query, t in results.items() if ours in t and theirs in t}
 
 
-def times_table(results: Results, floor: Timing) -> str:
+def speed_up_text(ratio: float, theirs: list[Timing]) -> str:
+    """It is a lower bound if it rests on a run that was stopped."""
+    return f"{'> ' if any(timing.stopped for timing in theirs) else ''}{figure(ratio)}x"
+
+
+def times_table(results: Results) -> str:
     systems = measured_systems(results)
-    pairs = [(FIRST, FLOOR), *((CACHED, peer) for peer in (DUCKDB, STOCK) if peer in systems)]
-    ratios = [speed_ups(results, floor, *pair) for pair in pairs]
+    pairs = [(FIRST, FLOOR), (FIRST, OWN_PLAN), (CACHED, DUCKDB), (CACHED, STOCK)]
+    ratios = {(ours, theirs): speed_ups(results, ours, theirs) for ours, theirs in pairs if theirs in systems}
     return table(
-        ["Query", *systems, *(f"{theirs} / {ours.removeprefix('gpucount, ')}" for ours, theirs in pairs)],
+        ["Query", *systems, "Floor is", *(f"{theirs} / {ours.removeprefix('gpucount, ')}" for ours, theirs in ratios)],
         (
             [
                 query.name,
                 *(timings.get(system, "-") for system in systems),
-                *(f"{figure(ratio[query])}x" if query in ratio else "-" for ratio in ratios),
+                timings[FLOOR].setting,
+                *(
+                    speed_up_text(ratio[query], [timings[theirs]]) if query in ratio else "-"
+                    for (_, theirs), ratio in ratios.items()
+                ),
             ]
             for query, timings in results.items()
+            if timings
         ),
     )
 
@@ -50,14 +60,21 @@ def stock_settings(results: Results) -> list[str]:
     return [f"Stock PostgreSQL was fastest with `{setting}` on: {', '.join(on)}." for setting, on in names.items()]
 
 
-def speed_ups_table(results: Results, floor: Timing) -> str:
+def speed_ups_table(results: Results) -> str:
+    pairs = [
+        *((FIRST, peer) for peer in (FLOOR, OWN_PLAN, DUCKDB, STOCK)),
+        (CACHED, DUCKDB),
+        (CACHED, OWN_PLAN),
+        (CACHED, STOCK),
+    ]
     rows = []
     for name in dict.fromkeys(query.set for query in results):
         members = {query: timings for query, timings in results.items() if query.set == name}
-        for ours, theirs in ((FIRST, FLOOR), (FIRST, DUCKDB), (FIRST, STOCK), (CACHED, DUCKDB), (CACHED, STOCK)):
-            if ratios := speed_ups(members, floor, ours, theirs):
+        for ours, theirs in pairs:
+            if ratios := speed_ups(members, ours, theirs):
                 worst = min(ratios, key=ratios.__getitem__)
-                mean, least = f"{figure(geometric_mean(ratios.values()))}x", f"{figure(ratios[worst])}x"
+                mean = speed_up_text(geometric_mean(ratios.values()), [members[query][theirs] for query in ratios])
+                least = speed_up_text(ratios[worst], [members[worst][theirs]])
                 rows.append([name, ours, theirs, f"{len(ratios)} of {len(members)}", mean, least, worst.name])
     return table(["Set", "Of", "Over", "Queries", "Geometric mean", "Least", "On"], rows)
 
@@ -80,7 +97,7 @@ def path_row(query: Query, first: Timing, cached: Timing) -> list[object]:
     ]
 
 
-def write_tables(results: Results, floor: Timing, report: Report) -> None:
+def write_tables(results: Results, report: Report) -> None:
     on_node = {query: (t[FIRST], t[CACHED]) for query, t in results.items() if CACHED in t}
     first_columns = ["First: workers", "feed_ms", "count_ms"]
     cached_columns = ["Cached: blocks", "feed_ms", "count_ms", "Beyond count_ms", "Answer rows"]
@@ -93,14 +110,14 @@ def write_tables(results: Results, floor: Timing, report: Report) -> None:
     if beyond := [cached.beyond_count_ms for _, cached in on_node.values() if len(cached.rows) == 1]:
         span = f"{figure(min(beyond))} to {figure(max(beyond))}"
         paths.append(f"A cached one-row answer takes {span} ms beyond the engine's own time.")
-    if off_node := [query.name for query, timings in results.items() if FIRST not in timings]:
+    if off_node := [query.name for query, timings in results.items() if timings and FIRST not in timings]:
         paths.append(f"Not run on the node: {', '.join(off_node)}.")
 
     report.set_section(
         "Times",
-        f"Client-side medians in milliseconds. The floor, stock parallel `{FLOOR_SQL}`, took {floor} ms.",
-        times_table(results, floor),
+        "Client-side medians in milliseconds. The floor is stock's parallel count of a column of the query.",
+        times_table(results),
         *stock_settings(results),
     )
-    report.set_section("Speed-ups", speed_ups_table(results, floor))
+    report.set_section("Speed-ups", speed_ups_table(results))
     report.set_section("How gpucount ran", *paths)

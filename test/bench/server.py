@@ -10,10 +10,9 @@ from pathlib import Path
 
 from .clients import BenchError, Psql
 from .options import Options
-from .workload import WORKLOAD
+from .workload import WORKLOAD, Table
 
 MB = 1 << 20
-HEAP_BYTES_PER_ROW = 61
 PRELOADED = {"shared_preload_libraries": "gpucount"}
 
 
@@ -28,13 +27,13 @@ def describe_machine(cores: int) -> str:
 
 def tuned_settings(options: Options) -> dict[str, str]:
     """The same for gpucount and for stock PostgreSQL."""
-    table_mb = options.rows * HEAP_BYTES_PER_ROW // MB
+    table_mb = options.rows * sum(table.heap_bytes_per_row for table in options.tables) // MB
     return {
         **PRELOADED,
         "gpucount.fallback": "off",
         "shared_buffers": f"{table_mb * 11 // 10 + 256}MB",
         "work_mem": f"{min(4096, memory_mb() // (2 * options.cores))}MB",
-        "max_connections": str(options.cores + 20),
+        "max_connections": str(2 * options.cores + 20),
         "max_worker_processes": str(options.cores + 8),
         "max_parallel_workers": str(options.cores),
         # The leader takes the last core.
@@ -46,6 +45,7 @@ def tuned_settings(options: Options) -> dict[str, str]:
         "checkpoint_timeout": "1d",
         "max_wal_size": f"{table_mb * 8 + 1024}MB",
         "wal_init_zero": "off",
+        "wal_buffers": "64MB",
         **options.settings,
     }
 
@@ -53,7 +53,7 @@ def tuned_settings(options: Options) -> dict[str, str]:
 @contextmanager
 def cluster(settings: dict[str, str]) -> Iterator[str]:
     """Yields the cluster's socket directory. The cluster lasts until its holder's input is closed."""
-    assignments = [f"{name}={value}" for name, value in settings.items()]
+    assignments = [f"{name}={value}" for name, value in {"timezone": "UTC", **settings}.items()]
     command = ["test/with-server", *assignments, "sh", "-c", 'echo "$PGHOST"; cat']
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
         assert holder.stdout
@@ -67,10 +67,11 @@ def cluster(settings: dict[str, str]) -> Iterator[str]:
         yield host
 
 
-def create_schema(psql: Psql) -> str:
+def create_schema(psql: Psql, tables: list[Table]) -> str:
     """Also starts the service, and returns the words for its engine."""
     psql.execute("CREATE EXTENSION gpucount")
-    psql.exchange((WORKLOAD / "rows.sql").read_text())
+    for table in tables:
+        psql.exchange((WORKLOAD / table.script).read_text())
     engine, device, reason = psql.value("SELECT engine, device, reason FROM gpucount_status").split("|")
     if engine == "backend":
         raise BenchError(f"the service did not start: {reason}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from .clients import BenchError, Job, Run
+from .workload import first_difference
 
 SLOW_MS = 2000
 FAST_TOTAL_MS = 200
@@ -19,10 +20,16 @@ class Timing:
     jobs: list[Job] = field(default_factory=list)
     rows: list[str] = field(default_factory=list)
     setting: str = ""
+    # Its one time is the limit at which it was stopped, and it has no answer.
+    stopped: bool = False
 
     def add(self, run: Run) -> None:
-        if self.times and run.rows != self.rows and sorted(run.rows) != sorted(self.rows):
+        if self.times and run.rows != self.rows and first_difference(sorted(run.rows), sorted(self.rows)):
             raise BenchError("two runs of one query gave different answers")
+        self.add_changed(run)
+
+    def add_changed(self, run: Run) -> None:
+        """For a run after a write, which changes the answer."""
         self.rows = run.rows
         self.times.append(run.ms)
         if run.job:
@@ -47,6 +54,8 @@ class Timing:
         return median(ms - job.count_ms for ms, job in zip(self.times, self.jobs))
 
     def __str__(self) -> str:
+        if self.stopped:
+            return f"> {figure(self.ms)}"
         return figure(self.ms) + (" (1 run)" if len(self.times) == 1 else "")
 
 

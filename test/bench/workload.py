@@ -1,10 +1,62 @@
-"""The rows and queries of test/workload."""
+"""The tables and queries of test/workload."""
 
+import math
+import re
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
 WORKLOAD = Path(__file__).parent.parent / "workload"
+# Wide enough for a sum of 100 million floats in any order, and too narrow for such a sum that lacks a typical row.
+FRACTION_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Table:
+    """A large table. Its script creates it, the function that gives its rows, and the small tables that it joins."""
+
+    name: str
+    script: str
+    rows_call: str
+    heap_bytes_per_row: int
+    small_tables: tuple[str, ...] = ()
+
+    def select_rows(self, numbers: range, total: int) -> str:
+        """Rows are numbered from 0 here, and from 1 in SQL."""
+        return "SELECT * FROM " + self.rows_call.format(first=numbers.start + 1, last=numbers.stop, total=total)
+
+    def insert_rows(self, numbers: range) -> str:
+        return f"INSERT INTO {self.name} {self.select_rows(numbers, numbers.stop)}"
+
+    def replace_rows(self, count: int) -> str:
+        names = ", ".join([self.name, *self.small_tables])
+        return f"TRUNCATE {self.name}; {self.insert_rows(range(count))}; VACUUM ANALYZE {names}"
+
+
+INTEGERS = Table("t", "rows.sql", "workload_rows({first}, {last})", 61)
+EVENTS = Table("events", "events.sql", "event_rows({first}, {last}, {total})", 150, ("products",))
+TABLES = [INTEGERS, EVENTS]
+
+
+def same_value(ours: str, theirs: str) -> bool:
+    """Integers and text must be the same. Other numbers are printed and rounded differently: 2.50 and 2.5."""
+    if ours == theirs:
+        return True
+    if re.fullmatch(r"-?\d+", ours) and re.fullmatch(r"-?\d+", theirs):
+        return False
+    try:
+        return math.isclose(float(ours), float(theirs), rel_tol=FRACTION_TOLERANCE)
+    except ValueError:
+        return False
+
+
+def first_difference(ours: list[str], theirs: list[str]) -> tuple[str, str] | None:
+    """The first two rows that differ."""
+    for our_row, their_row in zip_longest(ours, theirs, fillvalue="no more rows"):
+        values = zip_longest(our_row.split("|"), their_row.split("|"), fillvalue="no more values")
+        if our_row != their_row and not all(same_value(*pair) for pair in values):
+            return our_row, their_row
+    return None
 
 
 @dataclass(frozen=True)
@@ -14,15 +66,22 @@ class Query:
     sql: str
     peer_sql: str
 
+    @property
+    def words(self) -> list[str]:
+        return re.findall(r"\w+", self.sql)
+
+    @property
+    def table(self) -> Table:
+        return next(table for table in TABLES if table.name in self.words)
+
     def difference(self, answers: dict[str, list[str]]) -> str | None:
         """Takes the rows by the name of the system that gave them."""
         if "ORDER BY" not in self.sql:
             answers = {system: sorted(rows) for system, rows in answers.items()}
-        (first, expected), *others = answers.items()
-        for system, rows in others:
-            for ours, theirs in zip_longest(expected, rows, fillvalue="no more rows"):
-                if ours != theirs:
-                    return f"{self.name}: {first} has `{ours}` where {system} has `{theirs}`"
+        for system, rows in answers.items():
+            first = next(iter(answers))
+            if pair := first_difference(answers[first], rows):
+                return f"{self.name}: {first} has `{pair[0]}` where {system} has `{pair[1]}`"
         return None
 
 
@@ -32,13 +91,12 @@ def read_queries(path: Path) -> list[Query]:
     return [Query(fields[0], fields[1], fields[2], fields[-1]) for fields in rows]
 
 
+QUERIES = read_queries(WORKLOAD / "queries.tsv") + read_queries(WORKLOAD / "events.tsv")
+
+
 def workload_query(name: str) -> Query:
-    return next(query for query in read_queries(WORKLOAD / "queries.tsv") if query.name == name)
+    return next(query for query in QUERIES if query.name == name)
 
 
-def insert_rows(first: int, last: int) -> str:
-    return f"INSERT INTO t SELECT * FROM workload_rows({first}, {last})"
-
-
-def replace_rows(count: int) -> str:
-    return f"TRUNCATE t; {insert_rows(1, count)}; VACUUM ANALYZE t"
+def tables_of(queries: list[Query]) -> list[Table]:
+    return list(dict.fromkeys(query.table for query in queries))
