@@ -102,11 +102,11 @@ static bool is_monitor(void)
 	return has_privs_of_role(GetUserId(), ROLE_PG_MONITOR);
 }
 
-/* The service does not hear of DROP or TRUNCATE; what they leave behind waits for eviction. */
-static bool table_still_has_file(const ColumnKey *key)
+/* The service learns of a DROP or TRUNCATE only a moment after its commit. */
+static bool table_still_has_file(const CachedColumnInfo *column)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(key->table.relation));
-	bool same = HeapTupleIsValid(tuple) && ((Form_pg_class)GETSTRUCT(tuple))->relfilenode == key->file;
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(column->table.relation));
+	bool same = HeapTupleIsValid(tuple) && ((Form_pg_class)GETSTRUCT(tuple))->relfilenode == column->file;
 
 	if (HeapTupleIsValid(tuple))
 		ReleaseSysCache(tuple);
@@ -132,10 +132,11 @@ Datum gpucount_cache_rows(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	for (size_t i = 0; i < count; i++) {
 		const ColumnKey *key = &columns[i].key;
-		Oid table = key->table.relation;
+		Oid table = columns[i].table.relation;
 
-		if (key->table.database == MyDatabaseId && table_still_has_file(key) &&
-		    get_atttype(table, key->attnum) == key->type && (is_monitor() || may_read(table, key->attnum)))
+		if (columns[i].table.database == MyDatabaseId && key->attnum != ROW_COUNT_ATTNUM &&
+		    table_still_has_file(&columns[i]) && get_atttype(table, key->attnum) == key->type &&
+		    (is_monitor() || may_read(table, key->attnum)))
 			emit_row(fcinfo, (NullableDatum[]){{ObjectIdGetDatum(table), false},
 			                                   text_cell(get_attname(table, key->attnum, true)),
 			                                   integer_cell(columns[i].rows),

@@ -1,5 +1,7 @@
+/* Fills batches and sends them to the service, or counts them in the backend; then collects the answers. */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -31,18 +33,26 @@ JobClient *client_create(const JobSpec *spec, int row_bytes, double expected_row
 	client->context = context;
 	client->spec = *spec;
 	client->expected_rows = expected_rows;
-	client->most_rows = Min(MAX_BATCH_ROWS, (STAGING_SLOT_BYTES - padding) / (row_bytes + spec->columns));
+	client->most_rows = Min(MAX_BATCH_ROWS, (STAGING_SLOT_BYTES - padding) / Max(row_bytes + spec->columns, 1));
+	client->columns = MemoryContextAllocZero(context, spec->columns * sizeof(PlainColumn));
+	client->is_kept = MemoryContextAllocZero(context, spec->columns);
 	for (int c = 0; c < spec->columns; c++)
 		client->columns[c].range = empty_range();
 	INSTR_TIME_SET_CURRENT(client->start);
 	return client;
 }
 
+static size_t header_bytes(const JobClient *client, size_t reports)
+{
+	return sizeof(BatchHeader) + client->spec.columns * sizeof(BatchColumn) + reports * sizeof(BlockReport);
+}
+
 static void use_link(JobClient *client, Link *link)
 {
 	client->link = link;
-	client->header = palloc(sizeof(BatchHeader) + MAX_BATCH_BLOCKS * sizeof(BlockReport));
-	memset(client->header, 0, sizeof(BatchHeader));
+	client->header = palloc(header_bytes(client, MAX_BATCH_BLOCKS));
+	memset(client->header, 0, header_bytes(client, 0));
+	client->header->columns = client->spec.columns;
 	strlcpy(client->facts.engine, link_hello(link)->engine, sizeof(client->facts.engine));
 	strlcpy(client->facts.engine_note, link_hello(link)->no_gpu_reason, REASON_BYTES);
 }
@@ -103,22 +113,38 @@ void client_join(JobClient *client, uint64 job)
 	MemoryContextSwitchTo(caller);
 }
 
+/*
+ * A batch of `most_rows` fits a slot whatever its values. So does any one page of 8 kB, even of 1,600 columns: a
+ * column takes more than a byte a row only if the page stores a value of it, which leaves less room for rows.
+ */
+static void stage_rows(JobClient *client)
+{
+	const BatchHeader *header = client->header;
+
+	if (batch_bytes(header->shapes, header->columns) > STAGING_SLOT_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		        errmsg("the rows of one page are too large to send to the gpucount service"),
+		        errhint("Read fewer columns, or set gpucount.enable to off."));
+	link_send(client->link, MESSAGE_LEASE, NULL, 0);
+	link_receive(client->link);
+	batch_encode(link_staging(client->link, *(uint32 *)link_body(client->link)->data), client->columns,
+	             header->shapes, header->columns);
+}
+
 static void send_batch(JobClient *client)
 {
 	BatchHeader *header = client->header;
 
 	if (client->rows == 0 && header->reports == 0)
 		return;
-	if (client->rows > 0) {
-		link_send(client->link, MESSAGE_LEASE, NULL, 0);
-		link_receive(client->link);
-		vectors_encode(link_staging(client->link, *(uint32 *)link_body(client->link)->data), client->columns,
-		               client->spec.columns, client->rows);
-	}
 	header->rows = client->rows;
-	for (int c = 0; c < client->spec.columns; c++)
-		header->ranges[c] = client->columns[c].range;
-	link_send(client->link, MESSAGE_BATCH, header, sizeof(BatchHeader) + header->reports * sizeof(BlockReport));
+	for (int c = 0; c < client->spec.columns; c++) {
+		header->shapes[c].range = client->columns[c].range;
+		header->shapes[c].rows = client->is_kept[c] ? client->kept_rows : client->rows;
+	}
+	if (client->rows > 0)
+		stage_rows(client);
+	link_send(client->link, MESSAGE_BATCH, header, header_bytes(client, header->reports));
 	header->reports = 0;
 	client->batches_sent++;
 }
@@ -136,14 +162,16 @@ void client_flush(JobClient *client)
 			memset(column->nulls, 0, client->rows);
 		column->range = empty_range();
 	}
-	client->rows = 0;
+	client->rows = client->kept_rows = 0;
 }
 
 static void grow_batch(JobClient *client, uint32 capacity)
 {
+	size_t room = Max(capacity, MaxHeapTuplesPerPage);
+
 	for (PlainColumn *column = client->columns; column < client->columns + client->spec.columns; column++) {
-		int64 *values = MemoryContextAlloc(client->context, capacity * (sizeof(int64) + 1));
-		uint8 *nulls = memset(values + capacity, 0, capacity);
+		int64 *values = MemoryContextAlloc(client->context, room * (sizeof(int64) + 1));
+		uint8 *nulls = memset(values + room, 0, room);
 
 		if (column->values) {
 			memcpy(values, column->values, client->rows * sizeof(int64));
@@ -160,40 +188,50 @@ void client_make_room(JobClient *client, uint32 rows)
 {
 	if (client->rows + rows > client->most_rows)
 		client_flush(client);
-	if (client->rows + rows > client->capacity) {
+	if (client->rows + rows > client->capacity && client->capacity < client->most_rows) {
 		double wanted = Max(Max(8.0 * client->capacity, client->expected_rows + rows), FIRST_CAPACITY);
 
 		grow_batch(client, (uint32)Min(Max(wanted, client->rows + rows), client->most_rows));
 	}
 }
 
-size_t client_next_visits(JobClient *client, BlockVisit *visits)
+/* A batch has the blocks of one table, or rows from no block. */
+VisitList client_next_visits(JobClient *client, BlockVisit *visits)
 {
+	BatchHeader *header = client->header;
 	StringInfo body = link_body(client->link);
+	VisitList list;
+	uint8 *is_kept;
 
 	link_send(client->link, MESSAGE_NEXT_BLOCKS, NULL, 0);
 	link_receive(client->link);
-	memcpy(visits, body->data, body->len);
-	return body->len / sizeof(BlockVisit);
+	list = *(VisitList *)body->data;
+	memcpy(visits, body->data + sizeof(VisitList), list.visits * sizeof(BlockVisit));
+	if (list.visits > 0 && header->reports > 0 && header->table == list.table)
+		return list;
+	/* Flushing overwrites the body. */
+	is_kept = MemoryContextAlloc(client->context, client->spec.columns);
+	memcpy(is_kept, body->data + body->len - client->spec.columns, client->spec.columns);
+	client_flush(client);
+	pfree(client->is_kept);
+	client->is_kept = is_kept;
+	header->table = list.table;
+	return list;
 }
 
-void client_begin_block(JobClient *client, uint16 table, uint32 most_rows)
+void client_begin_block(JobClient *client)
 {
-	BatchHeader *header = client->header;
-
-	if (header && (header->table != table || header->reports == MAX_BATCH_BLOCKS)) {
+	if (client->header && client->header->reports == MAX_BATCH_BLOCKS)
 		client_flush(client);
-		header->table = table;
-	}
-	if (client->rows + most_rows > client->capacity)
-		client_make_room(client, most_rows);
 }
 
 void client_end_block(JobClient *client, BlockReport report)
 {
 	client->rows += report.rows;
+	if (report.outcome != BLOCK_SUPPLEMENTED)
+		client->kept_rows += report.rows;
 	if (client->header)
-		((BlockReport *)(client->header + 1))[client->header->reports++] = report;
+		batch_reports(client->header)[client->header->reports++] = report;
 	else
 		client->facts.report.heap_blocks++;
 }

@@ -40,9 +40,11 @@ typedef struct JobClient {
 	uint64 batches_sent;
 
 	/* The batch being filled. */
-	PlainColumn columns[MAX_INPUT_COLUMNS];
+	PlainColumn *columns;
 	uint32 rows;
-	uint32 capacity;
+	uint32 kept_rows; /* in the kept columns, which have none for supplemented blocks */
+	uint8 *is_kept;   /* by column, as in the latest VisitList */
+	uint32 capacity;  /* one page may pass it, in a batch of its own */
 	uint32 most_rows;
 	BatchHeader *header; /* followed by room for its reports */
 
@@ -68,14 +70,24 @@ void client_flush(JobClient *client);
 /* The index of a new row, whose columns the caller fills with plain_put(). */
 static inline uint32 client_new_row(JobClient *client)
 {
-	if (unlikely(client->rows == client->capacity))
+	if (unlikely(client->rows >= client->capacity))
 		client_make_room(client, 1);
 	return client->rows++;
 }
 
-/* For the heap reader, in the service only: its next blocks, then before and after reading each of them. */
-size_t client_next_visits(JobClient *client, BlockVisit *visits);
-void client_begin_block(JobClient *client, uint16 table, uint32 most_rows);
+/* Whether a page's rows fit. After client_make_room() they do. */
+static inline bool client_has_room(const JobClient *client, uint32 rows)
+{
+	return client->rows + rows <= client->capacity || (client->rows == 0 && client->capacity > 0);
+}
+
+/*
+ * For the heap reader, in the service only: writes its next visits, at most MAX_BATCH_BLOCKS, and sets `is_kept`.
+ * When there are none, the client is ready for rows from a child plan.
+ */
+VisitList client_next_visits(JobClient *client, BlockVisit *visits);
+/* Before and after reading each block. */
+void client_begin_block(JobClient *client);
 void client_end_block(JobClient *client, BlockReport report);
 
 /* After the last row: answers the spec's probes, in stores made in the current memory context. */

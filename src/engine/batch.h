@@ -4,20 +4,29 @@
 
 #include "engine/engine.h"
 
+/* All that is needed to find a column in an encoded batch. It has fewer rows where the cache supplies some. */
+typedef struct BatchColumn {
+	ValueRange range;
+	uint32_t rows;
+} BatchColumn;
+
 /* Consecutive vectors in one allocation of engine memory. */
 typedef struct EngineBatch {
 	struct EngineBatch *next;
 	void *memory;
 	size_t bytes;
-	uint32_t rows;
 	Vector vectors[];
 } EngineBatch;
 
-/* `encoded` is what vectors_encode() wrote. */
-EngineStatus batch_upload(Engine *engine, EngineCall *call, const void *encoded, const ValueRange *ranges,
-                          int columns, uint32_t rows, EngineBatch **batch);
+size_t batch_bytes(const BatchColumn *shapes, int count);
+/* Narrows the columns into batch_bytes() of host memory. */
+void batch_encode(void *encoded, const PlainColumn *columns, const BatchColumn *shapes, int count);
+
+EngineStatus batch_upload(Engine *engine, EngineCall *call, const void *encoded, const BatchColumn *shapes,
+                          int count, EngineBatch **batch);
 EngineStatus batch_from_columns(Engine *engine, EngineCall *call, const PlainColumn *columns, int count,
                                 uint32_t rows, EngineBatch **batch);
-void batch_release(Engine *engine, EngineBatch *batch);
+/* Releases the batch and those that follow it. */
+void batches_release(Engine *engine, EngineBatch *batch);
 
 #endif

@@ -35,14 +35,6 @@ void job_release(EngineJob *job)
 	top_groups_clear(&job->top, &job->engine->memory);
 }
 
-EngineStatus job_add_batch(EngineJob *job, EngineBatch *batch)
-{
-	batch->next = job->batches;
-	job->batches = batch;
-	job->batch_bytes += batch->bytes;
-	return job_add_slice(job, batch->vectors, batch->rows);
-}
-
 EngineStatus job_add_columns(EngineJob *job, EngineCall *call, const PlainColumn *columns, uint32_t rows)
 {
 	EngineBatch *batch;
@@ -51,7 +43,12 @@ EngineStatus job_add_columns(EngineJob *job, EngineCall *call, const PlainColumn
 	if (rows == 0)
 		return ENGINE_OK;
 	status = batch_from_columns(job->engine, call, columns, job->spec.columns, rows, &batch);
-	return status == ENGINE_OK ? job_add_batch(job, batch) : status;
+	if (status != ENGINE_OK)
+		return status;
+	batch->next = job->batches;
+	job->batches = batch;
+	job->batch_bytes += batch->bytes;
+	return job_add_slice(job, batch->vectors, rows);
 }
 
 EngineStatus job_add_slice(EngineJob *job, const Vector *vectors, uint32_t rows)
@@ -61,12 +58,8 @@ EngineStatus job_add_slice(EngineJob *job, const Vector *vectors, uint32_t rows)
 
 void job_drop_pending(EngineJob *job)
 {
-	while (job->batches) {
-		EngineBatch *batch = job->batches;
-
-		job->batches = batch->next;
-		batch_release(job->engine, batch);
-	}
+	batches_release(job->engine, job->batches);
+	job->batches = NULL;
 	job->batch_bytes = 0;
 	slice_list_clear(&job->pending, &job->engine->memory);
 }

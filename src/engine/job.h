@@ -45,8 +45,7 @@ typedef struct JobAnswer {
 void job_init(EngineJob *job, Engine *engine, const JobSpec *spec);
 void job_release(EngineJob *job);
 
-/* Takes the batch, even on failure. It stays valid until job_fold() or job_release(). */
-EngineStatus job_add_batch(EngineJob *job, EngineBatch *batch);
+/* Copies the rows into engine memory, which the job owns. */
 EngineStatus job_add_columns(EngineJob *job, EngineCall *call, const PlainColumn *columns, uint32_t rows);
 /* Borrows the vectors until job_fold() or job_release(). */
 EngineStatus job_add_slice(EngineJob *job, const Vector *vectors, uint32_t rows);

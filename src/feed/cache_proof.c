@@ -1,3 +1,4 @@
+/* Decides which tables may use the cache, and copies their visibility maps. docs/cache.md gives the reasons. */
 #include "postgres.h"
 
 #include "access/parallel.h"
@@ -5,6 +6,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/catalog.h"
+#include "common/relpath.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
 
@@ -18,6 +20,7 @@
 
 void pause_for_test(PausePoint point)
 {
+#ifdef GPUCOUNT_TEST_HOOKS
 	LOCKTAG tag;
 
 	if (settings.test_pause_lock == 0)
@@ -25,6 +28,7 @@ void pause_for_test(PausePoint point)
 	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, settings.test_pause_lock, point, 2);
 	(void)LockAcquire(&tag, ShareLock, false, false);
 	LockRelease(&tag, ShareLock, false);
+#endif
 }
 
 static const char *query_bypass(Snapshot snapshot)
@@ -98,24 +102,27 @@ static ChunkStamp read_map_page(const HeapTable *table, uint32 chunk, Buffer *bu
 	return stamp;
 }
 
-static void append_column_keys(const HeapTable *table, StringInfo scans)
+static void append_table_key(Relation relation, StringInfo scans)
 {
-	Relation relation = table->relation;
+	TableKey key = {{MyDatabaseId, RelationGetRelid(relation)}, relation_file(relation)};
+	char *directory = GetDatabasePath(MyDatabaseId, relation_tablespace(relation));
 
-	for (const WantedColumn *column = table->columns.wanted; column < table->columns.wanted + table->columns.count;
-	     column++) {
-		ColumnKey key = {
-		    .table = {MyDatabaseId, RelationGetRelid(relation)},
-		    .tablespace = relation_tablespace(relation),
-		    .file = relation_file(relation),
-		    .type = TupleDescAttr(RelationGetDescr(relation), column->attnum - 1)->atttypid,
-		    .attnum = column->attnum,
-		    .has_missing = column->has_missing,
-		    .missing = column->missing,
-		};
+	snprintf(key.path, sizeof(key.path), "%s/%u", directory, key.file);
+	pfree(directory);
+	appendBinaryStringInfo(scans, (char *)&key, sizeof(key));
+}
 
-		appendBinaryStringInfo(scans, (char *)&key, sizeof(key));
-	}
+static void append_column_keys(const PageColumns *columns, StringInfo scans)
+{
+	size_t bytes = column_keys_for(columns->count) * sizeof(ColumnKey);
+	ColumnKey *keys = palloc(bytes);
+
+	keys[0] = (ColumnKey){.attnum = ROW_COUNT_ATTNUM};
+	for (const WantedColumn *column = columns->wanted; column < columns->wanted + columns->count; column++)
+		keys[column->input] = (ColumnKey){TupleDescAttr(columns->description, column->attnum - 1)->atttypid,
+		                                  column->attnum, column->has_missing, column->missing};
+	appendBinaryStringInfo(scans, (char *)keys, (int)bytes);
+	pfree(keys);
 }
 
 static void append_map(const HeapTable *table, StringInfo scans)
@@ -156,7 +163,8 @@ const char *describe_table_scans(const HeapTable *tables, int count, Snapshot sn
 		scan.cached = !reason;
 		appendBinaryStringInfo(scans, (char *)&scan, sizeof(scan));
 		if (scan.cached) {
-			append_column_keys(table, scans);
+			append_table_key(table->relation, scans);
+			append_column_keys(&table->columns, scans);
 			append_map(table, scans);
 		}
 	}

@@ -17,7 +17,7 @@ typedef enum PausePoint {
 	PAUSE_BEFORE_PUBLISHING
 } PausePoint;
 
-/* With gpucount.test_pause_lock set, waits for the advisory lock (that number, point), so tests can interleave. */
+/* In a test build with gpucount.test_pause_lock set, waits for the advisory lock (that number, point). */
 void pause_for_test(PausePoint point);
 
 #endif

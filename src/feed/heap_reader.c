@@ -1,3 +1,4 @@
+/* Visits the blocks that it is handed: pins each page, finds its visible tuples, and copies the wanted columns. */
 #include "postgres.h"
 
 #include "access/heapam.h"
@@ -64,26 +65,56 @@ static int find_visible_tuples(Relation relation, Buffer buffer, Snapshot snapsh
 	return count;
 }
 
-/* The page's flag, its LSN and its rows are all read under one lock, which the cache's rule depends on. */
-static void visit_page(HeapTable *table, Buffer buffer, const BlockVisit *visit, Snapshot snapshot,
-                       JobClient *client)
+/* What the visits of one list share. */
+typedef struct Visitor {
+	HeapTable *table;
+	Snapshot snapshot;
+	JobClient *client;
+	PageColumns kept; /* as in VisitList */
+	PageColumns others;
+} Visitor;
+
+/* Making room may wait for the service, which must not happen under the lock; meanwhile the page may grow. */
+static void lock_with_room(Buffer buffer, JobClient *client)
 {
+	for (;;) {
+		uint32 lines;
+
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		lines = Min(PageGetMaxOffsetNumber(BufferGetPage(buffer)), MaxHeapTuplesPerPage);
+		if (client_has_room(client, lines))
+			return;
+		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+		client_make_room(client, lines);
+	}
+}
+
+/* The page's flag, its LSN and its rows are all read under one lock, which the cache's rule depends on. */
+static void visit_page(const Visitor *visitor, Buffer buffer, const BlockVisit *visit)
+{
+	HeapTable *table = visitor->table;
+	JobClient *client = visitor->client;
 	Page page = BufferGetPage(buffer);
 	BlockReport report = {.block = visit->block, .outcome = BLOCK_READ};
 	HeapTupleHeader tuples[MaxHeapTuplesPerPage];
 
-	client_begin_block(client, visit->table, MaxHeapTuplesPerPage);
+	client_begin_block(client);
 	if (!visit->cacheable)
 		heap_page_prune_opt(table->relation, buffer);
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	check_snapshot_age(snapshot, table->relation, page);
+	lock_with_room(buffer, client);
+	check_snapshot_age(visitor->snapshot, table->relation, page);
 	if (visit->cacheable && PageIsAllVisible(page)) {
 		report.lsn = BufferGetLSNAtomic(buffer);
-		report.outcome = report.lsn != 0 && report.lsn == visit->cached_lsn ? BLOCK_UNCHANGED : BLOCK_LOADED;
+		if (report.lsn == 0 || report.lsn != visit->cached_lsn)
+			report.outcome = BLOCK_LOADED;
+		else
+			report.outcome = visit->only_kept ? BLOCK_SUPPLEMENTED : BLOCK_UNCHANGED;
 	}
 	if (report.outcome != BLOCK_UNCHANGED) {
-		report.rows = find_visible_tuples(table->relation, buffer, snapshot, tuples);
-		page_columns_copy(&table->columns, tuples, report.rows, client->columns, client->rows);
+		report.rows = find_visible_tuples(table->relation, buffer, visitor->snapshot, tuples);
+		page_columns_copy(&visitor->others, tuples, report.rows, client->columns, client->rows);
+		if (report.outcome != BLOCK_SUPPLEMENTED)
+			page_columns_copy(&visitor->kept, tuples, report.rows, client->columns, client->kept_rows);
 	}
 	UnlockReleaseBuffer(buffer);
 	client_end_block(client, report);
@@ -159,7 +190,7 @@ static void source_end(PageSource *source) {}
 static void prefetch_page(Buffer buffer, const BlockVisit *visit)
 {
 	const char *page = BufferGetPage(buffer);
-	int bytes = visit->cached_lsn ? 1 : BLCKSZ;
+	int bytes = visit->cached_lsn && !visit->only_kept ? 1 : BLCKSZ;
 
 	for (int offset = 0; offset < bytes; offset += 64)
 		__builtin_prefetch(page + offset, 0, 2);
@@ -168,6 +199,8 @@ static void prefetch_page(Buffer buffer, const BlockVisit *visit)
 static void visit_blocks(HeapTable *table, const BlockVisit *visits, size_t count, Snapshot snapshot,
                          JobClient *client)
 {
+	Visitor visitor = {table, snapshot, client, page_columns_subset(&table->columns, client->is_kept, true),
+	                   page_columns_subset(&table->columns, client->is_kept, false)};
 	PageSource source = {.table = table, .next = visits, .end = visits + count};
 	Buffer following;
 
@@ -183,9 +216,11 @@ static void visit_blocks(HeapTable *table, const BlockVisit *visits, size_t coun
 		following = source_next(&source);
 		if (BufferIsValid(following))
 			prefetch_page(following, visit + 1);
-		visit_page(table, buffer, visit, snapshot, client);
+		visit_page(&visitor, buffer, visit);
 	}
 	source_end(&source);
+	pfree(visitor.kept.wanted);
+	pfree(visitor.others.wanted);
 }
 
 static void feed_whole_table(HeapTable *table, BlockVisit *visits, Snapshot snapshot, JobClient *client)
@@ -202,11 +237,11 @@ static void feed_whole_table(HeapTable *table, BlockVisit *visits, Snapshot snap
 void heap_tables_feed(HeapTable *tables, int count, Snapshot snapshot, JobClient *client)
 {
 	BlockVisit *visits = palloc(MAX_BATCH_BLOCKS * sizeof(BlockVisit));
-	size_t visit_count;
+	VisitList list;
 
 	if (client->link)
-		while ((visit_count = client_next_visits(client, visits)) > 0)
-			visit_blocks(&tables[visits[0].table], visits, visit_count, snapshot, client);
+		while ((list = client_next_visits(client, visits)).visits > 0)
+			visit_blocks(&tables[list.table], visits, list.visits, snapshot, client);
 	else
 		for (int t = 0; t < count; t++)
 			feed_whole_table(&tables[t], visits, snapshot, client);

@@ -1,46 +1,54 @@
+/* Runs of plain tuples are copied a column at a time, by fixed offsets; any other tuple is walked. */
 #include "postgres.h"
 
 #include "compat.h"
 #include "types/integer_types.h"
 #include "feed/page_columns.h"
 
-static int fixed_offset(TupleDesc description, AttrNumber attnum)
+static int compare_attnums(const void *a, const void *b)
 {
+	return ((const WantedColumn *)a)->attnum - ((const WantedColumn *)b)->attnum;
+}
+
+static void find_fixed_offsets(PageColumns *layout)
+{
+	WantedColumn *wanted = layout->wanted;
+	WantedColumn *end = wanted + layout->count;
 	size_t offset = 0;
 
-	for (int index = 0;; index++) {
-		Form_pg_attribute attribute = TupleDescAttr(description, index);
+	for (int index = 0; wanted < end && TupleDescAttr(layout->description, index)->attlen >= 0; index++) {
+		Form_pg_attribute attribute = TupleDescAttr(layout->description, index);
 
-		if (attribute->attlen < 0)
-			return -1;
 		offset = att_align_nominal(offset, attribute->attalign);
-		if (index == attnum - 1)
-			return (int)offset;
+		for (; wanted < end && wanted->attnum == index + 1; wanted++)
+			wanted->offset = (int)offset;
 		offset += attribute->attlen;
 	}
 }
 
 void page_columns_init(PageColumns *layout, TupleDesc description, const AttrNumber *attnums, int count)
 {
-	*layout = (PageColumns){.description = description, .count = count, .offsets_are_fixed = true};
+	*layout = (PageColumns){description, palloc(count * sizeof(WantedColumn)), count};
 	for (int c = 0; c < count; c++) {
-		WantedColumn *wanted = &layout->wanted[c];
+		int width = TupleDescAttr(description, attnums[c] - 1)->attlen;
 		bool is_null;
 		Datum missing = getmissingattr(description, attnums[c], &is_null);
-		int position = c;
 
-		wanted->attnum = attnums[c];
-		wanted->width = TupleDescAttr(description, wanted->attnum - 1)->attlen;
-		wanted->offset = fixed_offset(description, wanted->attnum);
-		wanted->has_missing = !is_null;
-		wanted->missing = is_null ? 0 : datum_to_integer(missing, wanted->width);
-		layout->offsets_are_fixed &= wanted->offset >= 0;
-		layout->last_attnum = Max(layout->last_attnum, wanted->attnum);
-
-		for (; position > 0 && attnums[layout->by_attnum[position - 1]] > wanted->attnum; position--)
-			layout->by_attnum[position] = layout->by_attnum[position - 1];
-		layout->by_attnum[position] = c;
+		layout->wanted[c] =
+		    (WantedColumn){c, attnums[c], width, -1, !is_null, is_null ? 0 : datum_to_integer(missing, width)};
 	}
+	qsort(layout->wanted, count, sizeof(WantedColumn), compare_attnums);
+	find_fixed_offsets(layout);
+}
+
+PageColumns page_columns_subset(const PageColumns *layout, const uint8 *marks, uint8 mark)
+{
+	PageColumns subset = {layout->description, palloc(layout->count * sizeof(WantedColumn))};
+
+	for (const WantedColumn *wanted = layout->wanted; wanted < layout->wanted + layout->count; wanted++)
+		if (marks[wanted->input] == mark)
+			subset.wanted[subset.count++] = *wanted;
+	return subset;
 }
 
 /* For tuples with NULLs, variable-length attributes in front, or fewer attributes than the table now has. */
@@ -52,15 +60,15 @@ static void walk_tuple(const PageColumns *layout, HeapTupleHeader tuple, PlainCo
 	size_t offset = 0;
 	int index = 0;
 
-	for (const int *c = layout->by_attnum; c < layout->by_attnum + layout->count; c++) {
-		const WantedColumn *wanted = &layout->wanted[*c];
+	for (const WantedColumn *wanted = layout->wanted; wanted < layout->wanted + layout->count; wanted++) {
+		PlainColumn *column = &columns[wanted->input];
 
 		if (wanted->attnum > stored) {
-			plain_put(&columns[*c], row, wanted->missing, !wanted->has_missing);
+			plain_put(column, row, wanted->missing, !wanted->has_missing);
 			continue;
 		}
 		if (has_nulls && att_isnull(wanted->attnum - 1, tuple->t_bits)) {
-			plain_put(&columns[*c], row, 0, true);
+			plain_put(column, row, 0, true);
 			continue;
 		}
 		for (; index < wanted->attnum - 1; index++) {
@@ -72,7 +80,7 @@ static void walk_tuple(const PageColumns *layout, HeapTupleHeader tuple, PlainCo
 			offset = att_addlength_pointer(offset, attribute->attlen, data + offset);
 		}
 		offset = att_align_nominal(offset, TupleDescAttr(layout->description, index)->attalign);
-		plain_put(&columns[*c], row, stored_integer(data + offset, wanted->width, 0), false);
+		plain_put(column, row, stored_integer(data + offset, wanted->width, 0), false);
 	}
 }
 
@@ -95,28 +103,30 @@ static pg_attribute_always_inline void copy_fixed(const HeapTupleHeader *tuples,
 static void copy_regular_tuples(const PageColumns *layout, const HeapTupleHeader *tuples, int count,
                                 PlainColumn *columns, size_t first_row)
 {
-	for (int c = 0; c < layout->count; c++) {
-		const WantedColumn *wanted = &layout->wanted[c];
+	for (const WantedColumn *wanted = layout->wanted; wanted < layout->wanted + layout->count; wanted++) {
+		PlainColumn *column = &columns[wanted->input];
 
 		if (wanted->width == 4)
-			copy_fixed(tuples, count, wanted->offset, 4, &columns[c], first_row);
+			copy_fixed(tuples, count, wanted->offset, 4, column, first_row);
 		else if (wanted->width == 8)
-			copy_fixed(tuples, count, wanted->offset, 8, &columns[c], first_row);
+			copy_fixed(tuples, count, wanted->offset, 8, column, first_row);
 		else
-			copy_fixed(tuples, count, wanted->offset, wanted->width, &columns[c], first_row);
+			copy_fixed(tuples, count, wanted->offset, wanted->width, column, first_row);
 	}
 }
 
-static inline bool is_regular(const PageColumns *layout, HeapTupleHeader tuple)
+/* Whether every wanted attribute lies at its fixed offset, given the last of them. */
+static inline bool is_regular(const WantedColumn *last, HeapTupleHeader tuple)
 {
-	return !(tuple->t_infomask & HEAP_HASNULL) && HeapTupleHeaderGetNatts(tuple) >= layout->last_attnum;
+	return last->offset >= 0 && !(tuple->t_infomask & HEAP_HASNULL) &&
+	       HeapTupleHeaderGetNatts(tuple) >= last->attnum;
 }
 
 void page_columns_copy(const PageColumns *layout, const HeapTupleHeader *tuples, int count, PlainColumn *columns,
                        size_t first_row)
 {
-	for (int first = 0, end; first < count; first = end + 1) {
-		for (end = first; layout->offsets_are_fixed && end < count && is_regular(layout, tuples[end]); end++)
+	for (int first = 0, end; layout->count > 0 && first < count; first = end + 1) {
+		for (end = first; end < count && is_regular(&layout->wanted[layout->count - 1], tuples[end]); end++)
 			;
 		if (end > first)
 			copy_regular_tuples(layout, tuples + first, end - first, columns, first_row + first);

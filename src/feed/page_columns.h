@@ -7,6 +7,7 @@
 #include "program/vector.h"
 
 typedef struct WantedColumn {
+	int input; /* its place among the job's columns */
 	AttrNumber attnum;
 	int width;
 	int offset; /* in a tuple without NULLs; -1 if a variable-length attribute comes before it */
@@ -16,14 +17,14 @@ typedef struct WantedColumn {
 
 typedef struct PageColumns {
 	TupleDesc description;
-	WantedColumn wanted[MAX_INPUT_COLUMNS];
-	int by_attnum[MAX_INPUT_COLUMNS]; /* indexes of `wanted` */
+	WantedColumn *wanted; /* in the order of their attnums */
 	int count;
-	AttrNumber last_attnum;
-	bool offsets_are_fixed;
 } PageColumns;
 
+/* Both allocate in the current memory context. A subset has the columns whose byte in `marks` is `mark`. */
 void page_columns_init(PageColumns *layout, TupleDesc description, const AttrNumber *attnums, int count);
+PageColumns page_columns_subset(const PageColumns *layout, const uint8 *marks, uint8 mark);
+
 void page_columns_copy(const PageColumns *layout, const HeapTupleHeader *tuples, int count, PlainColumn *columns,
                        size_t first_row);
 

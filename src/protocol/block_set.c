@@ -18,6 +18,12 @@ void block_set_intersect(BlockSet *set, const BlockSet *other)
 		set->words[word] &= other->words[word];
 }
 
+void block_set_unite(BlockSet *set, const BlockSet *other)
+{
+	for (int word = 0; word < BLOCK_SET_WORDS; word++)
+		set->words[word] |= other->words[word];
+}
+
 /* How many leading words can be passed over as full. A whole chunk is the usual case, and memcmp() is fast. */
 static uint32_t full_words(const BlockSet *set)
 {

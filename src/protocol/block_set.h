@@ -38,6 +38,7 @@ static inline void block_set_add(BlockSet *set, uint32_t block)
 /* Makes the set blocks 0 to blocks - 1. */
 void block_set_fill(BlockSet *set, uint32_t blocks);
 void block_set_intersect(BlockSet *set, const BlockSet *other);
+void block_set_unite(BlockSet *set, const BlockSet *other);
 uint32_t block_set_size(const BlockSet *set);
 /* The first block from `from` on that is in the set, or is not; CHUNK_BLOCKS if there is none. */
 uint32_t block_set_next(const BlockSet *set, uint32_t from, bool member);

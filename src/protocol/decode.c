@@ -1,56 +1,24 @@
+/* Checks each kind of request. What concerns heap tables is in table_scans.c. */
 #include "protocol/decode.h"
-
-static const void *take(Reader *reader, size_t count, size_t size)
-{
-	const void *taken = reader->next;
-
-	if (count > reader->left / size)
-		return NULL;
-	reader->next += count * size;
-	reader->left -= count * size;
-	return taken;
-}
-
-bool read_table_scan(Reader *reader, int columns, DecodedScan *table)
-{
-	const TableScan *scan = take(reader, 1, sizeof(TableScan));
-	size_t partial = 0;
-	uint32_t chunks;
-
-	if (!scan)
-		return false;
-	*table = (DecodedScan){.blocks = scan->blocks};
-	if (!scan->cached)
-		return true;
-	chunks = chunks_covering(scan->blocks);
-	table->keys = take(reader, columns, sizeof(ColumnKey));
-	table->stamps = take(reader, chunks, sizeof(ChunkStamp));
-	if (!table->keys || !table->stamps || chunks > MAX_CACHED_CHUNKS)
-		return false;
-	for (uint32_t chunk = 0; chunk < chunks; chunk++)
-		partial += table->stamps[chunk].partial != 0;
-	table->partial_sets = take(reader, partial, sizeof(BlockSet));
-	return table->partial_sets != NULL;
-}
 
 bool read_open(Reader *reader, const OpenJob **open, const int64_t **boundaries)
 {
-	*open = take(reader, 1, sizeof(OpenJob));
+	*open = reader_take(reader, 1, sizeof(OpenJob));
 	if (!*open || !job_spec_is_valid(&(*open)->spec) || (*open)->tables > MAX_JOB_TABLES)
 		return false;
-	*boundaries = take(reader, (*open)->spec.conditions.boundary_count, sizeof(int64_t));
+	*boundaries = reader_take(reader, (*open)->spec.conditions.boundary_count, sizeof(int64_t));
 	return *boundaries != NULL;
 }
 
 bool read_finish(Reader *reader, uint64_t *batches, Buckets buckets[MAX_GROUP_COLUMNS])
 {
-	const FinishJob *finish = take(reader, 1, sizeof(FinishJob));
+	const FinishJob *finish = reader_take(reader, 1, sizeof(FinishJob));
 
 	if (!finish)
 		return false;
 	*batches = finish->batches;
 	for (int b = 0; b < MAX_GROUP_COLUMNS; b++) {
-		const int64_t *edges = take(reader, 2 * (size_t)finish->edges[b], sizeof(int64_t));
+		const int64_t *edges = reader_take(reader, 2 * (size_t)finish->edges[b], sizeof(int64_t));
 
 		if (!edges)
 			return false;
@@ -78,18 +46,15 @@ static bool open_is_well_formed(Reader *reader)
 
 static bool batch_is_well_formed(Reader *reader)
 {
-	const BatchHeader *batch = take(reader, 1, sizeof(BatchHeader));
-	const BlockReport *reports = batch ? take(reader, batch->reports, sizeof(BlockReport)) : NULL;
-	uint64_t rows = 0;
+	const BatchHeader *batch = reader_take(reader, 1, sizeof(BatchHeader));
 
-	if (!reports || batch->rows > MAX_BATCH_ROWS || batch->reports > MAX_BATCH_BLOCKS)
+	if (!batch || !reader_take(reader, batch->columns, sizeof(BatchColumn)) ||
+	    !reader_take(reader, batch->reports, sizeof(BlockReport)) || batch->rows > MAX_BATCH_ROWS)
 		return false;
-	for (const BlockReport *report = reports; report < reports + batch->reports; report++) {
-		if (report->outcome > BLOCK_READ || (report->outcome == BLOCK_UNCHANGED && report->rows > 0))
+	for (const BatchColumn *shape = batch->shapes; shape < batch->shapes + batch->columns; shape++)
+		if (batch->reports > 0 ? shape->rows > batch->rows : shape->rows != batch->rows)
 			return false;
-		rows += report->rows;
-	}
-	return batch->reports == 0 || rows == batch->rows;
+	return block_reports_are_valid(batch_reports(batch), batch->reports, batch->rows);
 }
 
 bool request_is_well_formed(const MessageHeader *header, const void *body)

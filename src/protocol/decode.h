@@ -4,25 +4,11 @@
 
 #include "protocol/messages.h"
 
-typedef struct Reader {
-	const char *next; /* aligned to 8 bytes */
-	size_t left;
-} Reader;
-
-/* One table of a MESSAGE_OPEN, pointing into its body. The pointers are NULL unless it is cached. */
-typedef struct DecodedScan {
-	uint32_t blocks;
-	const ColumnKey *keys;
-	const ChunkStamp *stamps;
-	const BlockSet *partial_sets;
-} DecodedScan;
-
 /* Whether the body is whole and consistent in itself. What depends on the connection's state is checked later. */
 bool request_is_well_formed(const MessageHeader *header, const void *body);
 
 /* Each is false if the body ends too soon or makes no sense. Pointers lead into the body. */
 bool read_open(Reader *reader, const OpenJob **open, const int64_t **boundaries);
 bool read_finish(Reader *reader, uint64_t *batches, Buckets buckets[MAX_GROUP_COLUMNS]);
-bool read_table_scan(Reader *reader, int columns, DecodedScan *table);
 
 #endif

@@ -9,11 +9,11 @@
 #ifndef GPUCOUNT_PROTOCOL_MESSAGES_H
 #define GPUCOUNT_PROTOCOL_MESSAGES_H
 
-#include "engine/engine.h"
-#include "protocol/block_set.h"
+#include "engine/batch.h"
+#include "protocol/table_scans.h"
 
-/* Change it with any struct here or in program/request.h. */
-#define PROTOCOL_VERSION 3
+/* Change it with any struct here, in table_scans.h or in program/request.h. */
+#define PROTOCOL_VERSION 4
 
 #define STAGING_SLOTS 32
 #define STAGING_SLOT_BYTES ((size_t)2 << 20)
@@ -22,9 +22,6 @@
 #define LEAST_MEMORY_LIMIT (32 << 20)
 
 #define MAX_BATCH_ROWS 262144
-#define MAX_BATCH_BLOCKS 4096
-/* A terabyte of heap, over all tables of a job. */
-#define MAX_CACHED_CHUNKS 4096
 /* Enough for the most edges, boundaries and chunks. */
 #define MAX_BODY_BYTES ((size_t)512 << 20)
 #define REASON_BYTES 256
@@ -32,9 +29,9 @@
 typedef enum MessageType {
 	MESSAGE_OPEN,        /* OpenJob, its tests' boundaries, a TableScan per table -> JobOpened */
 	MESSAGE_JOIN,        /* uint64_t job -> nothing: a parallel worker will feed that job */
-	MESSAGE_NEXT_BLOCKS, /* nothing -> BlockVisit[], all of one table; empty when none are left */
+	MESSAGE_NEXT_BLOCKS, /* nothing -> VisitList, of one table; it has no visits when none are left */
 	MESSAGE_LEASE,       /* nothing -> uint32_t slot, to be filled at once and sent with the next batch */
-	MESSAGE_BATCH,       /* BatchHeader, BlockReport[]; no reply: a failure shows at the job's next request */
+	MESSAGE_BATCH,       /* BatchHeader and what follows it; no reply: a failure shows at the job's next request */
 	MESSAGE_PROBE,       /* uint64_t batches sent by all feeders -> MESSAGE_ROWS of the probes..., then nothing */
 	MESSAGE_FINISH,      /* FinishJob -> MESSAGE_ROWS of the other passes..., then JobReport */
 	MESSAGE_STATUS,      /* nothing -> ServiceStatus */
@@ -77,65 +74,22 @@ typedef struct JobOpened {
 	uint64_t blocks_to_recheck;
 } JobOpened;
 
-typedef struct TableId {
-	uint32_t database;
-	uint32_t relation;
-} TableId;
-
-/* All that a column's cached rows depend on, besides its pages. It has no padding, so it compares as bytes. */
-typedef struct ColumnKey {
-	TableId table;
-	uint32_t tablespace;
-	uint32_t file;
-	uint32_t type;
-	int16_t attnum;
-	uint16_t has_missing;
-	int64_t missing;
-} ColumnKey;
-
 /*
- * With `cached`, it is followed by a ColumnKey per input column, a ChunkStamp per chunk, and a BlockSet of the
- * all-visible blocks for each stamp that is `partial`.
+ * It is followed by its BlockReports; rows from a child plan have none. The leased slot holds the rows as
+ * batch_encode() wrote them: block after block, if there are reports.
  */
-typedef struct TableScan {
-	uint32_t blocks;
-	uint32_t cached;
-} TableScan;
-
-typedef struct ChunkStamp {
-	uint64_t map_lsn; /* 0: no block counts as all-visible */
-	uint64_t partial; /* else every block is all-visible */
-} ChunkStamp;
-
-typedef struct BlockVisit {
-	uint64_t cached_lsn; /* if nonzero, and the page is all-visible with this LSN, the cache has its rows */
-	uint32_t block;
-	uint16_t table;
-	uint16_t cacheable;
-} BlockVisit;
-
-#define MAX_JOB_TABLES UINT16_MAX
-
-typedef enum BlockOutcome {
-	BLOCK_UNCHANGED, /* the cached rows stand; the batch has none for it */
-	BLOCK_LOADED,    /* all-visible, so its rows may be cached */
-	BLOCK_READ,      /* its rows hold for this snapshot only */
-} BlockOutcome;
-
-typedef struct BlockReport {
-	uint64_t lsn;
-	uint32_t block;
-	uint16_t rows;
-	uint16_t outcome;
-} BlockReport;
-
-/* The leased slot holds the rows as vectors_encode() wrote them: block after block, if there are reports. */
 typedef struct BatchHeader {
-	ValueRange ranges[MAX_INPUT_COLUMNS];
 	uint32_t rows;
 	uint16_t reports;
 	uint16_t table;
+	uint16_t columns; /* as many as the job has */
+	BatchColumn shapes[];
 } BatchHeader;
+
+static inline BlockReport *batch_reports(const BatchHeader *header)
+{
+	return (BlockReport *)(header->shapes + header->columns);
+}
 
 /* It is followed by the edges and then the ids of each of the job's Buckets. */
 typedef struct FinishJob {
@@ -163,13 +117,6 @@ typedef struct ServiceStatus {
 	int32_t pid;
 	char device[128];
 } ServiceStatus;
-
-typedef struct CachedColumnInfo {
-	ColumnKey key;
-	uint64_t rows;
-	uint64_t bytes;
-	uint64_t hits;
-} CachedColumnInfo;
 
 typedef enum JobPhase {
 	PHASE_READING,

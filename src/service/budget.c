@@ -1,3 +1,4 @@
+/* Three atomic counters, and a queue for the turn. budget.h explains the rules. */
 #include "service/budget.h"
 
 #include <stdatomic.h>
@@ -5,11 +6,11 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
-#include "service/cache/store.h"
 #include "service/service.h"
 
 /* Of the least limit this leaves 6 MB: a batch, and the work of counting it in parts. */
 #define HELD_PERCENT 80
+#define MOST_BOOKKEEPING_BYTES ((uint64_t)2 << 30)
 #define ROOM_CHECK_MICROSECONDS 500
 
 typedef struct Waiter {
@@ -17,9 +18,11 @@ typedef struct Waiter {
 	pthread_cond_t is_first;
 } Waiter;
 
+static Reclaimer *reclaim;
 static _Atomic uint64_t limit;
 static _Atomic uint64_t used;
 static _Atomic uint64_t held;
+static _Atomic uint64_t bookkeeping; /* a part of `used` */
 
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
 /* The first has the turn. */
@@ -28,14 +31,14 @@ static atomic_bool turn_is_taken;
 static _Thread_local Waiter self = {.is_first = PTHREAD_COND_INITIALIZER};
 static _Thread_local bool has_turn;
 
-static uint64_t held_share(void)
+uint64_t budget_held_share(void)
 {
 	return limit / 100 * HELD_PERCENT;
 }
 
 static uint64_t allowance(void)
 {
-	return turn_is_taken && !has_turn ? held_share() : limit;
+	return turn_is_taken && !has_turn ? budget_held_share() : limit;
 }
 
 static void *allocate(void *context, size_t bytes)
@@ -55,7 +58,7 @@ static bool reserve(void *context, size_t bytes)
 		uint64_t allowed = allowance();
 
 		if (before + bytes > allowed) {
-			if (!cache_make_room(before + bytes - allowed))
+			if (!reclaim(before + bytes - allowed))
 				return false;
 		} else if (atomic_compare_exchange_weak(&used, &before, before + bytes)) {
 			if (before + bytes <= allowance())
@@ -72,10 +75,15 @@ static void unreserve(void *context, size_t bytes)
 
 const EngineMemory budgeted_memory = {allocate, release, reserve, unreserve, NULL};
 
+void budget_set_reclaimer(Reclaimer *reclaimer)
+{
+	reclaim = reclaimer;
+}
+
 void budget_set_limit(uint64_t bytes)
 {
 	limit = bytes ? bytes : service_engine->default_memory_limit;
-	while (used > limit && cache_make_room(1))
+	while (reclaim(used > limit ? 1 : 0) && used > limit)
 		;
 }
 
@@ -97,7 +105,7 @@ bool budget_hold(uint64_t bytes)
 {
 	uint64_t before = held;
 
-	while (bytes > 0 && before + bytes <= held_share())
+	while (bytes > 0 && before + bytes <= budget_held_share())
 		if (atomic_compare_exchange_weak(&held, &before, before + bytes))
 			return true;
 	return bytes == 0;
@@ -106,6 +114,30 @@ bool budget_hold(uint64_t bytes)
 void budget_let_go(uint64_t bytes)
 {
 	held -= bytes;
+}
+
+uint64_t budget_held(void)
+{
+	return held;
+}
+
+bool budget_reserve_bookkeeping(uint64_t bytes)
+{
+	bool has_room = true;
+
+	bookkeeping += bytes;
+	while (has_room && bookkeeping > MOST_BOOKKEEPING_BYTES)
+		has_room = reclaim(1);
+	if (has_room && reserve(NULL, bytes))
+		return true;
+	bookkeeping -= bytes;
+	return false;
+}
+
+void budget_release_bookkeeping(uint64_t bytes)
+{
+	bookkeeping -= bytes;
+	unreserve(NULL, bytes);
 }
 
 /* Under queue_lock. */
@@ -120,8 +152,8 @@ static void leave_queue(void)
 /* After the limit was lowered, too much may be held, and then nothing says that room will come. */
 static void await_room(const EngineCall *call)
 {
-	while (held <= held_share() && !call_is_cancelled(call)) {
-		uint64_t room = limit - held_share();
+	while (held <= budget_held_share() && !call_is_cancelled(call)) {
+		uint64_t room = limit - budget_held_share();
 
 		if (reserve(NULL, room)) {
 			unreserve(NULL, room);

@@ -1,3 +1,4 @@
+/* One thread per connection: reads each request, has it checked, and answers it. */
 #include "service/connection.h"
 
 #include <poll.h>
@@ -158,12 +159,14 @@ static bool handle_join(Connection *connection, uint64_t id)
 
 static bool handle_next_blocks(Connection *connection)
 {
-	BlockVisit visits[MAX_BATCH_BLOCKS];
+	VisitList *list;
 	Failure failure;
+	size_t bytes;
 
 	if (!job_is_sound(connection->job, &failure))
 		return refuse(connection, &failure);
-	return reply(connection, visits, job_next_visits(connection->job, visits) * sizeof(BlockVisit));
+	list = job_next_visits(connection->job, &bytes);
+	return reply_and_free(connection, list, bytes);
 }
 
 static bool handle_lease(Connection *connection)

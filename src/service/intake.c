@@ -1,4 +1,7 @@
-/* How a batch joins its job: kept as it is while the budget allows, and else counted at once. */
+/*
+ * How a batch joins its job. The job keeps it as it is while the budget allows. Otherwise the job "folds": it
+ * counts the rows that it has, caches as many of them as fit, and frees its batches.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +12,8 @@
 
 /* A job holds at most this share of the memory limit as raw rows: caching copies them, and counting needs room. */
 #define HELD_ROWS_PERCENT 40
+/* A job that folds stops caching when this share is held, so that it can go on holding batches of a fair size. */
+#define CACHING_PERCENT 60
 
 typedef struct Arrival {
 	Job *job;
@@ -27,26 +32,57 @@ static bool is_unwanted(void *context)
 	return arrival->job->abandoned || (arrival->leader && arrival->leader->has_left(arrival->leader->context));
 }
 
+/* How many of the blocks in the job's batches there is room to cache, supposing that they are of one size. */
+static uint64_t loads_that_fit(const Job *job, uint64_t loads)
+{
+	uint64_t share = budget_limit() / 100 * CACHING_PERCENT;
+	uint64_t held = budget_held();
+	uint64_t room = held < share ? share - held : 0;
+
+	return job->batch_bytes <= room ? loads : (uint64_t)((double)loads * (double)room / (double)job->batch_bytes);
+}
+
+/* Once some blocks have not fitted, later ones are not offered, or each fold would copy a chunk to add a few. */
+static EngineStatus cache_what_fits(Job *job, EngineCall *call)
+{
+	EngineStatus status = ENGINE_OK;
+	uint64_t loads = 0;
+	uint64_t fitting;
+
+	for (uint32_t t = 0; t < job->tables; t++)
+		loads += job->scans[t].load_count;
+	fitting = loads_that_fit(job, loads);
+	job->report.cache_was_full |= fitting < loads;
+	for (Scan *scan = job->scans; scan < job->scans + job->tables && status == ENGINE_OK; scan++) {
+		scan_limit_loads(scan, fitting);
+		fitting -= scan->load_count;
+		status = scan_publish_loads(scan, call, &job->report);
+		scan->keeps_loads = !job->report.cache_was_full;
+	}
+	return status;
+}
+
 static bool fold(Job *job, EngineCall *call)
 {
 	EngineStatus status;
 
 	if (job_is_positional(&job->work))
 		return true;
-	for (uint32_t t = 0; t < job->tables; t++) {
-		job->report.cache_was_full |= job->scans[t].chunk_count > 0;
-		scan_forget_loads(&job->scans[t]);
-	}
 	status = job_fold(&job->work, call);
-	if (status == ENGINE_OK)
+	if (status == ENGINE_OK) {
+		/* From here on nothing waits, so the batches need not be held. */
 		job_let_go_of_batches(job);
+		status = cache_what_fits(job, call);
+	}
+	if (status == ENGINE_OK)
+		job_release_batches(job);
 	return job_note(job, status, call);
 }
 
 static EngineStatus upload(Arrival *arrival, const void *encoded)
 {
-	return batch_upload(service_engine, &arrival->call, encoded, arrival->header->ranges,
-	                    arrival->job->work.spec.columns, arrival->header->rows, &arrival->batch);
+	return batch_upload(service_engine, &arrival->call, encoded, arrival->header->shapes, arrival->header->columns,
+	                    &arrival->batch);
 }
 
 /* For a batch that found no room. If it still cannot be held, fold it before releasing the job's lock. */
@@ -54,8 +90,11 @@ static EngineStatus upload_after_waiting(Arrival *arrival, const void *encoded)
 {
 	Job *job = arrival->job;
 
-	if (!arrival->is_held && job->held_bytes > 0 && fold(job, &arrival->call))
-		arrival->is_held = budget_hold(arrival->bytes);
+	if (!arrival->is_held && job_is_positional(&job->work))
+		cache_give_way();
+	if (!arrival->is_held && job->held_bytes > 0 && !fold(job, &arrival->call))
+		return job->failure.status;
+	arrival->is_held = arrival->is_held || budget_hold(arrival->bytes);
 	if (job->failure.status != ENGINE_OK)
 		return job->failure.status;
 	if (!arrival->is_held && job_is_positional(&job->work))
@@ -64,35 +103,52 @@ static EngineStatus upload_after_waiting(Arrival *arrival, const void *encoded)
 	                                                                       : ENGINE_CANCELLED;
 }
 
+/* The job frees the batch and lets go of it from now on, whatever else happens. */
+static void take_over_batch(const Arrival *arrival)
+{
+	Job *job = arrival->job;
+
+	job->held_bytes += arrival->is_held ? arrival->bytes : 0;
+	if (arrival->batch) {
+		arrival->batch->next = job->batches;
+		job->batches = arrival->batch;
+		job->batch_bytes += arrival->bytes;
+	}
+}
+
+/* False if the batch makes no sense. A failure of the job is left for its next request. */
 static bool record_batch(Arrival *arrival, EngineStatus status)
 {
 	const BatchHeader *header = arrival->header;
 	Job *job = arrival->job;
 
-	job->held_bytes += arrival->is_held ? arrival->bytes : 0;
-	if (arrival->batch)
-		status = job_add_batch(&job->work, arrival->batch);
+	take_over_batch(arrival);
 	if (!job_note(job, status, &arrival->call)) {
 		job_release_rows(job);
 		return true;
 	}
 	if (job->closed)
 		return false;
-	if (header->reports > 0 &&
-	    (header->table >= job->tables || !scan_record(&job->scans[header->table], (const BlockReport *)(header + 1),
-	                                                  header->reports, arrival->batch, &job->report)))
-		return false;
+	if (header->reports > 0) {
+		if (header->table >= job->tables ||
+		    !scan_record(&job->scans[header->table], header, arrival->batch, &job->report))
+			return false;
+		status =
+		    scan_add_batch_rows(&job->scans[header->table], header, arrival->batch, &arrival->call, &job->work);
+	} else if (arrival->batch)
+		status = job_add_slice(&job->work, arrival->batch->vectors, header->rows);
 	job->blocks_done += header->reports;
-	if (!arrival->is_held || job->held_bytes > budget_limit() / 100 * HELD_ROWS_PERCENT)
+	if (job_note(job, status, &arrival->call) &&
+	    (!arrival->is_held || job->held_bytes > budget_limit() / 100 * HELD_ROWS_PERCENT))
 		fold(job, &arrival->call);
 	return true;
 }
 
 bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot, const LeaderConnection *leader)
 {
-	size_t bytes = vectors_bytes(header->ranges, job->work.spec.columns, header->rows);
+	size_t bytes = batch_bytes(header->shapes, header->columns);
 	Arrival arrival = {job, leader, header, bytes, {is_unwanted, &arrival}, .is_held = bytes == 0};
-	bool sensible = bytes <= STAGING_SLOT_BYTES;
+	bool sensible = header->columns == job->work.spec.columns && bytes <= STAGING_SLOT_BYTES;
 	EngineStatus status = ENGINE_OK;
 	void *copy = NULL;
 
@@ -115,7 +171,7 @@ bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot, const
 		job_release_rows(job);
 	}
 	budget_end_turn();
-	job->batches += sensible;
+	job->batches_received += sensible;
 	pthread_cond_signal(&job->changed);
 	pthread_mutex_unlock(&job->lock);
 	free(copy);

@@ -22,13 +22,15 @@ struct Job {
 	pthread_mutex_t lock; /* covers the rest; taken before the budget's turn, never after */
 	pthread_cond_t changed;
 	EngineJob work;
-	uint64_t held_bytes; /* of its batches */
+	EngineBatch *batches; /* lent to `work`, and kept until their blocks are cached */
+	uint64_t batch_bytes;
+	uint64_t held_bytes; /* of those */
 	int64_t *boundaries;
 	Scan *scans;
 	uint32_t tables;
 	uint32_t current_table;
 	uint64_t blocks_left;
-	uint64_t batches;
+	uint64_t batches_received;
 	bool closed; /* the leader has begun to count, so no batch may follow */
 	int passes_answered;
 	JobReport report;
@@ -39,7 +41,10 @@ struct Job {
 bool job_note(Job *job, EngineStatus status, const EngineCall *call);
 /* budget_take_turn(), shown as a phase of the job. */
 bool job_wait_for_room(void *owner, EngineCall *call);
+/* Ends their hold in the budget. The job must wait for nothing until it has released them. */
 void job_let_go_of_batches(Job *job);
+void job_release_batches(Job *job);
+/* Releases all that the job has in the engine and the cache. */
 void job_release_rows(Job *job);
 
 #endif

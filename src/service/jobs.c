@@ -1,3 +1,4 @@
+/* A job's life in the service, from its opening to its answer. intake.c takes in its batches. */
 #include "service/jobs.h"
 
 #include <stdio.h>
@@ -17,13 +18,18 @@ static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, Job) registry = LIST_HEAD_INITIALIZER(registry);
 static uint64_t last_id;
 static _Atomic uint64_t finished;
+static _Atomic uint64_t activity;
 
 bool job_wait_for_room(void *owner, EngineCall *call)
 {
 	Job *job = owner;
 	JobPhase phase = atomic_exchange(&job->phase, PHASE_WAITING);
-	bool has_room = budget_take_turn(call);
+	bool has_room;
 
+	/* It cannot be counted in parts, so all that can be evicted must be. */
+	if (job_is_positional(&job->work))
+		cache_give_way();
+	has_room = budget_take_turn(call);
 	job->phase = phase;
 	return has_room;
 }
@@ -39,6 +45,7 @@ Job *job_open(const void *body, size_t bytes, JobOpened *opened)
 	job->boundaries = service_allocate(open->spec.conditions.boundary_count, sizeof(int64_t));
 	memcpy(job->boundaries, boundaries, open->spec.conditions.boundary_count * sizeof(int64_t));
 
+	activity++;
 	job->pid = open->pid;
 	job->role = open->role;
 	job->references = 1;
@@ -91,10 +98,18 @@ void job_let_go_of_batches(Job *job)
 	job->held_bytes = 0;
 }
 
+void job_release_batches(Job *job)
+{
+	batches_release(service_engine, job->batches);
+	job->batches = NULL;
+	job->batch_bytes = 0;
+	job_let_go_of_batches(job);
+}
+
 void job_release_rows(Job *job)
 {
 	job_release(&job->work);
-	job_let_go_of_batches(job);
+	job_release_batches(job);
 	for (uint32_t t = 0; t < job->tables; t++)
 		scan_end(&job->scans[t]);
 	job->tables = 0;
@@ -119,6 +134,7 @@ void job_leave(Job *job, bool abandon)
 	free(job->scans);
 	free(job->boundaries);
 	free(job);
+	activity++;
 }
 
 bool job_note(Job *job, EngineStatus status, const EngineCall *call)
@@ -145,6 +161,7 @@ bool job_is_sound(Job *job, Failure *failure)
 	EngineCall call = {0};
 	bool sound;
 
+	activity++;
 	pthread_mutex_lock(&job->lock);
 	sound = job_note(job, ENGINE_OK, &call);
 	if (!sound)
@@ -153,34 +170,43 @@ bool job_is_sound(Job *job, Failure *failure)
 	return sound;
 }
 
-size_t job_next_visits(Job *job, BlockVisit *visits)
+VisitList *job_next_visits(Job *job, size_t *bytes)
 {
-	size_t count = 0;
+	int columns = job->work.spec.columns;
+	VisitList *list;
+	BlockVisit *visits;
+	uint8_t *is_kept;
 	size_t share;
 
 	pthread_mutex_lock(&job->lock);
 	share = FEWEST_VISITS + job->blocks_left / SHARES_OF_REMAINING_BLOCKS;
-	for (; job->current_table < job->tables; job->current_table++) {
-		count = scan_next_visits(&job->scans[job->current_table], job->current_table, visits,
-		                         share < MAX_BATCH_BLOCKS ? share : MAX_BATCH_BLOCKS);
-		if (count > 0)
-			break;
-	}
-	job->blocks_left -= count;
+	share = share < MAX_BATCH_BLOCKS ? share : MAX_BATCH_BLOCKS;
+	list = service_allocate(1, sizeof(VisitList) + share * sizeof(BlockVisit) + columns);
+	visits = (BlockVisit *)(list + 1);
+	while (job->current_table < job->tables &&
+	       (list->visits = scan_next_visits(&job->scans[job->current_table], visits, share)) == 0)
+		job->current_table++;
+	list->table = job->current_table;
+	is_kept = (uint8_t *)(visits + list->visits);
+	for (int c = 0; list->visits > 0 && c < columns; c++)
+		is_kept[c] = scan_column_is_kept(&job->scans[list->table], c);
+	job->blocks_left -= list->visits;
 	pthread_mutex_unlock(&job->lock);
-	return count;
+	*bytes = sizeof(VisitList) + list->visits * sizeof(BlockVisit) + columns;
+	return list;
 }
 
 /* Workers do not wait for their last batch to be taken in, so it may still be on its way. */
 static EngineStatus await_batches(Job *job, EngineCall *call, uint64_t batches)
 {
-	while (job->batches < batches && job->failure.status == ENGINE_OK) {
+	while (job->batches_received < batches && job->failure.status == ENGINE_OK) {
 		if (job->abandoned || call_is_cancelled(call))
 			return ENGINE_CANCELLED;
 		service_wait_briefly(&job->changed, &job->lock);
 	}
 	job->closed = true;
-	if (job->failure.status == ENGINE_OK && (job->batches != batches || job->blocks_done != job->blocks_total)) {
+	if (job->failure.status == ENGINE_OK &&
+	    (job->batches_received != batches || job->blocks_done != job->blocks_total)) {
 		snprintf(call->error, sizeof(call->error), "The rows that arrived are not those that were sent.");
 		return ENGINE_CANCELLED;
 	}
@@ -229,7 +255,8 @@ static bool answer_passes(Job *job, EngineCall *call, uint64_t batches, int end,
 	bool sound = job_note(job, await_batches(job, call, batches), call);
 
 	for (uint32_t t = 0; sound && !has_cached_rows && t < job->tables; t++)
-		sound = job_note(job, scan_add_cached_rows(&job->scans[t], call, &job->work), call);
+		sound = job_note(job, scan_add_cached_rows(&job->scans[t], call, &job->work, &job->report), call);
+	budget_end_turn();
 	while (sound && job->passes_answered < end)
 		sound = job_note(job, answer_pass(job, call, job->passes_answered++, leader), call);
 	return sound;
@@ -257,11 +284,14 @@ bool job_finish(Job *job, Reader message, const LeaderConnection *leader, JobRep
 	read_finish(&message, &batches, job->work.data.buckets);
 	sound = answer_passes(job, &call, batches, job->work.spec.passes, leader);
 	job->phase = PHASE_CACHING;
+	job_let_go_of_batches(job);
 	for (uint32_t t = 0; sound && t < job->tables; t++)
 		sound = job_note(job, scan_publish(&job->scans[t], &call, &job->report), &call);
 
 	job->report.spilled_bytes = job->work.spill.file_bytes;
 	job_release_rows(job);
+	if (job->report.cache_was_full || job->report.strategies & STRATEGY_BIT(STRATEGY_MERGE))
+		cache_note_shortage();
 	finished += sound;
 	*report = job->report;
 	*failure = job->failure;
@@ -272,6 +302,11 @@ bool job_finish(Job *job, Reader message, const LeaderConnection *leader, JobRep
 uint64_t jobs_finished(void)
 {
 	return finished;
+}
+
+uint64_t jobs_activity(void)
+{
+	return activity;
 }
 
 JobInfo *jobs_list(size_t *count)

@@ -23,8 +23,8 @@ void job_leave(Job *job, bool abandon);
 /* False, with the failure, once the job has failed. */
 bool job_is_sound(Job *job, Failure *failure);
 
-/* Writes at most MAX_BATCH_BLOCKS. */
-size_t job_next_visits(Job *job, BlockVisit *visits);
+/* The reply to a MESSAGE_NEXT_BLOCKS, which the caller frees. */
+VisitList *job_next_visits(Job *job, size_t *bytes);
 /*
  * Returns the slot, which only a batch with rows has. `leader` is NULL for a worker. False if the batch makes no
  * sense for this job.
@@ -36,6 +36,8 @@ bool job_probe(Job *job, uint64_t batches, const LeaderConnection *leader, Failu
 bool job_finish(Job *job, Reader message, const LeaderConnection *leader, JobReport *report, Failure *failure);
 
 uint64_t jobs_finished(void);
+/* A number that rises whenever a job is opened, fed or left. */
+uint64_t jobs_activity(void);
 /* The caller frees the array. */
 JobInfo *jobs_list(size_t *count);
 

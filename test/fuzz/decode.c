@@ -18,6 +18,7 @@ typedef struct SoundOpen {
 	OpenJob open;
 	int64_t boundary;
 	TableScan table;
+	TableKey table_key;
 	ColumnKey keys[2];
 	ChunkStamp stamp;
 	BlockSet all_visible;
@@ -92,6 +93,8 @@ static void use_open(Reader reader, bool folded)
 static void change_sound_open(SoundOpen *sound, const uint8_t *changes, size_t size)
 {
 	*sound = (SoundOpen){.open = {.spec = {.passes = 1, .columns = 2}, .tables = 1}, .table = {10, 1}};
+	sound->keys[0].attnum = 1;
+	sound->keys[1].attnum = 2;
 	sound->stamp = (ChunkStamp){1, 1};
 	sound->open.spec.conditions = (Conditions){{{0, 1, .on_fail = STEP_REJECT}}, 1, 1};
 	for (int pass = 0; pass < MAX_PASSES; pass++)

@@ -1,5 +1,5 @@
 #!/usr/bin/perl
-# Under gpucount.memory_limit, the least recently used columns go first.
+# Under gpucount.memory_limit, the least recently used columns go first, and those in steady use go last.
 use strict;
 use warnings;
 
@@ -27,8 +27,34 @@ cmp_ok(scalar @cached, '<', scalar @columns, 'some columns were evicted');
 is_deeply(\@cached, [ 'c1', @columns[ @columns - $#cached .. $#columns ] ], 'c1 and the newest are left');
 counted_from('SELECT c2, count(*) FROM wide GROUP BY 1 ORDER BY 1', '0/0/*', 'an evicted column is read again');
 
-my $counts = join ', ', map { "count($_)" } @columns;
-counted_from("SELECT $counts FROM wide", '0/0/*', 'columns that cannot fit together', note => qr/memory_limit/);
+my $counts = 'SELECT ' . join(', ', map { "count($_)" } @columns) . ' FROM wide';
+sql("SELECT gpucount_evict('wide')");
+counted_from($counts, '0/0/*', 'columns that cannot fit together', note => qr/memory_limit/);
+for my $round (1, 2) {
+	counted_from($counts, '*/0/*', 'are still cached in part', note => qr/memory_limit/);
+	is(sql('SELECT cached_blocks > (cached_blocks + heap_blocks) / 3 FROM gpucount_last_job'), 't', 'over a third of them');
+}
+
+# Its one column takes 32 MB, and counting it far more.
+sql(q{
+	CREATE TABLE huge (v bigint);
+	INSERT INTO huge SELECT hashint8extended(generate_series(1, 4000000), 0);
+	VACUUM huge;
+	SELECT gpucount_evict('wide'), gpucount_load('wide', 'c1', 'c2', 'c3')});
+my $steady = 'SELECT c1, c2, count(*) FROM wide GROUP BY 1, 2 ORDER BY 1, 2';
+my $cached_of_wide = q{SELECT string_agg(column_name, ' ' ORDER BY column_name) FROM gpucount_cache WHERE relation = 'wide'::regclass};
+my $scan = q{SELECT gpu_count_distinct(v) FROM huge};
+counted_from($steady, '*/0/0', 'two columns are in steady use');
+is(sql($scan), 4_000_000, 'a query over a huge column');
+is(sql($cached_of_wide), 'c1 c2', 'evicts only the column that no query had used');
+counted_from($steady, '*/0/0', 'the others are whole');
+sql(q{SELECT gpucount_evict('huge'), gpucount_load('huge', 'v')}) for 1 .. 4;
+is(sql($scan), 4_000_000, 'after several jobs that were short of memory');
+is(sql($cached_of_wide), '', 'columns that are no longer used give way');
+
+sql(q{SELECT gpucount_evict('huge'), gpucount_load('wide', 'c1', 'c2', 'c3'), gpucount_load('wide', 'c1', 'c2', 'c3')});
+is(sql('SELECT count(*) FROM gpu_array_segment_bounds(array_fill(1, ARRAY[1300000]), array_fill(1, ARRAY[1300000]))'),
+	1_300_000, 'and at once to a job that cannot be counted in parts');
 
 # A job that waits for its client keeps its columns, but never so many that others have no room to count.
 my $reader = connection();

@@ -67,7 +67,7 @@ my $leased = length message($REPLY, 'slot');
 sub batch {
 	my ($rows, @report) = @_;
 
-	return message($BATCH, pack('x384 L S S', $rows, @report ? 1 : 0, 0) . (@report ? pack 'Q L S S', @report : ''));
+	return message($BATCH, pack('L S S S x6 x24 L x4', $rows, @report ? 1 : 0, 0, 1, $rows) . (@report ? pack 'Q L S S', @report : ''));
 }
 is(length exchange($open . batch(0) . message($LEASE) . batch(5) . message($LEASE), 1), $opened + 2 * $leased, 'sound batches');
 is(length exchange($open . batch(5)), $opened, 'rows without a lease close the connection');

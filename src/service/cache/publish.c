@@ -1,15 +1,22 @@
 /*
  * Turns what a scan proved into new cache entries, stamped with the map LSN that it read.
  *
- * An entry holds only blocks that this scan took from the cache or loaded. No other block is carried to the new
- * stamp, not even one whose bit is clear: a slower reader may hold the same LSN with that bit still set.
+ * An entry holds only blocks that this scan loaded or proved current in that column. No other block is carried to
+ * the new stamp, not even one whose bit is clear: a slower reader may hold the same LSN with that bit still set.
+ * Each such entry is true by itself, so a scan that is too large for memory publishes more than once.
  */
-#include <stdlib.h>
-#include <string.h>
-
-#include "service/budget.h"
-#include "service/service.h"
 #include "service/cache/table_scan.h"
+#include "service/service.h"
+
+/* One column in one chunk, and where its next entry's blocks can come from. */
+typedef struct Draft {
+	const Scan *scan;
+	const ChunkScan *chunk;
+	int column;
+	const CacheEntry *pinned;
+	const CacheEntry *published;
+	BlockSet standing; /* the pinned entry's blocks that the scan has proved current */
+} Draft;
 
 /* Collects a chunk's rows as few slices: rows that follow on in the same vector extend the open one. */
 typedef struct Gatherer {
@@ -40,129 +47,167 @@ static void gather(Gatherer *gatherer, const Vector *source, uint32_t first_row,
 	gatherer->rows += rows;
 }
 
-static EngineStatus copy_rows(EngineCall *call, const Input *input, ChunkRows *target)
+/* An entry with the scan's own stamp needs no other column's help to prove its blocks. */
+static void find_standing_blocks(Draft *draft)
 {
-	ValueRange range = input_range(input, 0);
-	size_t rows = input_rows(input);
-	EngineStatus status;
-	void *memory;
+	const ChunkScan *chunk = draft->chunk;
+	bool same_stamp = draft->pinned && draft->pinned->map_lsn == chunk->map_lsn;
 
-	if (rows == 0)
-		return ENGINE_OK;
-	target->bytes = vector_bytes(&range, rows);
-	target->held = budget_hold(target->bytes);
-	if (!target->held)
-		return ENGINE_OUT_OF_MEMORY;
-	status = service_engine->ops->allocate(service_engine, call, target->bytes, &memory);
-	if (status != ENGINE_OK)
-		return status;
-	target->vector = vector_at(memory, &range, rows);
-	return service_engine->ops->concatenate(service_engine, call, input, &target->vector);
+	draft->standing = same_stamp ? chunk->all_visible : chunk->from_cache;
+	if (scan_column_is_kept(draft->scan, draft->column))
+		block_set_unite(&draft->standing, &chunk->supplemented);
+	entry_intersect(draft->pinned, &draft->standing);
 }
 
-/* The rows that the scan kept from the old entry, and those that it loaded. */
-static EngineStatus build_rows(const ChunkScan *chunk, int column, const CacheEntry *old, EngineCall *call,
-                               ChunkRows **built)
+/* NULL unless the page supplied this column, in a batch that the job still has. */
+static const LoadedBlock *load_of(const Draft *draft, uint32_t block)
 {
-	ChunkRows *rows = service_allocate(1, sizeof(ChunkRows) + (chunk->blocks + 1) * sizeof(CachedBlock));
+	const ChunkScan *chunk = draft->chunk;
+
+	if (!chunk->loads || !chunk->loads[block].is_loaded ||
+	    (scan_column_is_kept(draft->scan, draft->column) && block_set_has(&chunk->supplemented, block)))
+		return NULL;
+	return &chunk->loads[block];
+}
+
+static bool has_new_blocks(const Draft *draft)
+{
+	for (uint32_t block = 0; (draft->chunk->loads || draft->published) && block < draft->chunk->blocks; block++)
+		if (load_of(draft, block) ||
+		    (draft->published && block_set_has(&draft->standing, block) && !entry_has(draft->published, block)))
+			return true;
+	return false;
+}
+
+/* Adds a block from its newest source to the rows being built. False if it has none. */
+static bool copy_block(const Draft *draft, uint32_t block, Gatherer *gatherer, ChunkRows *rows)
+{
+	const LoadedBlock *load = load_of(draft, block);
+	const CacheEntry *entry = entry_has(draft->published, block)       ? draft->published
+	                          : block_set_has(&draft->standing, block) ? draft->pinned
+	                                                                   : NULL;
+	uint32_t count = load ? load->rows : entry ? entry_rows(entry, block, block + 1) : 0;
+	bool has_values = count > 0 && draft->scan->job_columns > 0;
+
+	rows->blocks[block].lsn = load ? load->lsn : entry ? entry_lsn(entry, block) : 0;
+	rows->blocks[block + 1].first_row = rows->blocks[block].first_row + count;
+	if (has_values && load)
+		gather(gatherer, &load->batch->vectors[draft->column],
+		       scan_batch_row(draft->scan, draft->column, load->place), count);
+	else if (has_values && entry)
+		gather(gatherer, &entry->rows->vector, entry->rows->blocks[block].first_row, count);
+	return load || entry;
+}
+
+static EngineStatus build_entry(const Draft *draft, EngineCall *call, CacheEntry **entry)
+{
+	ChunkRows *rows = chunk_rows_create(draft->chunk->blocks);
 	Gatherer gatherer = {.slices = {.input = {.columns = 1}}};
+	BlockSet proved = {0};
 
-	rows->references = 1;
-	for (uint32_t block = 0; block < chunk->blocks; block++) {
-		uint32_t count = 0;
-
-		if (block_set_has(&chunk->loaded, block)) {
-			const LoadedBlock *load = &chunk->loads[block];
-
-			count = load->rows;
-			rows->blocks[block].lsn = load->lsn;
-			if (count > 0)
-				gather(&gatherer, &load->batch->vectors[column], load->first_row, count);
-		} else if (block_set_has(&chunk->from_cache, block)) {
-			const CachedBlock *kept = &old->rows->blocks[block];
-
-			count = kept[1].first_row - kept->first_row;
-			rows->blocks[block].lsn = kept->lsn;
-			gather(&gatherer, &old->rows->vector, kept->first_row, count);
-		}
-		rows->blocks[block + 1].first_row = rows->blocks[block].first_row + count;
-	}
+	for (uint32_t block = 0; block < draft->chunk->blocks; block++)
+		if (copy_block(draft, block, &gatherer, rows))
+			block_set_add(&proved, block);
 	close_slice(&gatherer);
 	if (gatherer.status == ENGINE_OK)
-		gatherer.status = copy_rows(call, &gatherer.slices.input, rows);
-	slice_list_clear(&gatherer.slices, &service_engine->memory);
+		gatherer.status = chunk_rows_store(rows, call, &gatherer.slices.input);
 	if (gatherer.status == ENGINE_OK)
-		*built = rows;
-	else
-		cache_release_rows(rows);
+		*entry = entry_create(rows, draft->chunk->map_lsn, &proved);
+	slice_list_clear(&gatherer.slices, &service_engine->memory);
+	chunk_rows_release(rows);
 	return gatherer.status;
 }
 
-static CacheEntry *new_entry(const ChunkScan *chunk, ChunkRows *rows, bool with_loads)
+static void publish(const ColumnScan *column, uint32_t index, CacheEntry *entry)
 {
-	CacheEntry *entry = service_allocate(1, sizeof(CacheEntry));
+	CacheEntry *earlier = column->published[index];
 
-	entry->references = 1;
-	entry->map_lsn = chunk->map_lsn;
-	entry->rows = rows;
-	for (int word = 0; word < BLOCK_SET_WORDS; word++)
-		entry->proved.words[word] = chunk->from_cache.words[word] | (with_loads ? chunk->loaded.words[word] : 0);
-	for (uint32_t first, end = 0; (first = block_set_next(&entry->proved, end, true)) < CHUNK_BLOCKS;) {
-		end = block_set_next(&entry->proved, first, false);
-		entry->row_count += rows->blocks[end].first_row - rows->blocks[first].first_row;
-	}
-	return entry;
+	column->published[index] = entry;
+	cache_publish(column->cached, index, entry_share(entry));
+	entry_release(earlier);
 }
 
-/* Sets *rows_cached to the rows that the chunk's entry now has. Without room for the loads, it only restamps. */
-static EngineStatus publish_entry(const Scan *scan, uint32_t index, int column, EngineCall *call,
-                                  uint64_t *rows_cached)
+/* For a column with nothing new, or no room for it. Returns the rows that the scan leaves proved. */
+static uint32_t restamp(const Draft *draft, const ColumnScan *column, uint32_t index)
 {
-	const ChunkScan *chunk = &scan->chunks[index];
-	CacheEntry *old = scan_entry(scan, index, column);
+	uint32_t standing = block_set_size(&draft->standing);
+
+	if (!draft->pinned)
+		return 0;
+	if (draft->pinned->map_lsn == draft->chunk->map_lsn && standing == draft->pinned->block_count)
+		return draft->pinned->row_count;
+	if (standing > 0) {
+		publish(column, index, entry_create(draft->pinned->rows, draft->chunk->map_lsn, &draft->standing));
+		return column->published[index]->row_count;
+	}
+	/* If other columns kept this scan from proving anything, the old entry is still true. */
+	if (block_set_size(&draft->chunk->all_visible) == 0)
+		publish(column, index, NULL);
+	return 0;
+}
+
+/* Sets *rows_cached, which means something only in the scan's last publication. */
+static EngineStatus publish_column(const Scan *scan, uint32_t index, int c, bool is_last, EngineCall *call,
+                                   uint32_t *rows_cached)
+{
+	const ColumnScan *column = &scan->columns[c];
 	EngineStatus status = ENGINE_OK;
 	CacheEntry *entry = NULL;
-	ChunkRows *rows = NULL;
+	Draft draft = {scan, &scan->chunks[index], c, column->pinned[index], column->published[index]};
 
-	*rows_cached = 0;
-	if (chunk->loads)
-		status = build_rows(chunk, column, old, call, &rows);
-	if (rows)
-		entry = new_entry(chunk, rows, true);
-	else if (!old)
-		return status;
-	else if (old->map_lsn == chunk->map_lsn && memcmp(&old->proved, &chunk->from_cache, sizeof(BlockSet)) == 0) {
-		*rows_cached = old->row_count;
-		return status;
-	} else if (block_set_size(&chunk->from_cache) > 0) {
-		old->rows->references++;
-		entry = new_entry(chunk, old->rows, false);
-	} else if (block_set_size(&chunk->all_visible) > 0)
-		return status; /* for want of another column, this scan proved nothing; the old entry is still true */
-
-	*rows_cached = entry ? entry->row_count : 0;
-	cache_publish(scan->cached_columns[column], index, entry);
+	find_standing_blocks(&draft);
+	if (column->cached && has_new_blocks(&draft))
+		status = build_entry(&draft, call, &entry);
+	if (entry)
+		publish(column, index, entry);
+	if (column->published[index])
+		*rows_cached = column->published[index]->row_count;
+	else
+		*rows_cached = is_last ? restamp(&draft, column, index) : 0;
 	return status;
 }
 
-EngineStatus scan_publish(const Scan *scan, EngineCall *call, JobReport *report)
+static EngineStatus publish_chunk(const Scan *scan, uint32_t index, bool is_last, EngineCall *call,
+                                  JobReport *report)
 {
-	for (uint32_t chunk = 0; chunk < scan->chunk_count; chunk++) {
-		uint64_t rows_in_all = UINT64_MAX;
+	const ChunkScan *chunk = &scan->chunks[index];
+	uint32_t rows_in_all = UINT32_MAX;
 
-		for (int column = 0; column < scan->columns; column++) {
-			uint64_t rows;
-			EngineStatus status = publish_entry(scan, chunk, column, call, &rows);
+	if (chunk->is_untouched)
+		rows_in_all = entry_rows(scan->columns[0].pinned[index], 0, chunk->blocks);
+	for (int c = 0; !chunk->is_untouched && c < scan->column_count; c++) {
+		uint32_t rows;
+		EngineStatus status = publish_column(scan, index, c, is_last, call, &rows);
 
-			if (status == ENGINE_OUT_OF_MEMORY)
-				report->cache_was_full = true;
-			else if (status != ENGINE_OK)
-				return status;
-			rows_in_all = rows < rows_in_all ? rows : rows_in_all;
-		}
-		report->cached_rows += rows_in_all;
+		if (status == ENGINE_OUT_OF_MEMORY)
+			report->cache_was_full = true;
+		else if (status != ENGINE_OK)
+			return status;
 		if (call_is_cancelled(call))
 			return ENGINE_CANCELLED;
+		rows_in_all = rows < rows_in_all ? rows : rows_in_all;
 	}
+	report->cached_rows += is_last ? rows_in_all : 0;
 	return ENGINE_OK;
+}
+
+EngineStatus scan_publish_loads(Scan *scan, EngineCall *call, JobReport *report)
+{
+	EngineStatus status = ENGINE_OK;
+
+	for (uint32_t index = 0; index < scan->chunk_count && status == ENGINE_OK; index++)
+		if (scan->chunks[index].loads)
+			status = publish_chunk(scan, index, false, call, report);
+	scan_limit_loads(scan, 0);
+	return status;
+}
+
+EngineStatus scan_publish(Scan *scan, EngineCall *call, JobReport *report)
+{
+	EngineStatus status = ENGINE_OK;
+
+	for (uint32_t index = 0; index < scan->chunk_count && status == ENGINE_OK; index++)
+		status = publish_chunk(scan, index, true, call, report);
+	scan_limit_loads(scan, 0);
+	return status;
 }

@@ -1,3 +1,5 @@
+/* Tables and columns are found by hashing, and each state has its queue, so no query's work grows with the cache.
+ */
 #include "service/cache/store.h"
 
 #include <pthread.h>
@@ -6,49 +8,102 @@
 #include <sys/queue.h>
 
 #include "service/budget.h"
+#include "service/cache/hash_index.h"
 #include "service/service.h"
 
+/* Of the memory limit. Jobs can always hold the difference between this and the budget's held share. */
+#define STEADY_PERCENT 50
+#define SHORTAGES_SURVIVED 3
+
+/* Columns without users, the least recently used first. */
+typedef struct ColumnQueue {
+	TAILQ_HEAD(, CachedColumn) columns;
+	uint64_t bytes;
+} ColumnQueue;
+
+/* It lasts as long as it has a column. */
+typedef struct CachedTable {
+	IndexNode node;
+	TAILQ_ENTRY(CachedTable) link;
+	LIST_HEAD(, CachedColumn) columns;
+	TableKey key;
+} CachedTable;
+
 struct CachedColumn {
-	TAILQ_ENTRY(CachedColumn) link;
+	IndexNode node;
+	CachedTable *table; /* NULL if it was evicted while in use; its last user then frees it */
+	LIST_ENTRY(CachedColumn) table_link;
+	ColumnQueue *queue; /* NULL while in use */
+	TAILQ_ENTRY(CachedColumn) queue_link;
 	CachedColumnInfo info;
 	CacheEntry **entries;
 	uint32_t chunks;
 	int users;
-	bool listed; /* else it was evicted while in use, and its last user frees it */
+	uint64_t shortages_at_last_use;
 };
 
 /* Engine memory is released under this lock, but never reserved: reserving takes it to evict. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-/* Least recently used first. */
-static TAILQ_HEAD(, CachedColumn) columns = TAILQ_HEAD_INITIALIZER(columns);
+static HashIndex table_index;
+static HashIndex column_index;
+static TAILQ_HEAD(, CachedTable) tables = TAILQ_HEAD_INITIALIZER(tables);
+static ColumnQueue steady = {TAILQ_HEAD_INITIALIZER(steady.columns)};
+static ColumnQueue evictable = {TAILQ_HEAD_INITIALIZER(evictable.columns)};
+static uint64_t shortages;
 
-void cache_release_rows(ChunkRows *rows)
+/* Puts the column at the end of a queue, or in none. */
+static void move_to(CachedColumn *column, ColumnQueue *queue)
 {
-	if (--rows->references > 0)
-		return;
-	if (rows->vector.values)
-		service_engine->ops->release(service_engine, rows->vector.values, rows->bytes);
-	if (rows->held)
-		budget_let_go(rows->bytes);
-	free(rows);
-}
-
-void cache_release_entry(CacheEntry *entry)
-{
-	if (entry && --entry->references == 0) {
-		cache_release_rows(entry->rows);
-		free(entry);
+	if (column->queue) {
+		TAILQ_REMOVE(&column->queue->columns, column, queue_link);
+		column->queue->bytes -= column->info.bytes;
+	}
+	column->queue = queue;
+	if (queue) {
+		TAILQ_INSERT_TAIL(&queue->columns, column, queue_link);
+		queue->bytes += column->info.bytes;
 	}
 }
 
+/* For a column without users, whose rows no other thread can be releasing. */
+static void mark_held(CachedColumn *column, bool held)
+{
+	for (uint32_t chunk = 0; chunk < column->chunks; chunk++)
+		if (column->entries[chunk])
+			column->entries[chunk]->rows->held = held;
+}
+
+static void make_evictable(CachedColumn *column)
+{
+	budget_let_go(column->info.bytes);
+	mark_held(column, false);
+	move_to(column, &evictable);
+}
+
+static uint64_t steady_share(void)
+{
+	return budget_limit() / 100 * STEADY_PERCENT;
+}
+
+static void trim_steady(uint64_t most_bytes)
+{
+	CachedColumn *oldest;
+
+	while ((oldest = TAILQ_FIRST(&steady.columns)) &&
+	       (steady.bytes > most_bytes || shortages - oldest->shortages_at_last_use > SHORTAGES_SURVIVED))
+		make_evictable(oldest);
+}
+
+/* For a column in no queue. */
 static void replace_entry(CachedColumn *column, uint32_t chunk, CacheEntry *entry)
 {
 	CacheEntry *old = column->entries[chunk];
 
-	column->info.rows += (entry ? entry->row_count : 0) - (old ? old->row_count : 0);
+	column->info.rows -= old ? old->row_count : 0;
+	column->info.rows += entry ? entry->row_count : 0;
 	column->info.bytes += (entry ? entry->rows->bytes : 0) - (old ? old->rows->bytes : 0);
 	column->entries[chunk] = entry;
-	cache_release_entry(old);
+	entry_release(old);
 }
 
 static void resize(CachedColumn *column, uint32_t chunks)
@@ -65,11 +120,25 @@ static void resize(CachedColumn *column, uint32_t chunks)
 	column->chunks = chunks;
 }
 
+static void unlist(CachedColumn *column)
+{
+	CachedTable *table = column->table;
+
+	index_remove(&column_index, &column->node);
+	LIST_REMOVE(column, table_link);
+	column->table = NULL;
+	if (LIST_EMPTY(&table->columns)) {
+		index_remove(&table_index, &table->node);
+		TAILQ_REMOVE(&tables, table, link);
+		free(table);
+	}
+}
+
 static void evict(CachedColumn *column)
 {
-	if (column->listed)
-		TAILQ_REMOVE(&columns, column, link);
-	column->listed = false;
+	if (column->table)
+		unlist(column);
+	move_to(column, NULL);
 	resize(column, 0);
 	if (column->users == 0) {
 		free(column->entries);
@@ -77,62 +146,79 @@ static void evict(CachedColumn *column)
 	}
 }
 
-static bool same_table(TableId a, TableId b)
+/* The last column takes the table with it. */
+static void evict_table(CachedTable *table)
 {
-	return a.database == b.database && a.relation == b.relation;
+	for (CachedColumn *column = table ? LIST_FIRST(&table->columns) : NULL, *next; column; column = next) {
+		next = LIST_NEXT(column, table_link);
+		evict(column);
+	}
 }
 
-/* Takes the column off the list. One that was cached for an earlier file, type or default is of no more use. */
-static CachedColumn *take_column(const ColumnKey *key)
+static CachedColumn *add_column(const TableKey *table_key, const ColumnKey *key)
 {
-	CachedColumn *column;
+	CachedTable *table = index_find(&table_index, table_key->id, 0);
+	CachedColumn *column = service_allocate(1, sizeof(CachedColumn));
 
-	TAILQ_FOREACH (column, &columns, link)
-		if (same_table(column->info.key.table, key->table) && column->info.key.attnum == key->attnum)
-			break;
-	if (column && memcmp(&column->info.key, key, sizeof(ColumnKey)) == 0) {
-		TAILQ_REMOVE(&columns, column, link);
-		return column;
+	if (!table) {
+		table = service_allocate(1, sizeof(CachedTable));
+		*table = (CachedTable){.node = {.table = table_key->id}, .key = *table_key};
+		index_insert(&table_index, &table->node);
+		TAILQ_INSERT_TAIL(&tables, table, link);
 	}
-	if (column)
-		evict(column);
-	column = service_allocate(1, sizeof(CachedColumn));
-	column->info.key = *key;
+	column->node = (IndexNode){.table = table_key->id, .number = key->attnum};
+	column->table = table;
+	column->info = (CachedColumnInfo){table_key->id, table_key->file, *key};
+	index_insert(&column_index, &column->node);
+	LIST_INSERT_HEAD(&table->columns, column, table_link);
 	return column;
 }
 
-/* For a column without users, whose rows no other thread can be releasing. */
-static bool set_held(CachedColumn *column, bool held)
+/* What was cached for an earlier file, type or default is of no more use. */
+static CachedColumn *find_or_add_column(const TableKey *table_key, const ColumnKey *key)
 {
-	if (!held)
-		budget_let_go(column->info.bytes);
-	else if (!budget_hold(column->info.bytes))
-		return false;
-	for (uint32_t chunk = 0; chunk < column->chunks; chunk++)
-		if (column->entries[chunk])
-			column->entries[chunk]->rows->held = held;
+	CachedTable *table = index_find(&table_index, table_key->id, 0);
+	CachedColumn *column;
+
+	if (table && memcmp(&table->key, table_key, sizeof(TableKey)) != 0)
+		evict_table(table);
+	column = index_find(&column_index, table_key->id, key->attnum);
+	if (column && memcmp(&column->info.key, key, sizeof(ColumnKey)) == 0)
+		return column;
+	if (column)
+		evict(column);
+	return add_column(table_key, key);
+}
+
+/* A column that a query wants now goes before those that are only steady, if that is enough to hold it. */
+static bool hold_evictable(CachedColumn *column)
+{
+	while (!budget_hold(column->info.bytes)) {
+		if (steady.bytes == 0 || budget_held() - steady.bytes + column->info.bytes > budget_held_share())
+			return false;
+		make_evictable(TAILQ_FIRST(&steady.columns));
+	}
+	mark_held(column, true);
 	return true;
 }
 
 static void pin_entries(CachedColumn *column, uint32_t chunks, CacheEntry **entries)
 {
+	move_to(column, NULL);
 	column->users++;
 	if (chunks != column->chunks)
 		resize(column, chunks);
 	for (uint32_t chunk = 0; chunk < chunks; chunk++)
-		if ((entries[chunk] = column->entries[chunk]))
-			entries[chunk]->references++;
+		entries[chunk] = entry_share(column->entries[chunk]);
 }
 
-CachedColumn *cache_open_column(const ColumnKey *key, uint32_t chunks, CacheEntry **entries)
+CachedColumn *cache_open_column(const TableKey *table, const ColumnKey *key, uint32_t chunks, CacheEntry **entries)
 {
 	CachedColumn *column;
 
 	pthread_mutex_lock(&lock);
-	column = take_column(key);
-	TAILQ_INSERT_TAIL(&columns, column, link);
-	column->listed = true;
-	if (column->users > 0 || set_held(column, true))
+	column = find_or_add_column(table, key);
+	if (column->queue != &evictable || hold_evictable(column))
 		pin_entries(column, chunks, entries);
 	else
 		column = NULL;
@@ -140,15 +226,25 @@ CachedColumn *cache_open_column(const ColumnKey *key, uint32_t chunks, CacheEntr
 	return column;
 }
 
+static void set_aside(CachedColumn *column)
+{
+	column->shortages_at_last_use = shortages;
+	if (column->info.bytes == 0)
+		evict(column);
+	else if (column->info.hits == 0 || column->info.bytes > steady_share())
+		make_evictable(column);
+	else {
+		move_to(column, &steady);
+		trim_steady(steady_share());
+	}
+}
+
 void cache_close_column(CachedColumn *column, bool hit)
 {
 	pthread_mutex_lock(&lock);
 	column->info.hits += hit;
-	if (--column->users == 0) {
-		set_held(column, false);
-		if (!column->listed || column->info.rows == 0)
-			evict(column);
-	}
+	if (--column->users == 0)
+		set_aside(column);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -158,58 +254,85 @@ void cache_publish(CachedColumn *column, uint32_t chunk, CacheEntry *entry)
 	if (chunk < column->chunks)
 		replace_entry(column, chunk, entry);
 	else
-		cache_release_entry(entry);
+		entry_release(entry);
 	pthread_mutex_unlock(&lock);
 }
 
 bool cache_make_room(uint64_t bytes)
 {
-	CachedColumn *column;
-	CachedColumn *next;
-	uint64_t idle = 0;
-	uint64_t freed = 0;
+	bool is_enough;
 
 	pthread_mutex_lock(&lock);
-	TAILQ_FOREACH (column, &columns, link)
-		idle += column->users == 0 ? column->info.bytes : 0;
-	for (column = TAILQ_FIRST(&columns); idle >= bytes && column && freed < bytes; column = next) {
-		next = TAILQ_NEXT(column, link);
-		if (column->users == 0) {
-			freed += column->info.bytes;
-			evict(column);
-		}
-	}
+	trim_steady(steady_share()); /* the limit may have been lowered */
+	is_enough = evictable.bytes >= bytes;
+	for (uint64_t left = evictable.bytes - bytes; is_enough && evictable.bytes > left;)
+		evict(TAILQ_FIRST(&evictable.columns));
 	pthread_mutex_unlock(&lock);
-	return idle >= bytes;
+	return is_enough;
+}
+
+void cache_note_shortage(void)
+{
+	pthread_mutex_lock(&lock);
+	shortages++;
+	trim_steady(steady_share());
+	pthread_mutex_unlock(&lock);
+}
+
+void cache_give_way(void)
+{
+	pthread_mutex_lock(&lock);
+	trim_steady(0);
+	pthread_mutex_unlock(&lock);
 }
 
 void cache_evict_table(TableId table)
 {
-	CachedColumn *next;
+	pthread_mutex_lock(&lock);
+	evict_table(index_find(&table_index, table, 0));
+	pthread_mutex_unlock(&lock);
+}
+
+size_t cache_next_tables(TableKey *keys, size_t most)
+{
+	size_t count = 0;
 
 	pthread_mutex_lock(&lock);
-	for (CachedColumn *column = TAILQ_FIRST(&columns); column; column = next) {
-		next = TAILQ_NEXT(column, link);
-		if (same_table(column->info.key.table, table))
-			evict(column);
+	while (count < most && count < table_index.items) {
+		CachedTable *table = TAILQ_FIRST(&tables);
+
+		keys[count++] = table->key;
+		TAILQ_REMOVE(&tables, table, link);
+		TAILQ_INSERT_TAIL(&tables, table, link);
 	}
+	pthread_mutex_unlock(&lock);
+	return count;
+}
+
+void cache_evict_file(const TableKey *key)
+{
+	CachedTable *table;
+
+	pthread_mutex_lock(&lock);
+	table = index_find(&table_index, key->id, 0);
+	if (table && memcmp(&table->key, key, sizeof(TableKey)) == 0)
+		evict_table(table);
 	pthread_mutex_unlock(&lock);
 }
 
 CachedColumnInfo *cache_list(size_t *count)
 {
-	CachedColumn *column;
 	CachedColumnInfo *list;
-	size_t listed = 0;
+	CachedColumn *column;
+	CachedTable *table;
 
 	pthread_mutex_lock(&lock);
-	TAILQ_FOREACH (column, &columns, link)
-		listed++;
-	list = service_allocate(listed, sizeof(CachedColumnInfo));
+	list = service_allocate(column_index.items, sizeof(CachedColumnInfo));
 	*count = 0;
-	TAILQ_FOREACH (column, &columns, link)
-		if (column->info.rows > 0)
-			list[(*count)++] = column->info;
+	TAILQ_FOREACH (table, &tables, link)
+		LIST_FOREACH (column, &table->columns, table_link)
+			if (column->info.rows > 0)
+				list[(*count)++] = column->info;
 	pthread_mutex_unlock(&lock);
 	return list;
 }

@@ -4,14 +4,13 @@
  * The backend holds its snapshot, and has read each chunk's all-visible bits together with the map page's LSN. A
  * block that is all-visible, and proved in the entry of every column, comes from the cache if every entry carries
  * that LSN: setting a bit moves it, so the bit has stayed set since the proof. Otherwise its page is visited, and
- * the cached rows stand only if the page is still all-visible and has the LSN that it had when they were copied.
- * Every other block is read from the heap. LSNs are only ever compared for equality.
+ * cached rows stand only if the page is still all-visible and has the LSN that it had when they were copied. Under
+ * the same lock, the page supplies the columns that the cache lacks. Every other block is read from the heap. LSNs
+ * are only ever compared for equality.
  */
 #include "service/cache/table_scan.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "service/service.h"
 
@@ -23,15 +22,12 @@ static uint32_t match_entries(const Scan *scan, uint32_t index)
 	uint32_t to_recheck;
 
 	chunk->from_cache = chunk->all_visible;
-	for (int column = 0; column < scan->columns; column++) {
-		const CacheEntry *entry = scan_entry(scan, index, column);
+	for (const ColumnScan *column = scan->columns; column < scan->columns + scan->column_count; column++) {
+		const CacheEntry *entry = column->pinned[index];
 
-		if (!entry) {
-			block_set_fill(&chunk->from_cache, 0);
-			return 0;
-		}
-		block_set_intersect(&chunk->from_cache, &entry->proved);
-		same_stamp &= entry->map_lsn == chunk->map_lsn;
+		if (!entry || entry->block_count != entry->rows->block_count || entry->block_count < chunk->blocks)
+			entry_intersect(entry, &chunk->from_cache);
+		same_stamp &= entry && entry->map_lsn == chunk->map_lsn;
 	}
 	if (same_stamp)
 		return 0;
@@ -40,32 +36,67 @@ static uint32_t match_entries(const Scan *scan, uint32_t index)
 	return to_recheck;
 }
 
-/* False, with the cache bypassed, if the columns cannot all be held. */
-static bool open_columns(Scan *scan, const ColumnKey *keys)
+static uint64_t blocks_lacking(const Scan *scan, const ColumnScan *column)
 {
-	scan->chunk_count = chunks_covering(scan->blocks);
-	scan->chunks = service_allocate(scan->chunk_count, sizeof(ChunkScan));
-	scan->entries = service_allocate((size_t)scan->chunk_count * scan->columns, sizeof(CacheEntry *));
-	for (int column = 0; column < scan->columns; column++) {
-		scan->cached_columns[column] =
-		    cache_open_column(&keys[column], scan->chunk_count, scan->entries + (size_t)column * scan->chunk_count);
-		if (!scan->cached_columns[column]) {
-			scan_end(scan);
-			return false;
-		}
+	uint64_t lacking = 0;
+
+	for (uint32_t index = 0; index < scan->chunk_count; index++) {
+		BlockSet cached = scan->chunks[index].all_visible;
+
+		entry_intersect(column->pinned[index], &cached);
+		lacking += block_set_size(&scan->chunks[index].all_visible) - block_set_size(&cached);
 	}
-	return true;
+	return lacking;
 }
 
-void scan_begin(Scan *scan, const DecodedScan *table, int columns, bool cache_only, JobOpened *opened,
+/*
+ * `incomplete` blocks are lacking in some column. A column that has most of those is kept: pages supply it only
+ * where they must. One choice for the whole table lets any of its blocks share a batch.
+ */
+static void choose_kept_columns(Scan *scan, uint64_t incomplete)
+{
+	int kept = 0;
+
+	for (ColumnScan *column = scan->columns; column < scan->columns + scan->column_count; column++) {
+		column->is_kept = 2 * blocks_lacking(scan, column) < incomplete;
+		kept += column->is_kept;
+	}
+	scan->has_kept_columns = kept > 0 && kept < scan->column_count;
+}
+
+static void open_columns(Scan *scan, const DecodedScan *table, JobReport *report)
+{
+	scan->chunk_count = chunks_covering(scan->blocks);
+	scan->column_count = column_keys_for(scan->job_columns);
+	scan->chunks = service_allocate(scan->chunk_count, sizeof(ChunkScan));
+	scan->columns = service_allocate(scan->column_count, sizeof(ColumnScan));
+	for (int c = 0; c < scan->column_count; c++) {
+		ColumnScan *column = &scan->columns[c];
+
+		column->pinned = service_allocate(2 * (size_t)scan->chunk_count, sizeof(CacheEntry *));
+		column->published = column->pinned + scan->chunk_count;
+		column->cached = cache_open_column(table->table, &table->keys[c], scan->chunk_count, column->pinned);
+		report->cache_was_full |= !column->cached;
+	}
+}
+
+static void count_hit(Scan *scan, bool only_kept)
+{
+	for (ColumnScan *column = scan->columns; column < scan->columns + scan->column_count; column++)
+		column->hit |= !only_kept || column->is_kept;
+}
+
+void scan_begin(Scan *scan, const DecodedScan *table, int job_columns, bool cache_only, JobOpened *opened,
                 JobReport *report)
 {
 	const BlockSet *partial = table->partial_sets;
+	uint64_t incomplete = 0;
 
-	*scan = (Scan){.blocks = table->blocks, .columns = columns, .cache_only = cache_only, .keeps_loads = true};
-	if (table->keys && table->blocks > 0 && !open_columns(scan, table->keys))
-		report->cache_was_full = true;
-	if (scan->chunk_count == 0 && !cache_only)
+	*scan =
+	    (Scan){.blocks = table->blocks, .job_columns = job_columns, .cache_only = cache_only, .keeps_loads = true};
+	if (table->keys && table->blocks > 0)
+		open_columns(scan, table, report);
+	else if (!cache_only)
 		opened->blocks_to_read += table->blocks;
 
 	for (uint32_t index = 0; index < scan->chunk_count; index++) {
@@ -82,66 +113,89 @@ void scan_begin(Scan *scan, const DecodedScan *table, int columns, bool cache_on
 		to_recheck = match_entries(scan, index);
 		visible = block_set_size(&chunk->all_visible);
 		cached = block_set_size(&chunk->from_cache);
+		chunk->is_untouched = cached == chunk->blocks;
 
+		incomplete += visible - cached - to_recheck;
 		opened->blocks_to_recheck += to_recheck;
 		opened->blocks_to_read += (cache_only ? visible : chunk->blocks) - cached - to_recheck;
 		report->cached_blocks += cached;
 		report->invisible_blocks += chunk->blocks - visible;
-		scan->hit |= cached > 0;
+		if (cached > 0)
+			count_hit(scan, false);
 	}
+	if (incomplete > 0)
+		choose_kept_columns(scan, incomplete);
 }
 
-void scan_forget_loads(Scan *scan)
+void scan_limit_loads(Scan *scan, uint64_t most)
 {
-	scan->keeps_loads = false;
-	for (ChunkScan *chunk = scan->chunks; chunk && chunk < scan->chunks + scan->chunk_count; chunk++)
-		if (chunk->loads) {
+	scan->load_count = 0;
+	for (ChunkScan *chunk = scan->chunks; chunk && chunk < scan->chunks + scan->chunk_count; chunk++) {
+		if (scan->load_count == most) {
 			free(chunk->loads);
 			chunk->loads = NULL;
-			block_set_fill(&chunk->loaded, 0);
 		}
+		for (LoadedBlock *load = chunk->loads; load && load < chunk->loads + chunk->blocks; load++) {
+			load->is_loaded &= scan->load_count < most;
+			scan->load_count += load->is_loaded;
+		}
+	}
 }
 
 void scan_end(Scan *scan)
 {
-	if (scan->chunk_count == 0)
-		return;
-	scan_forget_loads(scan);
-	for (int column = 0; column < scan->columns && scan->cached_columns[column]; column++) {
-		for (uint32_t chunk = 0; chunk < scan->chunk_count; chunk++)
-			cache_release_entry(scan_entry(scan, chunk, column));
-		cache_close_column(scan->cached_columns[column], scan->hit);
+	scan_limit_loads(scan, 0);
+	for (int c = 0; c < scan->column_count; c++) {
+		ColumnScan *column = &scan->columns[c];
+
+		for (uint32_t index = 0; index < scan->chunk_count; index++) {
+			entry_release(column->pinned[index]);
+			entry_release(column->published[index]);
+		}
+		if (column->cached)
+			cache_close_column(column->cached, column->hit);
+		free(column->pinned);
 	}
-	free(scan->entries);
+	free(scan->columns);
 	free(scan->chunks);
-	scan->chunks = NULL;
-	scan->chunk_count = 0;
+	*scan = (Scan){0};
 }
 
-/* The page LSN at which every column has the block's rows; 0 if there is none. */
-static uint64_t cached_lsn(const Scan *scan, uint32_t chunk, uint32_t block)
+/* The page LSN at which every column, or every kept one, has the block's rows; 0 if there is none. */
+static uint64_t cached_lsn(const Scan *scan, uint32_t index, uint32_t block, bool only_kept)
 {
 	uint64_t lsn = 0;
 
-	for (int column = 0; column < scan->columns; column++) {
-		const CacheEntry *entry = scan_entry(scan, chunk, column);
+	for (int c = 0; c < scan->column_count; c++) {
+		const CacheEntry *entry = scan->columns[c].pinned[index];
 
-		if (!entry || !block_set_has(&entry->proved, block) ||
-		    (column > 0 && entry->rows->blocks[block].lsn != lsn))
+		if (only_kept && !scan_column_is_kept(scan, c))
+			continue;
+		if (!entry_has(entry, block) || entry_lsn(entry, block) == 0 ||
+		    (lsn != 0 && entry_lsn(entry, block) != lsn))
 			return 0;
-		lsn = entry->rows->blocks[block].lsn;
+		lsn = entry_lsn(entry, block);
 	}
 	return lsn;
 }
 
-size_t scan_next_visits(Scan *scan, uint16_t table, BlockVisit *visits, size_t most)
+static void offer_cached_rows(const Scan *scan, uint32_t index, uint32_t block, BlockVisit *visit)
+{
+	visit->cacheable = true;
+	visit->cached_lsn = cached_lsn(scan, index, block, false);
+	visit->only_kept = visit->cached_lsn == 0 && scan->has_kept_columns;
+	if (visit->only_kept)
+		visit->cached_lsn = cached_lsn(scan, index, block, true);
+}
+
+size_t scan_next_visits(Scan *scan, BlockVisit *visits, size_t most)
 {
 	size_t count = 0;
 
 	if (scan->cache_only && scan->chunk_count == 0)
 		return 0;
 	while (count < most && scan->next_block < scan->blocks) {
-		BlockVisit visit = {.block = scan->next_block, .table = table};
+		BlockVisit visit = {.block = scan->next_block};
 
 		if (scan->chunk_count > 0) {
 			uint32_t index = visit.block / CHUNK_BLOCKS;
@@ -152,8 +206,8 @@ size_t scan_next_visits(Scan *scan, uint16_t table, BlockVisit *visits, size_t m
 				scan->next_block += block_set_next(&chunk->from_cache, block, false) - block;
 				continue;
 			}
-			visit.cacheable = block_set_has(&chunk->all_visible, block);
-			visit.cached_lsn = visit.cacheable ? cached_lsn(scan, index, block) : 0;
+			if (block_set_has(&chunk->all_visible, block))
+				offer_cached_rows(scan, index, block, &visit);
 		}
 		if (visit.cacheable || !scan->cache_only)
 			visits[count++] = visit;
@@ -162,25 +216,35 @@ size_t scan_next_visits(Scan *scan, uint16_t table, BlockVisit *visits, size_t m
 	return count;
 }
 
-static bool record_cacheable(Scan *scan, const BlockReport *found, const EngineBatch *batch, uint32_t first_row)
+/* Takes a backend's word that cached rows stand, if the LSN that it saw is theirs. */
+static bool record_recheck(Scan *scan, uint32_t index, uint32_t block, const BlockReport *found)
+{
+	ChunkScan *chunk = &scan->chunks[index];
+	bool only_kept = found->outcome == BLOCK_SUPPLEMENTED;
+
+	if (found->lsn == 0 || found->lsn != cached_lsn(scan, index, block, only_kept))
+		return false;
+	block_set_add(only_kept ? &chunk->supplemented : &chunk->from_cache, block);
+	count_hit(scan, only_kept);
+	return true;
+}
+
+static bool record_cacheable(Scan *scan, const BlockReport *found, const EngineBatch *batch, BatchPlace place)
 {
 	uint32_t index = found->block / CHUNK_BLOCKS;
 	uint32_t block = found->block % CHUNK_BLOCKS;
 	ChunkScan *chunk = index < scan->chunk_count ? &scan->chunks[index] : NULL;
 
 	if (!chunk || !block_set_has(&chunk->all_visible, block) || block_set_has(&chunk->from_cache, block) ||
-	    block_set_has(&chunk->loaded, block))
+	    block_set_has(&chunk->supplemented, block) || (chunk->loads && chunk->loads[block].is_loaded))
 		return false;
-	if (found->outcome == BLOCK_UNCHANGED) {
-		if (found->lsn == 0 || found->lsn != cached_lsn(scan, index, block))
-			return false;
-		block_set_add(&chunk->from_cache, block);
-		scan->hit = true;
-	} else if (scan->keeps_loads) {
+	if (found->outcome != BLOCK_LOADED && !record_recheck(scan, index, block, found))
+		return false;
+	if (found->outcome != BLOCK_UNCHANGED && scan->keeps_loads) {
 		if (!chunk->loads)
 			chunk->loads = service_allocate(chunk->blocks, sizeof(LoadedBlock));
-		chunk->loads[block] = (LoadedBlock){batch, found->lsn, first_row, found->rows};
-		block_set_add(&chunk->loaded, block);
+		chunk->loads[block] = (LoadedBlock){batch, found->lsn, place, found->rows, true};
+		scan->load_count++;
 	}
 	return true;
 }
@@ -194,14 +258,15 @@ static bool is_empty_and_invisible(const Scan *scan, const BlockReport *found)
 	       !block_set_has(&scan->chunks[index].all_visible, found->block % CHUNK_BLOCKS);
 }
 
-bool scan_record(Scan *scan, const BlockReport *reports, size_t count, const EngineBatch *batch, JobReport *report)
+bool scan_record(Scan *scan, const BatchHeader *header, const EngineBatch *batch, JobReport *report)
 {
-	uint32_t first_row = 0;
+	const BlockReport *reports = batch_reports(header);
+	BatchPlace place = {0};
 
-	for (const BlockReport *found = reports; found < reports + count; first_row += found->rows, found++) {
+	for (const BlockReport *found = reports; found < reports + header->reports; found++) {
 		if (found->block >= scan->next_block)
 			return false;
-		if (found->outcome != BLOCK_READ && !record_cacheable(scan, found, batch, first_row))
+		if (found->outcome != BLOCK_READ && !record_cacheable(scan, found, batch, place))
 			return false;
 		if (found->outcome == BLOCK_UNCHANGED) {
 			report->cached_blocks++;
@@ -209,46 +274,10 @@ bool scan_record(Scan *scan, const BlockReport *reports, size_t count, const Eng
 		} else
 			report->heap_blocks++;
 		report->invisible_blocks -= is_empty_and_invisible(scan, found);
-		report->cache_was_full |= found->outcome == BLOCK_LOADED && !scan->keeps_loads;
+		batch_place_advance(&place, found);
 	}
+	for (int c = 0; c < scan->job_columns; c++)
+		if (header->shapes[c].rows != scan_batch_row(scan, c, place))
+			return false;
 	return true;
-}
-
-/* Blocks that are neighbours, and all proved, are neighbours in every column's rows too. */
-static EngineStatus add_cached_stretch(const Scan *scan, uint32_t chunk, uint32_t first, uint32_t end,
-                                       EngineCall *call, EngineJob *job)
-{
-	Vector vectors[MAX_INPUT_COLUMNS];
-	uint32_t rows = 0;
-
-	for (int column = 0; column < scan->columns; column++) {
-		const ChunkRows *stored = scan_entry(scan, chunk, column)->rows;
-		uint32_t column_rows = stored->blocks[end].first_row - stored->blocks[first].first_row;
-
-		if (column > 0 && column_rows != rows) {
-			snprintf(call->error, sizeof(call->error), "cached columns disagree on the rows of a block");
-			return ENGINE_FAILED;
-		}
-		rows = column_rows;
-		if (rows > 0)
-			vectors[column] = vector_from_row(&stored->vector, stored->blocks[first].first_row);
-	}
-	return job_add_slice(job, vectors, rows);
-}
-
-EngineStatus scan_add_cached_rows(const Scan *scan, EngineCall *call, EngineJob *job)
-{
-	for (uint32_t chunk = 0; chunk < scan->chunk_count; chunk++) {
-		const BlockSet *cached = &scan->chunks[chunk].from_cache;
-
-		for (uint32_t first, end = 0; (first = block_set_next(cached, end, true)) < CHUNK_BLOCKS;) {
-			EngineStatus status;
-
-			end = block_set_next(cached, first, false);
-			status = add_cached_stretch(scan, chunk, first, end, call, job);
-			if (status != ENGINE_OK)
-				return status;
-		}
-	}
-	return ENGINE_OK;
 }

@@ -1,60 +1,98 @@
-/* One job's scan of one table: which blocks the cache supplies, which the backends visit, and what they found. */
+/*
+ * One job's scan of one table. table_scan.c decides which blocks the cache supplies and which the backends visit,
+ * and records what they found; slices.c gives the job its rows; publish.c updates the cache.
+ */
 #ifndef GPUCOUNT_SERVICE_CACHE_TABLE_SCAN_H
 #define GPUCOUNT_SERVICE_CACHE_TABLE_SCAN_H
 
 #include "engine/job.h"
-#include "protocol/decode.h"
+#include "protocol/messages.h"
 #include "service/cache/store.h"
+
+/* A position in a batch. The kept columns have no rows for supplemented blocks, so they are counted apart. */
+typedef struct BatchPlace {
+	uint32_t row;
+	uint32_t kept_row;
+} BatchPlace;
 
 /* Where the rows of a block that may be cached arrived. */
 typedef struct LoadedBlock {
 	const EngineBatch *batch; /* NULL for a batch without rows */
 	uint64_t lsn;
-	uint32_t first_row;
-	uint32_t rows;
+	BatchPlace place;
+	uint16_t rows;
+	bool is_loaded;
 } LoadedBlock;
 
 typedef struct ChunkScan {
 	uint64_t map_lsn;
 	uint32_t blocks;
-	LoadedBlock *loads; /* by block; NULL until the first */
+	bool is_untouched;  /* every block comes from the cache, with no visit */
+	LoadedBlock *loads; /* by block, of the batches that the job still has; NULL if there are none */
 	BlockSet all_visible;
-	BlockSet from_cache;
-	BlockSet loaded;
+	BlockSet from_cache;   /* in every column */
+	BlockSet supplemented; /* from the cache in the kept columns, and from the page in the others */
 } ChunkScan;
+
+typedef struct ColumnScan {
+	CachedColumn *cached;   /* NULL if it could not be held: it is then read, and not cached */
+	CacheEntry **pinned;    /* by chunk: the entries as the scan found them */
+	CacheEntry **published; /* and as it last made them */
+	bool is_kept;           /* as in VisitList */
+	bool hit;
+} ColumnScan;
 
 typedef struct Scan {
 	uint32_t blocks;
 	uint32_t next_block;  /* to hand out */
 	uint32_t chunk_count; /* 0 when the cache is bypassed */
-	int columns;
+	int job_columns;
+	int column_count; /* in the cache: as many, or one without values; 0 when the cache is bypassed */
 	bool cache_only;
+	bool has_kept_columns;
 	bool keeps_loads;
-	bool hit;
+	uint64_t load_count; /* in its chunks' `loads` */
 	ChunkScan *chunks;
-	CacheEntry **entries; /* column by column */
-	CachedColumn *cached_columns[MAX_INPUT_COLUMNS];
+	ColumnScan *columns;
 } Scan;
 
-static inline CacheEntry *scan_entry(const Scan *scan, uint32_t chunk, int column)
+static inline bool scan_column_is_kept(const Scan *scan, int column)
 {
-	return scan->entries[(size_t)column * scan->chunk_count + chunk];
+	return scan->has_kept_columns && scan->columns[column].is_kept;
+}
+
+static inline uint32_t scan_batch_row(const Scan *scan, int column, BatchPlace place)
+{
+	return scan_column_is_kept(scan, column) ? place.kept_row : place.row;
+}
+
+static inline void batch_place_advance(BatchPlace *place, const BlockReport *report)
+{
+	place->row += report->rows;
+	place->kept_row += report->outcome == BLOCK_SUPPLEMENTED ? 0 : report->rows;
 }
 
 /* Adds the table's blocks to `opened` and `report`. */
-void scan_begin(Scan *scan, const DecodedScan *table, int columns, bool cache_only, JobOpened *opened,
+void scan_begin(Scan *scan, const DecodedScan *table, int job_columns, bool cache_only, JobOpened *opened,
                 JobReport *report);
 void scan_end(Scan *scan);
 
 /* Returns how many visits it wrote; 0 when all have been handed out. */
-size_t scan_next_visits(Scan *scan, uint16_t table, BlockVisit *visits, size_t most);
-/* False if a report makes no sense. */
-bool scan_record(Scan *scan, const BlockReport *reports, size_t count, const EngineBatch *batch, JobReport *report);
-/* The batches are about to be freed, so nothing that arrived in them can be cached. */
-void scan_forget_loads(Scan *scan);
+size_t scan_next_visits(Scan *scan, BlockVisit *visits, size_t most);
+/* Takes a batch's reports. False if they make no sense, or do not match its columns. */
+bool scan_record(Scan *scan, const BatchHeader *header, const EngineBatch *batch, JobReport *report);
+/* Forgets the loaded blocks but for that many, the first ones, so that the others will not be cached. */
+void scan_limit_loads(Scan *scan, uint64_t most);
 
-/* Once every block is accounted for: gives the job the cached rows, and then updates the cache. */
-EngineStatus scan_add_cached_rows(const Scan *scan, EngineCall *call, EngineJob *job);
-EngineStatus scan_publish(const Scan *scan, EngineCall *call, JobReport *report);
+/* Lends the job a recorded batch's rows, with cached values for the columns that its blocks did not supply. */
+EngineStatus scan_add_batch_rows(const Scan *scan, const BatchHeader *header, const EngineBatch *batch,
+                                 EngineCall *call, EngineJob *job);
+/* Once every block is accounted for: lends it the rows that come wholly from the cache, and may pass its filter. */
+EngineStatus scan_add_cached_rows(const Scan *scan, EngineCall *call, EngineJob *job, JobReport *report);
+
+/* Caches the blocks loaded so far, and forgets where they arrived, so that their batches can be freed. */
+EngineStatus scan_publish_loads(Scan *scan, EngineCall *call, JobReport *report);
+/* At the job's end: the same, and gives the scan's stamp to the blocks that it found unchanged. */
+EngineStatus scan_publish(Scan *scan, EngineCall *call, JobReport *report);
 
 #endif

@@ -1,0 +1,112 @@
+/*
+ * The parts of the protocol that concern heap tables: the leader describes each scan, the service hands out visits
+ * to blocks, and feeders report what they found. docs/cache.md gives the rule that these serve.
+ */
+#ifndef GPUCOUNT_PROTOCOL_TABLE_SCANS_H
+#define GPUCOUNT_PROTOCOL_TABLE_SCANS_H
+
+#include "protocol/block_set.h"
+#include "protocol/reader.h"
+
+#define MAX_JOB_TABLES UINT16_MAX
+/* In one list of visits, and in one batch's reports. */
+#define MAX_BATCH_BLOCKS 4096
+/* A terabyte of heap, over all tables of a job. */
+#define MAX_CACHED_CHUNKS 4096
+
+typedef struct TableId {
+	uint32_t database;
+	uint32_t relation;
+} TableId;
+
+/* A table's present storage. It is zeroed past the end of the path, so it compares as bytes. */
+typedef struct TableKey {
+	TableId id;
+	uint32_t file;
+	char path[76]; /* of the file's first segment, from the data directory */
+} TableKey;
+
+/* All that a column's cached rows depend on, besides its table's pages. It too compares as bytes. */
+typedef struct ColumnKey {
+	uint32_t type;
+	int16_t attnum;
+	uint16_t has_missing;
+	int64_t missing;
+} ColumnKey;
+
+/* A job without columns caches how many rows each block has, as a column of this number that has no values. */
+#define ROW_COUNT_ATTNUM 0
+
+static inline int column_keys_for(int job_columns)
+{
+	return job_columns > 0 ? job_columns : 1;
+}
+
+/*
+ * With `cached`, it is followed by a TableKey, column_keys_for() ColumnKeys, a ChunkStamp per chunk, and a BlockSet
+ * of the all-visible blocks for each stamp that is `partial`.
+ */
+typedef struct TableScan {
+	uint32_t blocks;
+	uint32_t cached;
+} TableScan;
+
+typedef struct ChunkStamp {
+	uint64_t map_lsn; /* 0: no block counts as all-visible */
+	uint64_t partial; /* else every block is all-visible */
+} ChunkStamp;
+
+/*
+ * It is followed by that many BlockVisits, and then a byte per column that is 1 for the table's "kept" columns:
+ * those that the cache mostly has, while it lacks the others. They are the same in every list of one table.
+ */
+typedef struct VisitList {
+	uint32_t table;
+	uint32_t visits;
+} VisitList;
+
+typedef struct BlockVisit {
+	uint64_t cached_lsn; /* if nonzero, and the page is all-visible with this LSN, the cached rows stand */
+	uint32_t block;
+	uint16_t cacheable;
+	uint16_t only_kept; /* the cached rows are of the kept columns only, so the page must supply the others */
+} BlockVisit;
+
+typedef enum BlockOutcome {
+	BLOCK_UNCHANGED,    /* the cached rows stand; the batch has none for it */
+	BLOCK_SUPPLEMENTED, /* they stand for the kept columns; the batch has the others, which may be cached */
+	BLOCK_LOADED,       /* all-visible, so its rows may be cached */
+	BLOCK_READ,         /* its rows hold for this snapshot only */
+} BlockOutcome;
+
+typedef struct BlockReport {
+	uint64_t lsn;
+	uint32_t block;
+	uint16_t rows;
+	uint16_t outcome;
+} BlockReport;
+
+typedef struct CachedColumnInfo {
+	TableId table;
+	uint32_t file;
+	ColumnKey key;
+	uint64_t rows;
+	uint64_t bytes;
+	uint64_t hits;
+} CachedColumnInfo;
+
+/* One table of a MESSAGE_OPEN, pointing into its body. The pointers are NULL unless it is cached. */
+typedef struct DecodedScan {
+	uint32_t blocks;
+	const TableKey *table;
+	const ColumnKey *keys;
+	const ChunkStamp *stamps;
+	const BlockSet *partial_sets;
+} DecodedScan;
+
+/* False if the body ends too soon or makes no sense. */
+bool read_table_scan(Reader *reader, int job_columns, DecodedScan *table);
+/* Whether these could be the reports of a batch with that many rows. */
+bool block_reports_are_valid(const BlockReport *reports, size_t count, uint32_t rows);
+
+#endif
