@@ -1,3 +1,4 @@
+/* Non-blocking socket calls, waiting on the latch between them so that interrupts are served. */
 #include "postgres.h"
 
 #include <sched.h>

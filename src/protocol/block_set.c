@@ -1,3 +1,4 @@
+/* Set operations a word at a time, with a short cut for a full chunk. */
 #include "protocol/block_set.h"
 
 #include <string.h>

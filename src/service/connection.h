@@ -1,3 +1,4 @@
+/* Serves one backend, from the greeting until it hangs up. */
 #ifndef GPUCOUNT_SERVICE_CONNECTION_H
 #define GPUCOUNT_SERVICE_CONNECTION_H
 

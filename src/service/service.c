@@ -1,3 +1,4 @@
+/* Logging, allocation and the clock, for all of the service. */
 #include "service/service.h"
 
 #include <stdarg.h>

@@ -1,3 +1,4 @@
+/* One shared memory file, cut into slots that connections lease. */
 #include "service/staging.h"
 
 #include <pthread.h>
