@@ -14,6 +14,7 @@
 #include "nodes/plannodes.h"
 #include "storage/bufmgr.h"
 #include "utils/acl.h"
+#include "utils/guc.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/wait_event.h"
@@ -21,6 +22,19 @@
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#define add_disabled_nodes(path, child) ((path)->disabled_nodes += (child)->disabled_nodes)
+#define has_disabled_nodes(path) ((path)->disabled_nodes > 0)
+#define executor_run_to_end(query) ExecutorRun(query, ForwardScanDirection, 0)
+#else
+/* A disabled node shows in its cost. */
+#define add_disabled_nodes(path, child) ((void)0)
+#define has_disabled_nodes(path) false
+#define executor_run_to_end(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#endif
+
+/* The flag came with a minor release. */
+#ifndef GUC_ALLOW_IN_PARALLEL
+#define GUC_ALLOW_IN_PARALLEL 0
 #endif
 
 #if PG_VERSION_NUM >= 170000

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "api/frame.h"
@@ -26,15 +27,28 @@ static void *state_argument(FunctionCallInfo fcinfo, int index)
 	return PG_ARGISNULL(index) ? NULL : PG_GETARG_POINTER(index);
 }
 
+/*
+ * The type of the values, from the function's declaration, which names one. The call's expression would not do:
+ * Citus calls an aggregate's functions without any.
+ */
+static Oid value_type(FmgrInfo *info)
+{
+	if (!info->fn_extra) {
+		Oid *types;
+		int count;
+
+		get_func_signature(info->fn_oid, &types, &count);
+		if (count != 2)
+			elog(ERROR, "gpucount aggregate function %u is declared without a value", info->fn_oid);
+		info->fn_extra = memcpy(MemoryContextAlloc(info->fn_mcxt, sizeof(Oid)), &types[1], sizeof(Oid));
+		pfree(types);
+	}
+	return *(Oid *)info->fn_extra;
+}
+
 static int64 value_argument(FunctionCallInfo fcinfo)
 {
-	FmgrInfo *info = fcinfo->flinfo;
-
-	if (!info->fn_extra) {
-		info->fn_extra = MemoryContextAlloc(info->fn_mcxt, sizeof(int));
-		*(int *)info->fn_extra = countable_width(getBaseType(get_fn_expr_argtype(info, 1)));
-	}
-	return datum_to_integer(PG_GETARG_DATUM(1), *(int *)info->fn_extra);
+	return datum_to_integer(PG_GETARG_DATUM(1), countable_width(value_type(fcinfo->flinfo)));
 }
 
 PG_FUNCTION_INFO_V1(gpucount_add);
@@ -151,7 +165,7 @@ static Datum list_values(FunctionCallInfo fcinfo, bool modes_only)
 
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
-	integer_array_begin(&array, get_fn_expr_argtype(fcinfo->flinfo, 1));
+	integer_array_begin(&array, value_type(fcinfo->flinfo));
 	if (frame_argument(fcinfo)) {
 		size_t count;
 		const int64 *values = frame_values(frame_argument(fcinfo), modes_only, &count);

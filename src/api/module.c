@@ -7,14 +7,21 @@
 #include "utils/guc.h"
 
 #include "client/settings.h"
+#include "compat.h"
 #include "executor/count_plan.h"
-#include "planner/shards.h"
 #include "protocol/messages.h"
 
 PG_MODULE_MAGIC;
 
 /* docs/performance.md has the measurement. */
 #define BREAK_EVEN_ROWS 10000
+
+/*
+ * Defining a setting applies the value that was given before the library loaded. If it loads in a parallel query,
+ * PostgreSQL refuses that without this flag, and the value is lost.
+ */
+#define ANY_SETTING GUC_ALLOW_IN_PARALLEL
+#define SESSION_SETTING (ANY_SETTING | GUC_EXPLAIN)
 
 PGDLLEXPORT void _PG_init(void);
 
@@ -33,7 +40,8 @@ static bool check_memory_limit(int *kilobytes, void **extra, GucSource source)
 
 static void define_switch(const char *name, const char *description, bool *setting)
 {
-	DefineCustomBoolVariable(name, description, NULL, setting, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable(name, description, NULL, setting, true, PGC_USERSET, SESSION_SETTING, NULL, NULL,
+	                         NULL);
 }
 
 void _PG_init(void)
@@ -46,23 +54,24 @@ void _PG_init(void)
 	DefineCustomIntVariable(
 	    "gpucount.min_rows", "Keeps smaller inputs in the backend, and smaller plain queries with PostgreSQL.",
 	    "0 sends everything that is supported to the service, whatever it costs.", &settings.min_rows,
-	    BREAK_EVEN_ROWS, 0, INT_MAX, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	    BREAK_EVEN_ROWS, 0, INT_MAX, PGC_USERSET, SESSION_SETTING, NULL, NULL, NULL);
 	DefineCustomEnumVariable("gpucount.engine", "Chooses the engine of the service.",
 	                         "A change restarts the service and empties the cache.", &settings.engine,
-	                         ENGINE_CHOICE_AUTO, engine_choices, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	                         ENGINE_CHOICE_AUTO, engine_choices, PGC_SIGHUP, ANY_SETTING, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpucount.device", "Chooses the GPU, by its CUDA number.",
 	                        "A change restarts the service and empties the cache.", &settings.device, 0, 0, INT_MAX,
-	                        PGC_SIGHUP, 0, NULL, NULL, NULL);
+	                        PGC_SIGHUP, ANY_SETTING, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpucount.memory_limit", "Bounds what the engine holds, cache and work together.",
 	                        "0 is 80% of the GPU's free memory, or 1 GB on the CPU.", &settings.memory_limit_kb, 0,
-	                        0, INT_MAX, PGC_SIGHUP, GUC_UNIT_KB, check_memory_limit, NULL, NULL);
+	                        0, INT_MAX, PGC_SIGHUP, ANY_SETTING | GUC_UNIT_KB, check_memory_limit, NULL, NULL);
+#ifdef GPUCOUNT_TEST_HOOKS
 	DefineCustomIntVariable("gpucount.test_pause_lock",
 	                        "For tests: waits for advisory locks with this first key between the steps of a scan.",
 	                        NULL, &settings.test_pause_lock, 0, 0, INT_MAX, PGC_SUSET,
-	                        GUC_NOT_IN_SAMPLE | GUC_NO_SHOW_ALL, NULL, NULL, NULL);
+	                        ANY_SETTING | GUC_NOT_IN_SAMPLE | GUC_NO_SHOW_ALL, NULL, NULL, NULL);
+#endif
 	MarkGUCPrefixReserved("gpucount");
 	install_planner_hooks();
-	install_shard_hooks();
 }
 
 /* The planner asks a transition function's support function for its cost, which loads this library in time. */

@@ -1,3 +1,4 @@
+/* See source.h. */
 #include "postgres.h"
 
 #include "access/relation.h"
@@ -133,6 +134,11 @@ static char *column_list(List *columns, ListStyle style)
 			appendStringInfo(&list, "%s AS c%d", name, index);
 	}
 	return list.data;
+}
+
+char *scanning_query(Relation source, List *columns)
+{
+	return psprintf("SELECT %s FROM %s", column_list(columns, STORED_AS_NUMBERED), quoted_name_of(source));
 }
 
 char *counting_query(Relation source, List *columns)

@@ -22,6 +22,9 @@ typedef struct SourceColumn {
 
 SourceColumn *source_column(Relation source, NullableDatum name, ColumnTypes types);
 
+/* A query for the rows of a list of SourceColumns. */
+char *scanning_query(Relation source, List *columns);
+
 /* The query that count_call.h describes, over a list of SourceColumns. */
 char *counting_query(Relation source, List *columns);
 

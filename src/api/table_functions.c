@@ -22,7 +22,8 @@ static Datum count_table(FunctionCallInfo fcinfo, Operation operation, ColumnTyp
 		columns = lappend(columns, column);
 		any_virtual |= column->is_virtual;
 	}
-	call.parts = any_virtual ? NIL : parts_to_count_apart(RelationGetRelid(source));
+	call.parts =
+	    any_virtual ? NIL : parts_to_count_apart(RelationGetRelid(source), scanning_query(source, columns));
 	count_call_run(&call, call.parts ? counting_query_with_arms(source, columns, list_length(call.parts))
 	                                 : counting_query(source, columns));
 	relation_close(source, NoLock);

@@ -8,6 +8,7 @@
 #include "client/job_client.h"
 #include "client/elapsed.h"
 #include "client/settings.h"
+#include "client/spill_log.h"
 
 #define FIRST_CAPACITY 512
 
@@ -323,6 +324,7 @@ void client_finish(JobClient *client, uint64 worker_batches, ResultStore **store
 	facts->total_milliseconds = milliseconds_since(client->start);
 	if (!facts->cache_note)
 		facts->cache_note = partial_cache_note(&facts->report);
+	log_spill(facts->report.spilled_bytes);
 	last_job = *facts;
 	MemoryContextDelete(client->context);
 }

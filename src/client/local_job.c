@@ -1,3 +1,4 @@
+/* Runs a job on the CPU engine inside the backend, in palloc'd memory and without threads. */
 #include "postgres.h"
 
 #include "miscadmin.h"
@@ -14,6 +15,7 @@ struct LocalJob {
 	EngineJob work;
 	EngineCall call;
 	const JobData *data;
+	ErrorData *interrupt; /* raised while the engine ran */
 	MemoryContextCallback on_reset;
 };
 
@@ -36,14 +38,35 @@ static bool reserve(void *context, size_t bytes)
 
 static void unreserve(void *context, size_t bytes) {}
 
-/* The engine unwinds by itself; the interrupt is then raised outside it. */
-static bool interrupt_is_pending(void *context)
+/*
+ * Only PostgreSQL knows which interrupts end a query, so it gets to process them all. An error must not jump across
+ * the engine: it is kept until the engine has unwound by itself.
+ */
+static bool was_interrupted(void *context)
 {
-	return (QueryCancelPending || ProcDiePending) && INTERRUPTS_CAN_BE_PROCESSED();
+	LocalJob *job = context;
+	MemoryContext caller = CurrentMemoryContext;
+
+	if (job->interrupt || !INTERRUPTS_PENDING_CONDITION())
+		return job->interrupt != NULL;
+	PG_TRY();
+	{
+		CHECK_FOR_INTERRUPTS();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		job->interrupt = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	return job->interrupt != NULL;
 }
 
 static void check(const LocalJob *job, EngineStatus status)
 {
+	if (job->interrupt)
+		ReThrowError(job->interrupt);
 	if (status != ENGINE_OK)
 		raise_engine_failure(status, job->call.error);
 }
@@ -64,7 +87,8 @@ LocalJob *local_job_create(const JobSpec *spec, const JobData *data)
 	job_init(&job->work, engine, spec);
 	job->work.data = *data;
 	job->data = data;
-	job->call.cancelled = interrupt_is_pending;
+	job->call.cancelled = was_interrupted;
+	job->call.context = job;
 	job->work.spill.file_limit = temporary_file_limit();
 	ReserveExternalFD();
 	job->on_reset = (MemoryContextCallback){.func = close_spill, .arg = &job->work.spill};
@@ -108,4 +132,5 @@ void local_job_answer(LocalJob *job, int pass, ResultStore *store, JobReport *re
 	drain(job, &answer, store);
 	job_answer_release(&answer);
 	report->strategies = job->call.strategies;
+	report->spilled_bytes = job->work.spill.file_bytes;
 }

@@ -1,10 +1,16 @@
+/* See count_call.h. */
 #include "postgres.h"
 
-#include "executor/spi.h"
+#include "executor/executor.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+#include "utils/memutils.h"
 
 #include "client/job_client.h"
+#include "compat.h"
 #include "feed/slots.h"
 #include "executor/count_call.h"
+#include "planner/shards.h"
 
 /* Feeds (tuple, count) rows to a weighted job. */
 typedef struct Merger {
@@ -23,6 +29,13 @@ static ParamExternData *fetch_no_parameter(ParamListInfo parameters, int id, boo
 CountCall *count_call_of(ParamListInfo parameters)
 {
 	return parameters && parameters->paramFetch == fetch_no_parameter ? parameters->paramFetchArg : NULL;
+}
+
+void raise_call_rerouted(void)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+	        errmsg("another extension has changed how this function's query runs"),
+	        errhint("Set gpucount.enable to off for this call."));
 }
 
 static void start_merging(DestReceiver *receiver, int operation, TupleDesc description)
@@ -59,21 +72,47 @@ static bool merge_row(TupleTableSlot *slot, DestReceiver *receiver)
 
 static void do_nothing(DestReceiver *receiver) {}
 
+Query *analyze_own_query(const char *text)
+{
+	RawStmt *statement = linitial_node(RawStmt, pg_parse_query(text));
+
+	return linitial_node(Query, pg_analyze_and_rewrite_fixedparams(statement, text, NULL, 0, NULL));
+}
+
+/* Not through SPI, which offers no step between parsing and planning at which to turn the arms. */
+static void run_query(const CountCall *call, const char *text, ParamListInfo parameters, DestReceiver *receiver)
+{
+	Query *query = analyze_own_query(text);
+	PlannedStmt *planned = call->parts ? plan_over_parts(query, text, parameters, call->parts)
+	                                   : pg_plan_query(query, text, CURSOR_OPT_PARALLEL_OK, parameters);
+	QueryDesc *running;
+
+	/* A view can say FOR UPDATE. */
+	if (!CommandIsReadOnly(planned))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		        errmsg("%s is not allowed in a non-volatile function", CreateCommandName((Node *)planned)));
+	running = CreateQueryDesc(planned, text, GetActiveSnapshot(), InvalidSnapshot, receiver, parameters, NULL, 0);
+	ExecutorStart(running, 0);
+	executor_run_to_end(running);
+	ExecutorFinish(running);
+	ExecutorEnd(running);
+	FreeQueryDesc(running);
+}
+
 void count_call_run(CountCall *call, const char *query)
 {
 	Merger merger = {{merge_row, start_merging, do_nothing, do_nothing, DestTuplestore}, call};
-	SPIExecuteOptions options = {.params = makeParamList(0), .read_only = true, .dest = &merger.receiver};
-	int status;
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "gpucount call", ALLOCSET_DEFAULT_SIZES);
+	ParamListInfo parameters = makeParamList(0);
 
-	options.params->paramFetch = fetch_no_parameter;
-	options.params->paramFetchArg = call;
-	call->context = CurrentMemoryContext;
-
-	SPI_connect();
-	status = SPI_execute_extended(query, &options);
-	if (status < 0)
-		elog(ERROR, "could not run \"%s\": %s", query, SPI_result_code_string(status));
-	SPI_finish();
+	parameters->paramFetch = fetch_no_parameter;
+	parameters->paramFetchArg = call;
+	call->context = MemoryContextSwitchTo(scratch);
+	run_query(call, query, parameters, &merger.receiver);
+	MemoryContextSwitchTo(call->context);
+	MemoryContextDelete(scratch);
+	if (call->served && merger.client)
+		raise_call_rerouted();
 	if (!call->served && !call->cache_only)
 		client_finish(merging_client(&merger), 0, &call->store);
 }

@@ -12,7 +12,7 @@
 #define GPUCOUNT_EXECUTOR_COUNT_CALL_H
 
 #include "nodes/params.h"
-#include "nodes/pg_list.h"
+#include "nodes/parsenodes.h"
 
 #include "client/result_store.h"
 #include "program/request.h"
@@ -31,7 +31,13 @@ typedef struct CountCall {
 /* The store is made in the current memory context. */
 void count_call_run(CountCall *call, const char *query);
 
+/* Parses and rewrites a SELECT that gpucount has written. */
+Query *analyze_own_query(const char *text);
+
 /* NULL for the parameters of any other query. */
 CountCall *count_call_of(ParamListInfo parameters);
+
+/* For a node that has lost its call or would serve it twice, and for rows that come from beside the node. */
+void raise_call_rerouted(void);
 
 #endif

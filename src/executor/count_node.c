@@ -1,10 +1,8 @@
 /* GpuCount: runs the whole job when its first row is asked for, so that the service never waits for a cursor. */
 #include "postgres.h"
 
-#include "catalog/objectaccess.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "compat.h"
@@ -14,6 +12,7 @@
 #include "executor/count_call.h"
 #include "executor/count_node.h"
 #include "executor/feed_node.h"
+#include "executor/scroll.h"
 
 typedef struct CountState {
 	CustomScanState node;
@@ -23,29 +22,24 @@ typedef struct CountState {
 	Answer answer;
 	JobFacts facts; /* of the latest job */
 	bool counted;
+	ScrollBuffer *scroll; /* NULL unless the rows may be read backward */
 } CountState;
-
-void check_may_execute(Oid aggregate)
-{
-	AclResult result = function_aclcheck(aggregate, GetUserId());
-
-	if (result != ACLCHECK_OK)
-		aclcheck_error(result, OBJECT_AGGREGATE, get_func_name(aggregate));
-	InvokeFunctionExecuteHook(aggregate);
-}
 
 static void begin_count(CustomScanState *node, EState *estate, int flags)
 {
 	CountState *state = (CountState *)node;
 	CustomScan *scan = (CustomScan *)node->ss.ps.plan;
+	int feed_flags = flags & ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK);
+	ListCell *cell;
 
 	state->plan = unpack_private(scan->custom_private, PRIVATE_PLAN, NULL);
 	state->run_time = ExecInitExprList(scan->custom_exprs, &node->ss.ps);
 	state->results = AllocSetContextCreate(CurrentMemoryContext, "gpucount results", ALLOCSET_DEFAULT_SIZES);
-	for (int o = 0; o < state->plan->outputs; o++)
-		check_may_execute(state->plan->output[o].aggregate);
-	outerPlanState(node) =
-	    ExecInitNode(outerPlan(scan), estate, flags & ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK));
+	state->scroll = flags & EXEC_FLAG_BACKWARD ? scroll_create(&node->ss.ps) : NULL;
+	outerPlanState(node) = ExecInitNode(outerPlan(scan), estate, feed_flags);
+	innerPlanState(node) = ExecInitNode(innerPlan(scan), estate, feed_flags);
+	foreach (cell, (List *)llast(scan->custom_private))
+		check_may_execute(lfirst_oid(cell));
 }
 
 static void find_buckets(CountState *state, JobClient *client, uint64 worker_batches, ResultStore **stores)
@@ -73,7 +67,7 @@ void run_count_job(PlanState *node, const JobSpec *spec, MemoryContext store_con
 	client->data.boundaries = resolve_conditions(plan, state->run_time, node->ps_ExprContext, &client->spec);
 	/* Nodes below expect to run in the query's own context. */
 	MemoryContextSwitchTo(node->state->es_query_cxt);
-	worker_batches = run_feed(outerPlanState(node), client, spec->passes == 0);
+	worker_batches = run_feeds(node, client, spec->passes == 0);
 	MemoryContextSwitchTo(store_context);
 	if (spec->probes > 0)
 		find_buckets(state, client, worker_batches, stores);
@@ -94,6 +88,8 @@ static void run_job(CountState *state)
 	if (state->plan->serves_call) {
 		CountCall *call = count_call_of(node->state->es_param_list_info);
 
+		if (!call || call->served)
+			raise_call_rerouted();
 		run_count_job(node, &state->plan->spec, call->context, &call->store);
 		call->served = true;
 	} else {
@@ -134,26 +130,45 @@ TupleTableSlot *next_qualifying_row(ScanState *node, ExecScanAccessMtd next)
 	}
 }
 
+static TupleTableSlot *next_forward(PlanState *node)
+{
+	return next_qualifying_row((ScanState *)node, next_group);
+}
+
 static TupleTableSlot *exec_count(CustomScanState *node)
 {
-	return next_qualifying_row(&node->ss, next_group);
+	ScrollBuffer *scroll = ((CountState *)node)->scroll;
+
+	return scroll ? scroll_next(scroll, &node->ss.ps, next_forward) : next_forward(&node->ss.ps);
+}
+
+static void forget_rows(CountState *state)
+{
+	if (state->scroll)
+		scroll_forget(state->scroll);
+	answer_end(&state->answer);
 }
 
 static void end_count(CustomScanState *node)
 {
-	answer_end(&((CountState *)node)->answer);
+	forget_rows((CountState *)node);
 	ExecEndNode(outerPlanState(node));
+	ExecEndNode(innerPlanState(node));
 }
 
 static void rescan_count(CustomScanState *node)
 {
 	CountState *state = (CountState *)node;
 
-	answer_end(&state->answer);
+	if (state->scroll && !node->ss.ps.chgParam && scroll_rewind(state->scroll))
+		return;
+	forget_rows(state);
 	MemoryContextReset(state->results);
 	state->counted = false;
 	/* At once, even with changed parameters: a Gather that is passed over would never get to it. */
 	ExecReScan(outerPlanState(node));
+	if (innerPlanState(node))
+		ExecReScan(innerPlanState(node));
 	ExecScanReScan(&node->ss);
 }
 
@@ -170,6 +185,8 @@ static void explain_count(CustomScanState *node, List *ancestors, ExplainState *
 	ExplainPropertyText("Strategy", describe_strategies(report), es);
 	ExplainPropertyUInteger("Cached Blocks", NULL, report->cached_blocks, es);
 	ExplainPropertyUInteger("Rechecked Blocks", NULL, report->rechecked_blocks, es);
+	if (report->skipped_blocks > 0)
+		ExplainPropertyUInteger("Skipped Blocks", NULL, report->skipped_blocks, es);
 	ExplainPropertyUInteger("Heap Blocks", NULL, report->heap_blocks, es);
 	if (facts->cache_note)
 		ExplainPropertyText("Cache Note", facts->cache_note, es);

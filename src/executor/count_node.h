@@ -6,13 +6,12 @@
 
 #include "client/result_store.h"
 #include "executor/count_plan.h"
+#include "executor/privileges.h"
 
 const CountPlan *count_node_plan(const PlanState *node);
 /* Runs a GpuCount node's feed for a job with its plan's columns, conditions and probes. */
 void run_count_job(PlanState *node, const JobSpec *spec, MemoryContext store_context, ResultStore **stores);
 
-/* The stock Agg node does this, and ours take its place. */
-void check_may_execute(Oid aggregate);
 /*
  * In place of ExecScan(). While a concurrently updated row is rechecked, older minor releases of that take any scan
  * without a relation for a pushed-down join, and never ask it for rows.

@@ -33,7 +33,16 @@ typedef struct FeedState {
 
 static bool reads_heap(const FeedState *feed)
 {
-	return feed->plan->obstacle == NO_OBSTACLE;
+	return outerPlan(feed->node.ss.ps.plan) == NULL;
+}
+
+/* As a stock scan does when it starts, whether or not it will be asked for a row. */
+static void check_is_populated(Relation relation, int flags)
+{
+	if (!(flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) && !RelationIsScannable(relation))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("materialized view \"%s\" has not been populated", RelationGetRelationName(relation)),
+		        errhint("Use the REFRESH MATERIALIZED VIEW command."));
 }
 
 static void begin_feed(CustomScanState *node, EState *estate, int flags)
@@ -46,9 +55,11 @@ static void begin_feed(CustomScanState *node, EState *estate, int flags)
 	feed->planned = unpack_private(scan->custom_private, PRIVATE_TABLES, &bytes);
 	feed->table_count = (int)(bytes / sizeof(PlannedTable));
 	feed->tables = palloc(feed->table_count * sizeof(HeapTable));
-	for (int t = 0; t < feed->table_count; t++)
+	for (int t = 0; t < feed->table_count; t++) {
 		heap_table_open(&feed->tables[t], feed->planned[t].relation, feed->planned[t].attnums,
 		                feed->plan->spec.columns);
+		check_is_populated(feed->tables[t].relation, flags);
+	}
 	outerPlanState(node) = ExecInitNode(outerPlan(scan), estate, flags);
 }
 
@@ -150,10 +161,9 @@ static Node *create_feed_state(CustomScan *scan)
 const CustomScanMethods feed_scan_methods = {"GpuCountFeed", create_feed_state};
 
 /* Returns the work that is left for the heap reader, in blocks. */
-static double open_heap_job(FeedState *feed, bool cache_only)
+static double open_heap_job(FeedState *feed, JobClient *client, double other_rows, bool cache_only)
 {
 	Snapshot snapshot = feed->node.ss.ps.state->es_snapshot;
-	JobClient *client = feed->client;
 	StringInfoData scans;
 	double blocks = 0;
 
@@ -166,7 +176,7 @@ static double open_heap_job(FeedState *feed, bool cache_only)
 			feed->tables[t].blocks = 0;
 		blocks += feed->tables[t].blocks;
 	}
-	client->expected_rows = blocks * feed->plan->expected_rows;
+	client->expected_rows = blocks * feed->plan->expected_rows + other_rows;
 	initStringInfo(&scans);
 	client->facts.cache_note = describe_table_scans(feed->tables, feed->table_count, snapshot, &scans);
 	if (client_open(client, feed->table_count, &scans, cache_only))
@@ -179,47 +189,65 @@ static double open_heap_job(FeedState *feed, bool cache_only)
 	return blocks;
 }
 
-/* Gather starts its workers when it first runs, so running the feed directly spares them. */
-static uint64 gather_feed(FeedState *feed, GatherState *gather)
+static FeedState *feed_in(PlanState *branch)
 {
+	return (FeedState *)(IsA(branch, GatherState) ? outerPlanState(branch) : branch);
+}
+
+/*
+ * Runs a feed, and returns the batches that workers sent. Gather starts its workers when it first runs, so running
+ * the feed directly spares them.
+ */
+static uint64 run_branch(PlanState *branch, JobClient *client, bool with_workers)
+{
+	FeedState *feed = feed_in(branch);
+
+	feed->client = client;
+	if (!with_workers || !IsA(branch, GatherState) || !client->link) {
+		/* Parallel scans that have run keep their shared state, and only Gather can reset it. */
+		if (feed->ran_in_parallel && !reads_heap(feed))
+			raise_service_lost();
+		ExecProcNode(&feed->node.ss.ps);
+		return 0;
+	}
 	feed->shared = NULL;
-	ExecProcNode(&gather->ps);
-	feed->client->facts.workers = gather->nworkers_launched;
+	ExecProcNode(branch);
+	client->facts.workers = Max(client->facts.workers, ((GatherState *)branch)->nworkers_launched);
 	return feed->shared ? pg_atomic_read_u64(&feed->shared->batches) : 0;
 }
 
-static uint64 feed_heap_job(FeedState *feed, GatherState *gather, bool cache_only)
+/* `others` is the branch for the children that the heap reader cannot take, or NULL. */
+static uint64 feed_heap_job(PlanState *branch, PlanState *others, JobClient *client, bool cache_only)
 {
-	double blocks = open_heap_job(feed, cache_only);
+	double blocks =
+	    open_heap_job(feed_in(branch), client, others ? feed_in(others)->plan->expected_rows : 0, cache_only);
 	uint64 worker_batches = 0;
 
-	if (blocks > 0 && feed->client->link && gather && blocks >= blocks_worth_workers())
-		worker_batches = gather_feed(feed, gather);
-	else if (blocks > 0 && (feed->client->link || !cache_only))
-		ExecProcNode(&feed->node.ss.ps);
+	if (blocks > 0 && (client->link || !cache_only))
+		worker_batches += run_branch(branch, client, blocks >= blocks_worth_workers());
+	if (others && !client->facts.cache_note)
+		client->facts.cache_note = "some partitions or children are foreign, of an access method other than heap, "
+		                           "or scanned by another extension; only the others are cached";
+	if (others && !cache_only)
+		worker_batches += run_branch(others, client, true);
 	pause_for_test(PAUSE_BEFORE_PUBLISHING);
 	return worker_batches;
 }
 
-static uint64 feed_child_job(FeedState *feed, GatherState *gather, bool cache_only)
+static uint64 feed_child_job(PlanState *branch, JobClient *client, bool cache_only)
 {
-	feed->client->facts.cache_note = describe_obstacle(feed->plan->obstacle);
+	client->facts.cache_note = describe_obstacle(feed_in(branch)->plan->obstacle);
 	if (cache_only)
 		return 0;
-	if (gather && client_open(feed->client, 0, NULL, false))
-		return gather_feed(feed, gather);
-	/* Parallel scans that have run keep their shared state, and only Gather can reset it. */
-	if (feed->ran_in_parallel)
-		raise_service_lost();
-	ExecProcNode(&feed->node.ss.ps);
-	return 0;
+	if (IsA(branch, GatherState))
+		client_open(client, 0, NULL, false);
+	return run_branch(branch, client, true);
 }
 
-uint64 run_feed(PlanState *below, JobClient *client, bool cache_only)
+uint64 run_feeds(PlanState *count_node, JobClient *client, bool cache_only)
 {
-	GatherState *gather = IsA(below, GatherState) ? (GatherState *)below : NULL;
-	FeedState *feed = (FeedState *)(gather ? outerPlanState(gather) : below);
+	PlanState *branch = outerPlanState(count_node);
 
-	feed->client = client;
-	return (reads_heap(feed) ? feed_heap_job : feed_child_job)(feed, gather, cache_only);
+	return reads_heap(feed_in(branch)) ? feed_heap_job(branch, innerPlanState(count_node), client, cache_only)
+	                                   : feed_child_job(branch, client, cache_only);
 }

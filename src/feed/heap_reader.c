@@ -24,10 +24,6 @@ void heap_table_close(HeapTable *table)
 
 void heap_table_begin_scan(HeapTable *table, Snapshot snapshot)
 {
-	if (!RelationIsScannable(table->relation))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("materialized view \"%s\" has not been populated", RelationGetRelationName(table->relation)),
-		        errhint("Use the REFRESH MATERIALIZED VIEW command."));
 	PredicateLockRelation(table->relation, snapshot);
 	table->blocks = RelationGetNumberOfBlocks(table->relation);
 	pgstat_count_heap_scan(table->relation);

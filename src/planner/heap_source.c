@@ -1,8 +1,11 @@
+/* Walks a table and its children, and lists those whose scans the heap reader may replace. */
 #include "postgres.h"
 
 #include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/pg_opfamily.h"
+#include "optimizer/appendinfo.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
@@ -13,6 +16,7 @@
 #include "types/integer_types.h"
 #include "planner/conditions.h"
 #include "planner/heap_source.h"
+#include "planner/other_children.h"
 #include "protocol/messages.h"
 
 const char *describe_obstacle(HeapObstacle obstacle)
@@ -20,7 +24,8 @@ const char *describe_obstacle(HeapObstacle obstacle)
 	static const char *const reasons[] = {
 	    [OBSTACLE_NOT_ONE_TABLE] =
 	        "the rows come from a join, a subquery, an array or a function, which are not cached",
-	    [OBSTACLE_STORAGE] = "the rows come from a foreign table, a sample or an access method other than heap",
+	    [OBSTACLE_STORAGE] = "the rows come from a foreign table, a sample, another extension's scan or an access "
+	                         "method other than heap",
 	    [OBSTACLE_ROW_SECURITY] = "row security or a security barrier applies, so PostgreSQL reads the rows",
 	    [OBSTACLE_FILTER] = "the engine cannot evaluate the WHERE or FILTER clause, so PostgreSQL reads the rows",
 	    [OBSTACLE_EXPRESSION] = "an expression is counted; make it a STORED generated column to have it cached",
@@ -32,7 +37,7 @@ const char *describe_obstacle(HeapObstacle obstacle)
 	return reasons[obstacle];
 }
 
-static bool is_heap(Oid relation_id)
+bool is_heap(Oid relation_id)
 {
 	Relation relation = table_open(relation_id, NoLock);
 	bool heap = relation->rd_tableam == GetHeapamTableAmRoutine();
@@ -98,39 +103,88 @@ static ValueRange narrow_to_partition(const RelOptInfo *parent, Oid partition, A
 	return (ValueRange){Max(range.min, allowed.min), Min(range.max, allowed.max), false};
 }
 
-/* Adds the table, or those of its partitions and children that the planner has not pruned. */
-static bool add_tables(PlannerInfo *root, RelOptInfo *rel, PlannedTable table, int columns, HeapSource *source)
+typedef struct TableWalk {
+	PlannerInfo *root;
+	Relids plainly_scanned;
+	int columns;
+	HeapSource *source;
+} TableWalk;
+
+static List *conditions_of(const RelOptInfo *rel)
 {
-	RangeTblEntry *entry = planner_rt_fetch(rel->relid, root);
+	return list_concat(extract_actual_clauses(rel->baserestrictinfo, true),
+	                   extract_actual_clauses(rel->baserestrictinfo, false));
+}
+
+static void add_table(const RelOptInfo *rel, const PlannedTable *table, HeapSource *source)
+{
+	appendBinaryStringInfo(&source->tables, (const char *)table, sizeof(*table));
+	source->relids = bms_add_member(source->relids, (int)rel->relid);
+	source->blocks += rel->pages;
+	source->all_visible_blocks += rel->pages * rel->allvisfrac;
+	source->rows += rel->tuples;
+	source->parallel_safe &= rel->consider_parallel;
+}
+
+/* Finds the parent's columns in a child. False if one of them is not stored there. */
+static bool translate_table(const TableWalk *walk, const RelOptInfo *parent, const AppendRelInfo *link,
+                            const PlannedTable *table, PlannedTable *child)
+{
+	for (int c = 0; c < walk->columns; c++) {
+		const Var *column = list_nth(link->translated_vars, table->attnums[c] - 1);
+
+		if (!column || !IsA(column, Var))
+			return false;
+		child->attnums[c] = column->varattno;
+		child->ranges[c] = narrow_to_partition(parent, planner_rt_fetch(link->child_relid, walk->root)->relid,
+		                                       table->attnums[c], table->ranges[c]);
+	}
+	return true;
+}
+
+/*
+ * Adds the table, or those of its partitions and children that the reader can take. `where` is what the engine will
+ * evaluate, in this table's columns: a child whose scan has a condition beyond those must keep its scan.
+ */
+static void add_tables(const TableWalk *walk, const RelOptInfo *rel, PlannedTable table, List *where)
+{
+	RangeTblEntry *entry = planner_rt_fetch(rel->relid, walk->root);
 	ListCell *cell;
 
-	if (IS_DUMMY_REL(rel))
-		return true;
-	if (!entry->inh) {
-		if (!is_heap(entry->relid))
-			return false;
+	if (bms_is_member((int)rel->relid, walk->plainly_scanned)) {
 		table.relation = entry->relid;
-		appendBinaryStringInfo(&source->tables, (char *)&table, sizeof(table));
-		source->blocks += rel->pages;
-		source->all_visible_blocks += rel->pages * rel->allvisfrac;
-		source->rows += rel->tuples;
-		source->parallel_safe &= rel->consider_parallel;
-		return true;
+		if (is_heap(entry->relid) && !list_difference(conditions_of(rel), where))
+			add_table(rel, &table, walk->source);
+		return;
 	}
-	foreach (cell, root->append_rel_list) {
+	foreach (cell, entry->inh ? walk->root->append_rel_list : NIL) {
 		AppendRelInfo *link = lfirst_node(AppendRelInfo, cell);
 		PlannedTable child = {0};
 
-		if (link->parent_relid != rel->relid)
-			continue;
-		for (int c = 0; c < columns; c++) {
-			child.attnums[c] = list_nth_node(Var, link->translated_vars, table.attnums[c] - 1)->varattno;
-			child.ranges[c] = narrow_to_partition(rel, planner_rt_fetch(link->child_relid, root)->relid,
-			                                      table.attnums[c], table.ranges[c]);
-		}
-		if (!add_tables(root, find_base_rel(root, (int)link->child_relid), child, columns, source))
-			return false;
+		if (link->parent_relid == rel->relid && translate_table(walk, rel, link, &table, &child))
+			add_tables(walk, find_base_rel(walk->root, (int)link->child_relid), child,
+			           (List *)adjust_appendrel_attrs(walk->root, (Node *)where, 1, &link));
 	}
+}
+
+/* Sets source->others to the rest of the cheapest path. False if there is a rest, and the job cannot take it. */
+static bool plan_other_children(PlannerInfo *root, RelOptInfo *input, List *columns, HeapSource *source)
+{
+	PathMembers members = members_beside(input->cheapest_total_path, source->relids);
+	Path *parallel;
+
+	if (!members.whole && !members.partial)
+		return true;
+	if (source->blocks == 0)
+		return false;
+	source->others = append_members(root, input, members, columns);
+	if (!source->others || source->others->parallel_workers > 0 || !input->partial_pathlist)
+		return source->others != NULL;
+	/* Workers would send no rows to the leader here, so they may pay where the planner's Gather did not. */
+	parallel =
+	    append_members(root, input, members_beside(linitial(input->partial_pathlist), source->relids), columns);
+	if (parallel && parallel->total_cost + parallel_setup_cost < source->others->total_cost)
+		source->others = parallel;
 	return true;
 }
 
@@ -147,10 +201,7 @@ HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQ
 	entry = planner_rt_fetch(input->relid, root);
 	if (entry->securityQuals)
 		return OBSTACLE_ROW_SECURITY;
-	obstacle = compile_for_heap(root, query,
-	                            list_concat(extract_actual_clauses(input->baserestrictinfo, true),
-	                                        extract_actual_clauses(input->baserestrictinfo, false)),
-	                            compiled);
+	obstacle = compile_for_heap(root, query, conditions_of(input), compiled);
 	if (obstacle != NO_OBSTACLE)
 		return obstacle;
 	foreach (cell, compiled->inputs) {
@@ -160,8 +211,10 @@ HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQ
 
 	*source = (HeapSource){.parallel_safe = input->consider_parallel};
 	initStringInfo(&source->tables);
-	if (entry->tablesample || !add_tables(root, input, table, compiled->plan.spec.columns, source) ||
-	    source->tables.len / sizeof(PlannedTable) > MAX_JOB_TABLES)
+	add_tables(&(TableWalk){root, plainly_scanned_tables(input), list_length(compiled->inputs), source}, input,
+	           table, conditions_of(input));
+	if (source->tables.len / sizeof(PlannedTable) > MAX_JOB_TABLES ||
+	    !plan_other_children(root, input, compiled->inputs, source))
 		return OBSTACLE_STORAGE;
 	return NO_OBSTACLE;
 }

@@ -9,6 +9,8 @@
 
 typedef struct HeapSource {
 	StringInfoData tables; /* an array of PlannedTable */
+	Relids relids;         /* of the same tables */
+	Path *others;          /* the children that the reader cannot take, or NULL; see other_children.h */
 	double blocks;
 	double all_visible_blocks;
 	double rows;
@@ -18,6 +20,8 @@ typedef struct HeapSource {
 /* Compiles the query too, for the heap reader, unless there is an obstacle. */
 HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQuery *query,
                               CompiledQuery *compiled, HeapSource *source);
+
+bool is_heap(Oid relation_id);
 
 /* At run time, by the first column of the key. */
 bool node_can_prune(PartitionScheme scheme);

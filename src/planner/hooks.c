@@ -1,4 +1,9 @@
-/* The planner hooks: which queries are offered the node, and when it has no rival. */
+/*
+ * The hooks: which queries are offered the node, and when it has no rival.
+ *
+ * Nothing here relies on planner_hook. Without preloading, the library loads while its first query is being
+ * planned, which is too late for that one; and another extension's planner_hook need not call the next.
+ */
 #include "postgres.h"
 
 #include "access/transam.h"
@@ -7,15 +12,18 @@
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/plancat.h"
 #include "optimizer/planner.h"
 
 #include "client/settings.h"
+#include "planner/other_children.h"
 #include "planner/paths.h"
 #include "planner/run_time_scan.h"
 #include "planner/shards.h"
 
 static create_upper_paths_hook_type next_upper_paths_hook;
-static planner_hook_type next_planner_hook;
+static get_relation_info_hook_type next_relation_info_hook;
+static ExecutorStart_hook_type next_executor_start_hook;
 
 static bool has_our_aggregate(const CountQuery *query)
 {
@@ -83,6 +91,7 @@ static bool match(Planning *planning, UpperRelationKind stage, const GroupPathEx
 	}
 	if (!settings.enable || is_plainly_small(planning) || foreign_servers_group(root))
 		return false;
+	planning->grouping = stage == UPPERREL_DISTINCT ? root->parse->distinctClause : root->parse->groupClause;
 	if (stage == UPPERREL_DISTINCT)
 		return match_distinct(root, planning->input->cheapest_total_path->pathtarget, &planning->query);
 	return match_grouping(root, planning->output->reltarget, (List *)extra->havingQual, &planning->query);
@@ -96,7 +105,8 @@ static void offer_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *
 	bool ours;
 	Path *path;
 
-	if (!match(&planning, stage, extra))
+	/* What another extension has added or wrapped already may differ in its rows, and so must not be outbid. */
+	if (!match(&planning, stage, extra) || !has_only_stock_grouping(root, output))
 		return;
 	path = groups_path(&planning);
 	ours = has_our_aggregate(&planning.query);
@@ -114,14 +124,25 @@ static void offer_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *
 	add_path(output, path);
 }
 
+/* Our path comes before the next hook's turn, so that another extension can wrap it in either load order. */
 static void upper_paths_hook(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
                              void *extra)
 {
-	if (next_upper_paths_hook)
-		next_upper_paths_hook(root, stage, input, output, extra);
+	if (stage == UPPERREL_GROUP_AGG)
+		insist_on_pushdown(root, input, output, extra);
 	if ((stage == UPPERREL_GROUP_AGG || stage == UPPERREL_DISTINCT) && output->reloptkind == RELOPT_UPPER_REL &&
 	    output->pathlist && input->cheapest_total_path && !input->cheapest_total_path->param_info)
 		offer_paths(root, stage, input, output, extra);
+	if (next_upper_paths_hook)
+		next_upper_paths_hook(root, stage, input, output, extra);
+}
+
+static void relation_info_hook(PlannerInfo *root, Oid relation, bool is_parent, RelOptInfo *rel)
+{
+	if (next_relation_info_hook)
+		next_relation_info_hook(root, relation, is_parent, rel);
+	if (settings.enable && rel->top_parent_relids)
+		keep_filter_columns(root, rel);
 }
 
 /* Looks below a chain of single nodes only. */
@@ -132,38 +153,15 @@ static const Plan *find_node(const Plan *plan, const CustomScanMethods *methods)
 	return plan;
 }
 
-static bool has_order(const Query *query)
+/* The table's size makes a heap feed dear enough for JIT, which would take far longer than a cached query. */
+static void executor_start_hook(QueryDesc *query, int flags)
 {
-	ListCell *cell;
+	PlannedStmt *planned = query->plannedstmt;
+	const Plan *feed = planned->jitFlags ? find_node(planned->planTree, &feed_scan_methods) : NULL;
 
-	foreach (cell, query->rtable)
-		if (lfirst_node(RangeTblEntry, cell)->subquery && has_order(lfirst_node(RangeTblEntry, cell)->subquery))
-			return true;
-	return query->sortClause != NIL;
-}
-
-/* Without SCROLL or NO SCROLL, it can be read backward if its plan can, as one that ends in a Sort does. */
-static bool is_sorted_cursor(const Query *parse, int options)
-{
-	return (options & CURSOR_OPT_FAST_PLAN) && !(options & (CURSOR_OPT_SCROLL | CURSOR_OPT_NO_SCROLL)) &&
-	       has_order(parse);
-}
-
-static PlannedStmt *plan_and_adjust(Query *parse, const char *text, int options, ParamListInfo parameters)
-{
-	planner_hook_type plan = next_planner_hook ? next_planner_hook : standard_planner;
-	Query *cursor = is_sorted_cursor(parse, options) ? copyObject(parse) : NULL;
-	PlannedStmt *planned = plan(parse, text, options, parameters);
-	const Plan *feed;
-
-	/* The node may have taken that Sort's place. */
-	if (cursor && find_node(planned->planTree, &count_scan_methods) && !ExecSupportsBackwardScan(planned->planTree))
-		planned = plan(cursor, text, options | CURSOR_OPT_SCROLL, parameters);
-	/* The table's size makes a heap feed dear enough for JIT, which would take far longer than a cached query. */
-	feed = planned->jitFlags ? find_node(planned->planTree, &feed_scan_methods) : NULL;
 	if (feed && !feed->lefttree)
 		planned->jitFlags = 0;
-	return planned;
+	(next_executor_start_hook ? next_executor_start_hook : standard_ExecutorStart)(query, flags);
 }
 
 void install_planner_hooks(void)
@@ -173,6 +171,8 @@ void install_planner_hooks(void)
 	RegisterCustomScanMethods(&groups_scan_methods);
 	next_upper_paths_hook = create_upper_paths_hook;
 	create_upper_paths_hook = upper_paths_hook;
-	next_planner_hook = planner_hook;
-	planner_hook = plan_and_adjust;
+	next_relation_info_hook = get_relation_info_hook;
+	get_relation_info_hook = relation_info_hook;
+	next_executor_start_hook = ExecutorStart_hook;
+	ExecutorStart_hook = executor_start_hook;
 }

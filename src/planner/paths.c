@@ -1,3 +1,4 @@
+/* Builds the paths of GpuCount and its feeds, costs them, and turns the chosen ones into plan nodes. */
 #include "postgres.h"
 
 #include "nodes/makefuncs.h"
@@ -5,8 +6,11 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
+#include "utils/lsyscache.h"
 
 #include "client/settings.h"
+#include "compat.h"
+#include "executor/privileges.h"
 #include "planner/compile.h"
 #include "planner/heap_source.h"
 #include "planner/paths.h"
@@ -19,7 +23,7 @@
 
 static const CustomPathMethods count_path_methods;
 
-/* The child becomes the outer plan, which EXPLAIN and rescans handle without further help. */
+/* The children become the outer and the inner plan, which EXPLAIN and rescans handle without further help. */
 static CustomScan *make_scan(const CustomScanMethods *methods, CustomPath *path, List *tlist, List *children)
 {
 	CustomScan *scan = makeNode(CustomScan);
@@ -28,6 +32,7 @@ static CustomScan *make_scan(const CustomScanMethods *methods, CustomPath *path,
 	scan->flags = path->flags;
 	scan->scan.plan.targetlist = tlist;
 	scan->scan.plan.lefttree = children ? linitial(children) : NULL;
+	scan->scan.plan.righttree = list_length(children) > 1 ? lsecond(children) : NULL;
 	return scan;
 }
 
@@ -40,6 +45,7 @@ static Plan *plan_feed(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, Lis
 	return &scan->scan.plan;
 }
 
+/* In the path and in the plan, the last of custom_private is the functions to check; see privileges.h. */
 static Plan *plan_count(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
                         List *children)
 {
@@ -53,7 +59,7 @@ static Plan *plan_count(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, Li
 		            makeTargetEntry(copyObject(lfirst(cell)), foreach_current_index(cell) + 1, NULL, false));
 	scan->scan.plan.qual = list_nth(path->custom_private, PRIVATE_HAVING);
 	scan->custom_exprs = list_nth(path->custom_private, PRIVATE_RUN_TIME);
-	scan->custom_private = list_make1(list_nth(path->custom_private, PRIVATE_PLAN));
+	scan->custom_private = list_make2(list_nth(path->custom_private, PRIVATE_PLAN), llast(path->custom_private));
 	return &scan->scan.plan;
 }
 
@@ -61,18 +67,28 @@ static const CustomPathMethods feed_path_methods = {"GpuCountFeed", plan_feed};
 static const CustomPathMethods count_path_methods = {"GpuCount", plan_count};
 static const CustomPathMethods groups_path_methods = {"GpuCountGroups", plan_count};
 
+static void add_child(CustomPath *path, Path *child)
+{
+	path->custom_paths = lappend(path->custom_paths, child);
+	path->path.startup_cost += child->total_cost;
+	path->path.total_cost += child->total_cost;
+	add_disabled_nodes(&path->path, child);
+}
+
 static CustomPath *make_path(const Planning *planning, const CustomPathMethods *methods, Path *child, Cost cost)
 {
 	CustomPath *path = makeNode(CustomPath);
 
 	path->methods = methods;
-	path->custom_paths = child ? list_make1(child) : NIL;
 	path->path.pathtype = T_CustomScan;
 	path->path.parent = planning->output;
-	path->path.startup_cost = path->path.total_cost = cost + (child ? child->total_cost : 0);
+	path->path.startup_cost = path->path.total_cost = cost;
+	if (child)
+		add_child(path, child);
 	return path;
 }
 
+/* Reads either `source` or `child`. With workers, it comes under a Gather. */
 static Path *feed_path(const Planning *planning, const CountPlan *plan, const HeapSource *source, Path *child,
                        Cost cost, int workers)
 {
@@ -91,6 +107,23 @@ static Path *feed_path(const Planning *planning, const CountPlan *plan, const He
 	            ->path;
 }
 
+/* What the stock nodes that GpuCount replaces would call. A table function answers for its own grouping. */
+static List *replaced_functions(const Planning *planning, bool replaces_scan)
+{
+	const CountQuery *query = &planning->query;
+	List *functions = NIL;
+	ListCell *cell;
+
+	if (replaces_scan && !IS_DUMMY_REL(planning->input))
+		foreach (cell, planning->input->baserestrictinfo)
+			functions = add_called_functions(functions, (Node *)lfirst_node(RestrictInfo, cell)->clause);
+	if (query->call)
+		return functions;
+	foreach (cell, planning->grouping)
+		functions = list_append_unique_oid(functions, get_opcode(lfirst_node(SortGroupClause, cell)->eqop));
+	return add_called_functions(functions, (Node *)list_make2(query->target->exprs, query->having));
+}
+
 static Path *count_path(const Planning *planning, const CompiledQuery *compiled, Path *feed, double rows)
 {
 	const CountQuery *query = &planning->query;
@@ -98,11 +131,12 @@ static Path *count_path(const Planning *planning, const CompiledQuery *compiled,
 	Cost cost = (JOB_COST + COUNT_COST_PER_ROW * rows * compiled->plan.spec.passes) * cpu_operator_cost;
 	CustomPath *path = make_path(planning, &count_path_methods, feed, cost);
 
-	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-	path->custom_private = list_make4(pack_private(&compiled->plan, sizeof(CountPlan)), compiled->scan_list,
-	                                  query->having, compiled->run_time);
+	path->custom_private =
+	    list_make5(pack_private(&compiled->plan, sizeof(CountPlan)), compiled->scan_list, query->having,
+	               compiled->run_time, replaced_functions(planning, compiled->plan.obstacle == NO_OBSTACLE));
 	path->path.pathtarget = query->target;
 	path->path.pathkeys = compiled->sorted ? planning->root->sort_pathkeys : NIL;
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION | (path->path.pathkeys ? CUSTOMPATH_SUPPORT_BACKWARD_SCAN : 0);
 	path->path.rows = groups;
 	path->path.total_cost += groups * (cpu_tuple_cost + query->target->cost.per_tuple);
 	return &path->path;
@@ -133,14 +167,28 @@ static Cost heap_cost(const Planning *planning, const CountPlan *plan, const Hea
 	       feed_cost(plan, source->rows) / (heap_workers(planning, source) + 1);
 }
 
+/* A partial path's estimate is for one process. */
+static double source_rows(const HeapSource *source)
+{
+	return source->rows + (source->others ? source->others->rows * Max(source->others->parallel_workers, 1) : 0);
+}
+
 static Path *heap_fed_path(const Planning *planning, CompiledQuery compiled, const HeapSource *source)
 {
 	int workers = heap_workers(planning, source);
 	Cost cost = heap_cost(planning, &compiled.plan, source);
+	Path *others = source->others;
+	Path *path;
 
 	compiled.plan.expected_rows = source->rows / Max(source->blocks, 1);
-	return count_path(planning, &compiled, feed_path(planning, &compiled.plan, source, NULL, cost, workers),
-	                  source->rows);
+	path = count_path(planning, &compiled, feed_path(planning, &compiled.plan, source, NULL, cost, workers),
+	                  source_rows(source));
+	if (others) {
+		compiled.plan.expected_rows = source_rows(source) - source->rows;
+		add_child((CustomPath *)path, feed_path(planning, &compiled.plan, NULL, others,
+		                                        feed_cost(&compiled.plan, others->rows), others->parallel_workers));
+	}
+	return path;
 }
 
 static Path *child_fed_path(const Planning *planning, CompiledQuery compiled, Path *child, int workers)
@@ -163,7 +211,7 @@ static Path *child_fed_path(const Planning *planning, CompiledQuery compiled, Pa
 
 static Path *cheaper(Path *a, Path *b)
 {
-	return !a || (b && b->total_cost < a->total_cost) ? b : a;
+	return !a || (b && compare_path_costs(b, a, TOTAL_COST) < 0) ? b : a;
 }
 
 static Path *cheapest_child_fed_path(const Planning *planning, const CompiledQuery *compiled)
@@ -189,11 +237,14 @@ Path *best_count_path(const Planning *planning)
 		obstacle = OBSTACLE_RUN_TIME_SCAN;
 	/* A selective index, say. */
 	if (obstacle == NO_OBSTACLE && planning->input->baserestrictinfo && source.blocks > 0 &&
-	    planning->input->cheapest_total_path->total_cost < heap_cost(planning, &compiled.plan, &source))
+	    !has_disabled_nodes(planning->input->cheapest_total_path) &&
+	    planning->input->cheapest_total_path->total_cost <
+	        heap_cost(planning, &compiled.plan, &source) + (source.others ? source.others->total_cost : 0))
 		obstacle = OBSTACLE_COST;
 	if (obstacle == NO_OBSTACLE)
-		return planning->forced || source.rows >= settings.min_rows ? heap_fed_path(planning, compiled, &source)
-		                                                            : NULL;
+		return planning->forced || source_rows(&source) >= settings.min_rows
+		           ? heap_fed_path(planning, compiled, &source)
+		           : NULL;
 	if (!compile_for_child(planning->root, &planning->query, &compiled))
 		return NULL;
 	compiled.plan.obstacle = obstacle;
@@ -221,7 +272,7 @@ Path *groups_path(const Planning *planning)
 	path = make_path(planning, &groups_path_methods, input->cheapest_total_path, 0);
 	path->path.startup_cost = path->path.total_cost = input->cheapest_total_path->startup_cost;
 	path->custom_private =
-	    list_make4(pack_private("", 0), list_make1(query->aggregates[0].call), query->having, NIL);
+	    list_make5(pack_private("", 0), list_make1(query->aggregates[0].call), query->having, NIL, NIL);
 	path->path.pathtarget = query->target;
 	path->path.rows = 1;
 	return &path->path;

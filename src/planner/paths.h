@@ -9,6 +9,7 @@ typedef struct Planning {
 	RelOptInfo *input;
 	RelOptInfo *output;
 	CountQuery query;
+	List *grouping;    /* the SortGroupClauses of GROUP BY or DISTINCT */
 	bool forced;       /* it gets a path however small its input */
 	bool scan_narrows; /* see run_time_scan.h */
 } Planning;

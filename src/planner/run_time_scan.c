@@ -1,3 +1,4 @@
+/* See run_time_scan.h. */
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"

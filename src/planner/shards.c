@@ -1,22 +1,57 @@
+/* See shards.h. */
 #include "postgres.h"
 
 #include "access/attmap.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "foreign/fdwapi.h"
-#include "optimizer/planner.h"
+#include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
+#include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
 #include "compat.h"
 #include "executor/count_call.h"
 #include "planner/shards.h"
+#include "planner/stock_paths.h"
 
-static create_upper_paths_hook_type next_upper_paths_hook;
-static planner_hook_type next_planner_hook;
+/* Lists the tables that a plan scans. False if it does anything but pass on the columns of all their rows. */
+static bool list_scanned_tables(const Plan *plan, const List *range_table, List **tables)
+{
+	ListCell *cell;
 
-List *parts_to_count_apart(Oid source)
+	foreach (cell, plan->targetlist)
+		if (!IsA(lfirst_node(TargetEntry, cell)->expr, Var))
+			return false;
+	if (IsA(plan, Append)) {
+		foreach (cell, ((Append *)plan)->appendplans)
+			if (!list_scanned_tables(lfirst(cell), range_table, tables))
+				return false;
+		return true;
+	}
+	if (plan->qual || !(IsA(plan, SeqScan) || IsA(plan, IndexOnlyScan) || IsA(plan, ForeignScan)) ||
+	    ((Scan *)plan)->scanrelid == 0)
+		return false;
+	*tables = lappend_oid(*tables, rt_fetch(((Scan *)plan)->scanrelid, range_table)->relid);
+	return true;
+}
+
+/* The arms go around the parent, and so around whatever another extension would plan for it or its children. */
+static bool is_sum_of_parts(const char *scan, const List *parts)
+{
+	PlannedStmt *planned = pg_plan_query(analyze_own_query(scan), scan, 0, NULL);
+	List *expected = list_copy_tail(parts, get_rel_relkind(linitial_oid(parts)) == RELKIND_PARTITIONED_TABLE);
+	List *scanned = NIL;
+
+	if (!list_scanned_tables(planned->planTree, planned->rtable, &scanned))
+		return false;
+	list_sort(expected, list_oid_cmp);
+	list_sort(scanned, list_oid_cmp);
+	return equal(expected, scanned);
+}
+
+List *parts_to_count_apart(Oid source, const char *scan)
 {
 	List *parts = NIL;
 	bool any_foreign = false;
@@ -33,7 +68,7 @@ List *parts_to_count_apart(Oid source)
 			parts = lappend_oid(parts, table);
 		any_foreign |= kind == RELKIND_FOREIGN_TABLE;
 	}
-	return any_foreign ? parts : NIL;
+	return any_foreign && is_sum_of_parts(scan, parts) ? parts : NIL;
 }
 
 /* A part has the source's columns by name, in any order. */
@@ -69,23 +104,14 @@ static int turn_arms(Query *query, const List *parts, int done)
 	return done;
 }
 
-static const List *parts_of(ParamListInfo parameters)
+PlannedStmt *plan_over_parts(Query *query, const char *text, ParamListInfo parameters, const List *parts)
 {
-	const CountCall *call = count_call_of(parameters);
-
-	return call ? call->parts : NIL;
-}
-
-static PlannedStmt *plan_over_parts(Query *parse, const char *text, int options, ParamListInfo parameters)
-{
-	const List *parts = parts_of(parameters);
 	PlannedStmt *planned;
 
-	if (parts && turn_arms(parse, parts, 0) != list_length(parts))
+	if (turn_arms(query, parts, 0) != list_length(parts))
 		elog(ERROR, "a gpucount query lacks an arm");
-	planned = (next_planner_hook ? next_planner_hook : standard_planner)(parse, text, options, parameters);
-	if (parts)
-		drop_waived_checks(planned);
+	planned = pg_plan_query(query, text, CURSOR_OPT_PARALLEL_OK, parameters);
+	drop_waived_checks(planned);
 	return planned;
 }
 
@@ -93,25 +119,19 @@ static PlannedStmt *plan_over_parts(Query *parse, const char *text, int options,
  * Counts are never more than the rows that they stand for, but stale statistics make the planner prefer to fetch
  * the rows. By now it has discarded the wrapper's path, so ask for that again, with no rival.
  */
-static void insist_on_pushdown(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, void *extra)
+void insist_on_pushdown(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, void *extra)
 {
+	const CountCall *call = count_call_of(root->glob->boundParams);
 	List *local_paths = output->pathlist;
 
+	if (!call || !call->parts || !output->fdwroutine || !output->fdwroutine->GetForeignUpperPaths ||
+	    !has_only_stock_grouping(root, output))
+		return;
 	output->pathlist = NIL;
 	output->fdw_private = NULL;
 	output->fdwroutine->GetForeignUpperPaths(root, UPPERREL_GROUP_AGG, input, output, extra);
 	if (!output->pathlist)
 		output->pathlist = local_paths;
-}
-
-static void upper_paths_hook(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
-                             void *extra)
-{
-	if (next_upper_paths_hook)
-		next_upper_paths_hook(root, stage, input, output, extra);
-	if (stage == UPPERREL_GROUP_AGG && parts_of(root->glob->boundParams) && output->fdwroutine &&
-	    output->fdwroutine->GetForeignUpperPaths)
-		insist_on_pushdown(root, input, output, extra);
 }
 
 bool foreign_servers_group(const PlannerInfo *root)
@@ -124,12 +144,4 @@ bool foreign_servers_group(const PlannerInfo *root)
 			if (IsA(lfirst(path), ForeignPath))
 				return true;
 	return false;
-}
-
-void install_shard_hooks(void)
-{
-	next_upper_paths_hook = create_upper_paths_hook;
-	create_upper_paths_hook = upper_paths_hook;
-	next_planner_hook = planner_hook;
-	planner_hook = plan_over_parts;
 }

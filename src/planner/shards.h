@@ -11,14 +11,21 @@
 #define GPUCOUNT_PLANNER_SHARDS_H
 
 #include "nodes/pathnodes.h"
+#include "nodes/plannodes.h"
 
-/* Locks the source's parts and lists their OIDs. NIL if none is foreign, or if row security applies. */
-List *parts_to_count_apart(Oid source);
+/*
+ * Locks the source's parts and lists their OIDs. NIL if none is foreign, if row security applies, or if `scan`, a
+ * query for the source's rows, is planned as anything but a stock scan of each part.
+ */
+List *parts_to_count_apart(Oid source, const char *scan);
+
+/* Turns the arms of a query to these parts, and plans it. */
+PlannedStmt *plan_over_parts(Query *query, const char *text, ParamListInfo parameters, const List *parts);
 
 /* Whether foreign servers would do this query's grouping, or that of some partitions, and send only the groups. */
 bool foreign_servers_group(const PlannerInfo *root);
 
-/* After install_planner_hooks(), so that these have the last word. */
-void install_shard_hooks(void);
+/* At the grouping step of an arm over a foreign part, leaves only the path that groups on its server. */
+void insist_on_pushdown(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, void *extra);
 
 #endif

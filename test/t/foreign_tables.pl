@@ -22,7 +22,7 @@ for my $source (qw(remote mixed)) {
 	agrees("SELECT * FROM gpu_$_", 'function', $_)
 	  for "value_counts('$source', 'v', top => 3)", "histogram('$source', 'id', width => 50)",
 	  "segment_bounds('$source', 'v', 'id')";
-	agrees("SELECT gpu_modes(v) FROM $source", 'child plan', "an aggregate over $source");
+	agrees("SELECT gpu_modes(v) FROM $source", $source eq 'mixed' ? 'heap reader' : 'child plan', "an aggregate over $source");
 }
 
 done_testing();

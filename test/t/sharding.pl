@@ -132,7 +132,7 @@ for my $case ([ 'k', 5 ], [ 'V "x', 10_000 ]) {
 
 # Plain queries and aggregates.
 my $by_value = 'SELECT k, count(*), gpu_modes("V ""x") FROM sharded GROUP BY k ORDER BY k';
-same_as_one_server($by_value, 'child plan', 'groups that span the shards');
+same_as_one_server($by_value, 'heap reader', 'groups that span the shards');
 is(rows_shipped($by_value), 30_000, 'those fetch every row');
 sql('ANALYZE sharded; SET enable_partitionwise_aggregate = on');
 for my $aggregate ('count(DISTINCT k)', 'gpu_mode(k)') {

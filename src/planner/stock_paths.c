@@ -1,0 +1,147 @@
+/* See stock_paths.h. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "planner/stock_paths.h"
+
+/* The input of a path that passes on all its rows, at most in another order or process. NULL for any other. */
+static Path *input_passed_on(const Path *path)
+{
+	switch (nodeTag(path)) {
+	case T_ProjectionPath:
+		/* The planner's own projections compute their relation's target; any other changes the values. */
+		return equal(path->pathtarget->exprs, path->parent->reltarget->exprs) ? ((ProjectionPath *)path)->subpath
+		                                                                      : NULL;
+	case T_SortPath:
+	case T_IncrementalSortPath:
+		return ((SortPath *)path)->subpath;
+	case T_GatherPath:
+		return ((GatherPath *)path)->single_copy ? NULL : ((GatherPath *)path)->subpath;
+	case T_GatherMergePath:
+		return ((GatherMergePath *)path)->subpath;
+	default:
+		return NULL;
+	}
+}
+
+static bool is_append(const Path *path)
+{
+	return IsA(path, AppendPath) || IsA(path, MergeAppendPath);
+}
+
+static List *appended_paths(const Path *path)
+{
+	return IsA(path, AppendPath) ? ((AppendPath *)path)->subpaths : ((MergeAppendPath *)path)->subpaths;
+}
+
+static void collect_members(Path *path, bool partial, PathMembers *members)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	for (; input_passed_on(path); path = input_passed_on(path))
+		if (IsA(path, GatherPath) || IsA(path, GatherMergePath)) {
+			members->workers = Max(members->workers, input_passed_on(path)->parallel_workers);
+			partial = true;
+		}
+	if (is_append(path)) {
+		int first_partial = IsA(path, AppendPath) ? ((AppendPath *)path)->first_partial_path : 0;
+
+		foreach (cell, appended_paths(path))
+			collect_members(lfirst(cell),
+			                partial && !(path->parallel_aware && foreach_current_index(cell) < first_partial),
+			                members);
+	} else if (partial)
+		members->partial = lappend(members->partial, path);
+	else
+		members->whole = lappend(members->whole, path);
+}
+
+PathMembers members_of(Path *path)
+{
+	PathMembers members = {0};
+	bool partial = list_member_ptr(path->parent->partial_pathlist, path);
+
+	members.workers = partial ? path->parallel_workers : 0;
+	collect_members(path, partial, &members);
+	return members;
+}
+
+static bool is_stock_scan(const Path *path)
+{
+	return (IsA(path, Path) && path->pathtype == T_SeqScan) || IsA(path, IndexPath) || IsA(path, BitmapHeapPath) ||
+	       IsA(path, TidPath) || IsA(path, TidRangePath);
+}
+
+static Relids plainly_scanned_by(Path *path)
+{
+	PathMembers members = members_of(path);
+	Relids seen = NULL;
+	Relids doubtful = NULL;
+	ListCell *cell;
+
+	foreach (cell, list_concat(members.whole, members.partial)) {
+		const Path *member = lfirst(cell);
+		Relids tables = member->parent->relids;
+
+		if (!is_stock_scan(member) || bms_overlap(seen, tables))
+			doubtful = bms_add_members(doubtful, tables);
+		seen = bms_add_members(seen, tables);
+	}
+	return bms_del_members(seen, doubtful);
+}
+
+Relids plainly_scanned_tables(const RelOptInfo *rel)
+{
+	Relids tables = plainly_scanned_by(rel->cheapest_total_path);
+	ListCell *cell;
+
+	foreach (cell, list_concat_copy(rel->pathlist, rel->partial_pathlist))
+		if (lfirst(cell) != rel->cheapest_total_path)
+			tables = bms_int_members(tables, plainly_scanned_by(lfirst(cell)));
+	return tables;
+}
+
+/* Whether a path takes rows that have been through the step already, as a wrapper around one of its paths does. */
+static bool reads_from(Path *input, const RelOptInfo *output)
+{
+	PathMembers members = members_of(input);
+	ListCell *cell;
+
+	foreach (cell, list_concat(members.whole, members.partial))
+		if (((Path *)lfirst(cell))->parent == output)
+			return true;
+	return false;
+}
+
+static bool is_stock_grouping(const PlannerInfo *root, Path *path, const RelOptInfo *output)
+{
+	switch (nodeTag(path)) {
+	case T_AggPath:
+		return !reads_from(((AggPath *)path)->subpath, output);
+	case T_GroupPath:
+		return !reads_from(((GroupPath *)path)->subpath, output);
+	case T_UpperUniquePath:
+		return !reads_from(((UpperUniquePath *)path)->subpath, output);
+	case T_LimitPath: /* a DISTINCT whose keys are all constant */
+		return root->parse->distinctClause && !root->distinct_pathkeys &&
+		       !reads_from(((LimitPath *)path)->subpath, output);
+	case T_MinMaxAggPath:
+	case T_GroupResultPath:
+	case T_ForeignPath:
+		return true;
+	default: /* partitions that are grouped one by one */
+		return (is_append(path) || input_passed_on(path)) && !reads_from(path, output);
+	}
+}
+
+bool has_only_stock_grouping(const PlannerInfo *root, const RelOptInfo *output)
+{
+	ListCell *cell;
+
+	foreach (cell, output->pathlist)
+		if (!is_stock_grouping(root, lfirst(cell), output))
+			return false;
+	return true;
+}

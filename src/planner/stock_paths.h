@@ -1,0 +1,28 @@
+/*
+ * Reads the planner's paths to tell what PostgreSQL itself would do from what another extension has planned.
+ *
+ * An extension can change what a relation yields, with a custom path or with stock nodes, and no catalog says so: a
+ * compressed chunk of TimescaleDB is a heap table whose pages are empty. So gpucount takes the place only of paths
+ * that it recognizes, and treats every other as something that must run.
+ */
+#ifndef GPUCOUNT_PLANNER_STOCK_PATHS_H
+#define GPUCOUNT_PLANNER_STOCK_PATHS_H
+
+#include "nodes/pathnodes.h"
+
+/* The paths whose rows, put together, are those of a path: what is below its Appends, Gathers and sorts. */
+typedef struct PathMembers {
+	List *whole;   /* one process must run each of these */
+	List *partial; /* each process that runs one of these gets a share of its rows */
+	int workers;   /* 0 if none would run in parallel */
+} PathMembers;
+
+PathMembers members_of(Path *path);
+
+/* The range table indexes of the tables that every path of `rel` scans exactly once, and with a stock scan. */
+Relids plainly_scanned_tables(const RelOptInfo *rel);
+
+/* Whether all paths of a GROUP BY or DISTINCT step have the shapes that PostgreSQL gives them. */
+bool has_only_stock_grouping(const PlannerInfo *root, const RelOptInfo *output);
+
+#endif
