@@ -42,6 +42,7 @@ pgbench(
 		'roll_back@30'      => "$pick BEGIN; UPDATE t SET a = -1 WHERE id = :id; INSERT INTO t VALUES (0, -2, 0); ROLLBACK;",
 		'lock@20'           => "$pick SELECT FROM t WHERE id = :id FOR UPDATE;",
 		'truncate@2'        => "$pick BEGIN; TRUNCATE t; CALL fill(:value); COMMIT;",
+		'evict@10'          => q{SELECT gpucount_evict('t');},
 		'vacuum@80'         => 'VACUUM t;',
 	},
 	'the workload');
