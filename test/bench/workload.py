@@ -51,7 +51,21 @@ def same_value(ours: str, theirs: str) -> bool:
 
 
 def first_difference(ours: list[str], theirs: list[str]) -> tuple[str, str] | None:
-    """The first two rows that differ."""
+    """
+    The first two rows that differ.
+
+    >>> first_difference(["AA|2.50|141|0.33333333333333333333"], ["AA|2.5|141.0|0.3333333333333333"])
+    >>> first_difference(["1", "100000000000"], ["1", "100000000001"])
+    ('100000000000', '100000000001')
+    >>> first_difference(["11000000000.00"], ["11000000010.00"])
+    ('11000000000.00', '11000000010.00')
+    >>> first_difference(["tv|0"], ["tv|"])
+    ('tv|0', 'tv|')
+    >>> first_difference(["tv|0"], ["tv"])
+    ('tv|0', 'tv')
+    >>> first_difference([], [""])
+    ('no more rows', '')
+    """
     for our_row, their_row in zip_longest(ours, theirs, fillvalue="no more rows"):
         values = zip_longest(our_row.split("|"), their_row.split("|"), fillvalue="no more values")
         if our_row != their_row and not all(same_value(*pair) for pair in values):
