@@ -59,8 +59,8 @@ wait_until('service_pid IS NOT NULL FROM gpucount_status');
 agrees($query, 'heap reader', 'once the cause is gone, the service starts by itself');
 
 # A backend keeps the library that it has loaded. A new supervisor loads it anew, and ends before any of it has run.
-restart_cluster("shared_preload_libraries = ''", "session_preload_libraries = '\$libdir/gpucount'");
-sql(q{UPDATE pg_proc SET probin = '$libdir/gpucount' WHERE probin = 'gpucount'});
+restart_cluster("shared_preload_libraries = ''", "session_preload_libraries = '$installed/gpucount'");
+sql("UPDATE pg_proc SET probin = '$installed/gpucount' WHERE probin = 'gpucount'");
 truncate "$folder/gpucount.so", 0 or BAIL_OUT("truncate: $!");
 answers_without_service(qr/supervisor could not start/, 'a library that cannot be loaded');
 wait_until(sub { service_pid(); times_logged(qr/supervisor could not start.*\n.*tried again for 2 s/) });
