@@ -20,10 +20,12 @@ typedef struct Merger {
 	int widths[MAX_TUPLE_COLUMNS + 1];
 } Merger;
 
+/* The list has one parameter, which is unused: Citus crashes on a list of none. */
 static ParamExternData *fetch_no_parameter(ParamListInfo parameters, int id, bool speculative,
                                            ParamExternData *workspace)
 {
-	elog(ERROR, "a gpucount query has no parameters");
+	*workspace = (ParamExternData){.isnull = true, .ptype = InvalidOid};
+	return workspace;
 }
 
 CountCall *count_call_of(ParamListInfo parameters)
@@ -103,7 +105,7 @@ void count_call_run(CountCall *call, const char *query)
 {
 	Merger merger = {{merge_row, start_merging, do_nothing, do_nothing, DestTuplestore}, call};
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "gpucount call", ALLOCSET_DEFAULT_SIZES);
-	ParamListInfo parameters = makeParamList(0);
+	ParamListInfo parameters = makeParamList(1);
 
 	parameters->paramFetch = fetch_no_parameter;
 	parameters->paramFetchArg = call;
