@@ -218,6 +218,9 @@ static PlannedStmt *plan_query(Query *query, const char *text, int options, Para
 {
 	planner_hook_type plan = next_planner_hook && !skips_planner_hooks ? next_planner_hook : standard_planner;
 
+	/* Citus relies on this. */
+	if (parameters && !copyParamList(parameters))
+		elog(ERROR, "a parameter list is empty");
 	return plan(query, text, options, parameters);
 }
 

@@ -168,5 +168,6 @@ my $filtered = (queries_over('sharded'))[1];
 agrees($filtered, 'heap reader', 'a heap partition beside foreign ones');
 sql($filtered);
 blocks_are('12/0/0', 'it is cached', note => qr/foreign/);
+is(sql("SELECT gpucount_load('sharded', 'v')"), 200, 'gpucount_load takes the heap partition');
 
 done_testing();
