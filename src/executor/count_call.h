@@ -38,6 +38,6 @@ Query *analyze_own_query(const char *text);
 CountCall *count_call_of(ParamListInfo parameters);
 
 /* For a node that has lost its call or would serve it twice, and for rows that come from beside the node. */
-void raise_call_rerouted(void);
+__attribute__((noreturn)) void raise_call_rerouted(void);
 
 #endif

@@ -24,8 +24,8 @@ const char *describe_obstacle(HeapObstacle obstacle)
 	static const char *const reasons[] = {
 	    [OBSTACLE_NOT_ONE_TABLE] =
 	        "the rows come from a join, a subquery, an array or a function, which are not cached",
-	    [OBSTACLE_STORAGE] = "the rows come from a foreign table, a sample, another extension's scan or an access "
-	                         "method other than heap",
+	    [OBSTACLE_STORAGE] =
+	        "the rows come from a foreign table, a sample, a non-heap table or an extension's scan",
 	    [OBSTACLE_ROW_SECURITY] = "row security or a security barrier applies, so PostgreSQL reads the rows",
 	    [OBSTACLE_FILTER] = "the engine cannot evaluate the WHERE or FILTER clause, so PostgreSQL reads the rows",
 	    [OBSTACLE_EXPRESSION] = "an expression is counted; make it a STORED generated column to have it cached",

@@ -76,10 +76,11 @@ for my $query (
 }
 
 SKIP: {
-	skip 'PostgreSQL 18 counts disabled nodes', 1 if $version < 180000;
-	sql('CREATE INDEX ON t (v); SET enable_seqscan = off; SET gpucount.min_rows = 1; SET random_page_cost = 10000');
-	unlike(sql('EXPLAIN SELECT v, max(k + 1) FROM t GROUP BY v'), qr/Seq Scan/, 'the node does not hide a disabled scan');
-	sql('RESET ALL; DROP INDEX t_v_idx');
+	skip 'PostgreSQL 18 counts disabled nodes', 2 if $version < 180000;
+	my $explain = 'EXPLAIN SELECT v, max(k + 1) FROM t GROUP BY v';
+
+	unlike(sql("SET gpucount.min_rows = 1; $explain"), qr/GpuCount/, 'the node costs more than HashAggregate here');
+	unlike(sql("SET enable_seqscan = off; $explain; RESET ALL"), qr/GpuCount/, 'and does not win by hiding a disabled scan');
 }
 
 # A table function has no other temporary file, given that one row is all it returns.
@@ -96,34 +97,42 @@ for my $min_rows (0, 2_000_000_000) {
 	is(times_logged($logged), $before + 1, "min_rows $min_rows: the spill is logged, if it is large enough");
 }
 
-# The view's last row starts the timeout, just before the merge, which would read back all of the spill file.
-sub bytes_read {
-	my ($text) = @_;
+# A process's count takes in those of the children that it has waited for.
+sub bytes_read_by {
+	my ($pid) = @_;
 
-	return ($text =~ /.*rchar: (\d+)/s)[0];
+	return (slurp_file("/proc/$pid/io") =~ /rchar: (\d+)/)[0];
 }
 
+# The view's last row starts the timeout. The backend is held still in its merge until that is due.
 SKIP: {
 	skip 'transaction_timeout came with PostgreSQL 17', 1 if $version < 170000;
-	my $spilled = (slurp_file($node->logfile) =~ /.*pgsql_tmp[.]gpucount", size (\d+)/s)[0];
 	my $postmaster = (split /\n/, slurp_file($node->data_dir . '/postmaster.pid'))[0];
-
-	sql(q{
+	my $victim = connection();
+	my $pid = sql(q{
 		CREATE FUNCTION start_timeout() RETURNS bigint LANGUAGE plpgsql AS $$
 		BEGIN
-			RAISE WARNING 'pid % %', pg_backend_pid(), pg_read_file('/proc/self/io');
-			SET transaction_timeout = '10ms';
+			SET transaction_timeout = '3s';
+			RAISE LOG 'fed after reading %', pg_read_file('/proc/self/io');
 			RETURN 0;
 		END $$;
-		CREATE VIEW timed AS TABLE wide UNION ALL SELECT start_timeout()});
-	# A process's counters take in those of the children that it has waited for.
-	my $before = bytes_read(slurp_file("/proc/$postmaster/io"));
-	my (undef, undef, $errors) = $node->psql('postgres', 'SET gpucount.min_rows = 2000000000; ' . $top =~ s/wide/timed/r);
-	my ($pid) = $errors =~ /pid (\d+).*due to transaction timeout/s or BAIL_OUT($errors);
+		CREATE VIEW timed AS TABLE wide UNION ALL SELECT start_timeout();
+		SET gpucount.min_rows = 2000000000;
+		SELECT pg_backend_pid()}, $victim);
+	my $fed;
 
+	send_statement($victim, "SELECT pg_sleep(10) FROM gpu_value_counts('timed', 'v', top => 1)");
+	wait_until(sub { ($fed) = slurp_file($node->logfile) =~ /fed after reading rchar: (\d+)/ });
+	wait_until(sub { bytes_read_by($pid) > $fed + 100_000 });
+	kill 'STOP', $pid;
+	sleep 3;
+	my $before = bytes_read_by($postmaster) + bytes_read_by($pid);
+	kill 'CONT', $pid;
 	wait_until(sub { !-e "/proc/$pid" });
-	cmp_ok(bytes_read(slurp_file("/proc/$postmaster/io")) - $before - bytes_read($errors),
-		'<', $spilled / 2, "transaction_timeout stops the backend's merge");
+	my $after_timeout = bytes_read_by($postmaster) - $before;
+
+	ok(times_logged(qr/due to transaction timeout/) && $after_timeout >= 0 && $after_timeout < 20e6,
+		"transaction_timeout stops the merge of a 70 MB file: it read $after_timeout more bytes");
 }
 
 restart_cluster("shared_preload_libraries = ''");
