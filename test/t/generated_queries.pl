@@ -4,155 +4,14 @@ use strict;
 use warnings;
 
 use GpuCountTest qw(:all);
+use RandomQueries qw(create_random_tables random_query random_time_zone);
 use Test::More;
 
 my $QUERIES = $ENV{GPUCOUNT_QUERIES} || 400;
 
-# Clocks that change at midnight, by half an hour, by a whole day, and not at all.
-my @ZONES = qw(UTC America/Sao_Paulo Australia/Lord_Howe Pacific/Apia Europe/Berlin America/Havana Asia/Kathmandu);
-my @CHANGES = ('2017-10-15 03:00', '2018-02-18 02:00', '2018-03-31 15:00', '2011-12-30 10:00', '2018-03-25 01:00',
-	'2018-11-04 05:00', '1985-12-31 18:30');
-
-my @INTEGERS = qw(small mid big amount);
-my @TIMES = qw(day local instant);
-my @UNITS = qw(minute hour day week month quarter year century);
-my @ARRAYS = ("'{}'", "'{1,2,30}'", "'{3,NULL}'");
-
 srand SEED;
 start_cluster('max_parallel_workers_per_gather = 2', 'min_parallel_table_scan_size = 64kB');
-sql(qq{
-	SELECT setseed(@{[1 / (SEED + 1)]});
-	CREATE TYPE mood AS ENUM ('sad', 'fine');
-	ALTER TYPE mood ADD VALUE 'glad' BEFORE 'sad';
-	CREATE DOMAIN quantity AS int CHECK (VALUE >= 0);
-	CREATE FUNCTION pick(VARIADIC choices anycompatiblearray) RETURNS anycompatible LANGUAGE sql
-		AS 'SELECT choices[1 + floor(random() * cardinality(choices))]';
-	CREATE FUNCTION moment() RETURNS timestamp LANGUAGE sql RETURN CASE WHEN random() < 0.03
-		THEN pick(NULL::timestamp, 'infinity', '-infinity', '0044-03-15 BC', '9999-12-31 23:59:59.999999')
-		ELSE pick(@{[join ', ', map { "timestamp '$_'" } @CHANGES]})
-			+ floor(random() * 120 - 60) * pick(interval '15 min', '1 hour', '1 day') + pick(interval '0', '-1 us')
-	END});
-sql(q{
-	CREATE TABLE plain (note text, small smallint, gone int, mid int, big bigint, amount quantity, day date,
-		local timestamp, instant timestamptz, flag boolean, mood mood);
-	ALTER TABLE plain DROP gone;
-	INSERT INTO plain SELECT repeat('x', n % 40), pick(NULL, -32768, 32767, 0, 0, 1, n % 7),
-		pick(NULL, -2147483648, 2147483647, n % 50, n % 50, n % 50),
-		pick(NULL, -9223372036854775808, 9223372036854775807, 9223372036854775807, n % 30, hashint8extended(n % 20, 0)),
-		n % 11, moment(), moment(), moment() AT TIME ZONE 'UTC', pick(NULL, true, false), pick(NULL::mood, 'sad', 'fine', 'glad')
-	FROM generate_series(1, 3000) n;
-	ALTER TABLE plain ADD late int DEFAULT 7;
-	UPDATE plain SET late = small WHERE mid = 3;
-
-	CREATE TABLE parted (LIKE plain) PARTITION BY RANGE (day);
-	CREATE TABLE early PARTITION OF parted FOR VALUES FROM (MINVALUE) TO ('2017-10-15');
-	CREATE TABLE middle PARTITION OF parted FOR VALUES FROM ('2017-10-15') TO ('2018-03-25') PARTITION BY LIST (amount);
-	CREATE TABLE middle_low PARTITION OF middle FOR VALUES IN (0, 1, 2, 5);
-	CREATE TABLE middle_rest PARTITION OF middle DEFAULT;
-	CREATE TABLE rest (late int, mood mood, flag boolean, instant timestamptz, local timestamp, day date, amount quantity,
-		big bigint, mid int, small smallint, note text);
-	ALTER TABLE parted ATTACH PARTITION rest DEFAULT;
-	INSERT INTO parted TABLE plain;
-
-	CREATE TABLE parent AS SELECT * FROM plain WHERE flag;
-	CREATE TABLE child (extra int) INHERITS (parent);
-	INSERT INTO child SELECT * FROM plain WHERE NOT flag;
-	CREATE TABLE empty (LIKE plain);
-	VACUUM ANALYZE;
-	DELETE FROM plain WHERE mid = 4 AND small = 1});
-
-sub chance { my ($probability) = @_; return rand() < $probability }
-
-sub several {
-	my ($fewest, $most, $maker) = @_;
-
-	return map { $maker->() } 1 .. $fewest + int rand($most - $fewest + 1);
-}
-
-sub integer_operand {
-	return one_of(int rand 8, int rand 50, '-32768', '32767::smallint', '2147483647', '2147483648', '-9223372036854775808',
-		'9223372036854775807', 'NULL::int', '(SELECT 5)', "length(current_user)");
-}
-
-sub time_operand {
-	my $type = one_of(qw(date timestamp timestamptz));
-	my $moment = one_of(@CHANGES);
-	my $shift = 30 * int(rand 60) - 900;
-
-	return one_of("'infinity'::$type", "'-infinity'::$type", "now() - interval '7 days'", "date '300000-01-01'") if chance(0.15);
-	return "(timestamp '$moment' + interval '$shift min')::$type";
-}
-
-sub comparison {
-	my $is_time = chance(0.5);
-	my $column = $is_time ? one_of(@TIMES) : one_of(@INTEGERS, 'late');
-	my $operand = $is_time ? \&time_operand : \&integer_operand;
-	my $operator = one_of(qw(= <> < <= > >=));
-	my $list = join ', ', several(1, 4, $operand);
-
-	return one_of(
-		"$column $operator " . $operand->(), $operand->() . " $operator $column",
-		"$column @{[one_of('', 'NOT')]} BETWEEN @{[$operand->()]} AND @{[$operand->()]}",
-		$is_time ? "$column $operator " . $operand->() : "$column @{[one_of('', 'NOT')]} IN ($list)",
-		"@{[one_of(@INTEGERS)]} $operator @{[one_of(qw(ANY ALL))]} (@{[one_of(@ARRAYS)]}::bigint[])",
-		"$column IS @{[one_of('', 'NOT')]} NULL",
-		one_of('flag', 'flag = false', "mood = 'sad'", "mood NOT IN ('glad', 'fine')", 'now() IS NULL'));
-}
-
-sub condition {
-	my ($depth) = @_;
-
-	return comparison() if $depth == 0 || chance(0.3);
-	return 'NOT (' . condition($depth - 1) . ')' if chance(0.2);
-	return '(' . comparison() . ') IS ' . one_of('', 'NOT ') . one_of(qw(TRUE FALSE UNKNOWN)) if chance(0.2);
-	return '(' . condition($depth - 1) . one_of(' AND ', ' OR ', ' OR ') . condition($depth - 1) . ')';
-}
-
-sub bucket {
-	my $unit = one_of(@UNITS);
-
-	return one_of('local::date', 'date(instant)', "date_trunc('$unit', @{[one_of(@TIMES)]})", "date_trunc('$unit', instant)::date");
-}
-
-sub group_key { return chance(0.35) ? bucket() : one_of(@INTEGERS, @TIMES, qw(flag mood late)) }
-
-sub aggregate {
-	my $integer = one_of(@INTEGERS);
-	my $ordered = one_of(@INTEGERS, @TIMES);
-	my $call = one_of(
-		'count(*)', 'count(*)', "count($ordered)", "count(DISTINCT @{[one_of($ordered, 'mood', 'flag')]})",
-		"sum($integer)", "avg($integer)", "min($ordered)", "max($ordered)", 'bool_or(flag)',
-		"mode() WITHIN GROUP (ORDER BY $ordered @{[one_of('', 'DESC')]})",
-		"gpu_@{[one_of(qw(mode mode_count modes count_distinct distinct))]}($ordered)");
-
-	return chance(0.2) ? "$call FILTER (WHERE @{[condition(1)]})" : $call;
-}
-
-# By every key, so that a LIMIT has one right answer.
-sub order_by {
-	my ($keys, $columns) = @_;
-	my @positions = chance(0.5) ? 1 .. $keys : reverse 1 .. $keys;
-
-	unshift @positions, $keys + 1 + int rand($columns - $keys) if $columns > $keys && chance(0.5);
-	return 'ORDER BY ' . join(', ', map { $_ . one_of('', ' DESC', ' NULLS FIRST', ' DESC NULLS LAST') } @positions)
-	  . one_of('', ' LIMIT 5', ' LIMIT 3 OFFSET 2');
-}
-
-sub random_query {
-	my ($source) = @_;
-	my %seen;
-	my @keys = grep { !$seen{$_}++ } several(0, one_of(1, 2, 4), \&group_key);
-	my @aggregates = several(@keys ? 0 : 1, 3, \&aggregate);
-	my $rows = "FROM $source" . (chance(0.7) ? ' WHERE ' . condition(2) : '');
-
-	push @aggregates, one_of('count(DISTINCT local::date)', 'max(date(instant))') if chance(0.1) && @keys < 4;
-	return "SELECT @{[join ', ', @aggregates, 'count(mid)']} $rows" if !@keys;
-	my $columns = join ', ', @keys, @aggregates;
-	my $order = order_by(scalar @keys, @keys + @aggregates);
-
-	return one_of("SELECT DISTINCT $columns $rows $order", "SELECT count(*) FROM (SELECT DISTINCT $columns $rows) d") if !@aggregates;
-	return "SELECT $columns $rows GROUP BY @{[join ', ', 1 .. @keys]} @{[chance(0.2) ? 'HAVING count(*) > 2' : '']} $order";
-}
+create_random_tables(3000);
 
 my (%paths, $from_cache, $in_workers);
 
@@ -160,7 +19,7 @@ for my $number (1 .. $QUERIES) {
 	my $through_child = $number % 8 == 0;
 	my $source = $through_child ? 'plain JOIN generate_series(0, 5) n ON n = amount' : one_of(qw(plain plain parted parted parent empty));
 	my $query = random_query($source);
-	my $zone = one_of(@ZONES);
+	my $zone = random_time_zone();
 	my $verdict = sql("SET TimeZone = '$zone'; SELECT compare(\$q\$$query\$q\$)");
 	my ($path) = $verdict =~ /\Aagrees \(\d+ rows\): (heap reader|child plan)(?: with workers)?\z/;
 
