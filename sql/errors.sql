@@ -42,7 +42,7 @@ SELECT call, error_of('SELECT * FROM ' || call) FROM unnest(ARRAY[
 	$$gpu_histogram('readings', 'reading')$$,
 	$$gpu_array_histogram('{}', 0, 100000000)$$,
 	$$gpu_array_histogram('{-9223372036854775808,9223372036854775807}')$$,
-	$$gpucount_load('readings', VARIADIC array_fill('reading'::text, '{17}'))$$,
+	$$gpucount_load('readings', VARIADIC array_fill('reading'::text, '{1601}'))$$,
 	-- 55000, as in stock PostgreSQL
 	$$gpu_value_counts('unpopulated', 'reading')$$]) call;
 

@@ -22,10 +22,12 @@
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#define explained_tables(es) ((es)->rtable_size)
 #define add_disabled_nodes(path, child) ((path)->disabled_nodes += (child)->disabled_nodes)
 #define has_disabled_nodes(path) ((path)->disabled_nodes > 0)
 #define executor_run_to_end(query) ExecutorRun(query, ForwardScanDirection, 0)
 #else
+#define explained_tables(es) list_length((es)->rtable)
 /* A disabled node shows in its cost. */
 #define add_disabled_nodes(path, child) ((void)0)
 #define has_disabled_nodes(path) false

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include <cub/warp/warp_reduce.cuh>
+#include <cub/warp/warp_scan.cuh>
 #include <cuda_runtime.h>
 
 #include "engine/engine.h"
@@ -31,6 +33,7 @@ struct Device : Engine {
 	int multiprocessors;
 	size_t shared_bytes; /* dynamic shared memory that a block may use */
 	cudaMemPool_t pool;
+	std::unique_ptr<Engine, void (*)(Engine *)> host_engine{nullptr, nullptr};
 	std::mutex lock;
 	std::vector<std::unique_ptr<Workspace>> idle_workspaces;
 
@@ -81,6 +84,8 @@ public:
 	}
 
 	T *get() const { return data; }
+	/* The caller releases it, through the engine interface. */
+	Allocation detach() { return {std::exchange(data, nullptr), bytes}; }
 
 private:
 	Device *device = nullptr;
@@ -134,7 +139,7 @@ void for_each_index(uint32_t count, Body body)
 	CUDA(cudaGetLastError());
 }
 
-/* Calls a CUB algorithm twice: to size its temporary storage, and to run. */
+/* Calls a CUB algorithm twice: to size its temporary storage, and to work. */
 template <typename Algorithm>
 void run_cub(Device &device, Algorithm algorithm)
 {
@@ -185,14 +190,22 @@ __device__ inline uint32_t lanes_below(unsigned ballot)
 	return __popc(ballot & ((1u << lane_index()) - 1));
 }
 
+/* Over a whole warp, CUB's scans and reductions only shuffle, so their storage is never touched. */
 __device__ inline uint32_t inclusive_warp_sum(uint32_t value)
 {
-	for (uint32_t distance = 1; distance < WARP_THREADS; distance *= 2) {
-		uint32_t below = __shfl_up_sync(WHOLE_WARP, value, distance);
+	cub::WarpScan<uint32_t>::TempStorage unused;
 
-		value += lane_index() >= distance ? below : 0;
-	}
+	cub::WarpScan<uint32_t>(unused).InclusiveSum(value, value);
 	return value;
+}
+
+/* Only lane 0 gets the result. */
+template <typename T, typename Merge>
+__device__ T warp_reduce(T item, Merge merge)
+{
+	typename cub::WarpReduce<T>::TempStorage unused;
+
+	return cub::WarpReduce<T>(unused).Reduce(item, merge);
 }
 
 /* Reads what other threads are changing with atomics. */
@@ -208,20 +221,6 @@ __device__ inline bool set_bit(uint32_t *bitmap, uint32_t index)
 	uint32_t bit = 1u << index % 32;
 
 	return !(peek(&bitmap[index / 32]) & bit) && !(atomicOr(&bitmap[index / 32], bit) & bit);
-}
-
-/* The struct that the lane with this lane's number, xor `distance`, holds. */
-template <typename T>
-__device__ T shuffle_across(T item, int distance)
-{
-	uint32_t words[sizeof(T) / sizeof(uint32_t)];
-
-	memcpy(words, &item, sizeof(T));
-#pragma unroll
-	for (uint32_t &word : words)
-		word = __shfl_xor_sync(WHOLE_WARP, word, distance);
-	memcpy(&item, words, sizeof(T));
-	return item;
 }
 
 /* CUDA's 64-bit atomics are declared for long long, which is not the type of uint64_t. */

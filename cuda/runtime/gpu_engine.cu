@@ -61,52 +61,38 @@ static EngineStatus gpu_upload(Engine *engine, EngineCall *call, void *memory, c
 	});
 }
 
-static EngineStatus gpu_concatenate(Engine *engine, EngineCall *call, const Input *input, const Vector *target)
+/* Runs the body on an input, and waits for its kernels. */
+template <typename Body>
+static EngineStatus work_on(Engine *engine, EngineCall *call, const Input &input, Body body)
 {
 	return on_device(engine, call, [&](Device &device) {
-		Run run(device, call);
+		GpuWork work(device, call);
 
-		run.use_input(*input);
-		concatenate_column(run, 0, *target);
-		run.wait();
+		work.use_input(input);
+		body(work);
+		work.wait();
 	});
+}
+
+static EngineStatus gpu_download(Engine *engine, EngineCall *call, void *host, const void *memory, size_t bytes)
+{
+	return on_device(engine, call, [&](Device &device) { GpuWork(device, call).download(host, memory, bytes); });
+}
+
+static EngineStatus gpu_concatenate(Engine *engine, EngineCall *call, const Input *input, const Vector *target)
+{
+	return work_on(engine, call, *input, [&](GpuWork &work) { concatenate_column(work, 0, *target); });
 }
 
 static EngineStatus gpu_measure(Engine *engine, EngineCall *call, const Input *input, ValueRange *ranges)
 {
-	return on_device(engine, call, [&](Device &device) {
-		Run run(device, call);
-
-		run.use_input(*input);
-		measure_slices(run, ranges);
-	});
+	return work_on(engine, call, *input, [&](GpuWork &work) { measure_slices(work, ranges); });
 }
 
 static EngineStatus gpu_select(Engine *engine, EngineCall *call, const Selection *selection, const Input *input,
-                               const Vector *targets, uint32_t *rows)
+                               SelectedRows *rows)
 {
-	return on_device(engine, call, [&](Device &device) {
-		Run run(device, call);
-
-		run.use_input(*input);
-		*rows = select_rows(run, *selection, targets);
-	});
-}
-
-static uint64_t count_and_finish(Run &run)
-{
-	if (run.request.finisher == FINISH_STRETCH_ENDS) {
-		find_stretch_ends(run);
-		run.wait();
-		return run.input_rows();
-	}
-	run.source.layout = key_layout_for(&run.request, run.input);
-	count_from(run, STRATEGY_AUTO);
-	if (!run.only_row.empty())
-		return 1;
-	finish_table(run);
-	run.wait();
-	return run.table.rows;
+	return work_on(engine, call, *input, [&](GpuWork &work) { select_rows(work, *selection, *rows); });
 }
 
 /* For tests: ruins the context, as a faulty kernel would. */
@@ -118,32 +104,39 @@ static void fault_if_asked()
 	}
 }
 
-static EngineStatus gpu_count(Engine *engine, EngineCall *call, const CountRequest *request, const Input *input,
-                              EngineResult **result)
+static EngineStatus gpu_group(Engine *engine, EngineCall *call, const GroupRequest *request, const Input *input,
+                              Groups *groups)
 {
 	return on_device(engine, call, [&](Device &device) {
-		auto run = std::make_unique<Run>(device, call);
+		GpuWork work(device, call);
 
 		fault_if_asked();
-		run->request = *request;
-		run->use_input(*input);
-		if (run->input_rows() > 0)
-			run->rows = std::min(count_and_finish(*run), request->limit);
-		*result = run.release();
+		work.request = *request;
+		work.use_input(*input);
+		work.use_keys(request->layout);
+		group_from(work, STRATEGY_AUTO);
+		*groups = hand_over_groups(work);
 	});
 }
 
-static EngineStatus gpu_read(Engine *engine, EngineCall *call, const EngineResult *result, uint64_t first,
-                             size_t rows, int64_t *cells)
+static EngineStatus gpu_unpack(Engine *engine, EngineCall *call, const Unpacking *unpacking)
 {
-	return on_device(engine, call,
-	                 [&](Device &) { read_rows(*static_cast<const Run *>(result), first, rows, cells); });
+	return work_on(engine, call, Input{}, [&](GpuWork &work) { unpack_groups(work, *unpacking); });
 }
 
-static void gpu_release_result(Engine *engine, EngineResult *result)
+static EngineStatus gpu_order(Engine *engine, EngineCall *call, const KeyLayout *key, const Input *input,
+                              uint32_t rows, const Vector *targets)
 {
-	cudaSetDevice(static_cast<Device *>(engine)->ordinal);
-	delete static_cast<Run *>(result);
+	return work_on(engine, call, *input, [&](GpuWork &work) {
+		work.layout = *key;
+		order_rows(work, rows, targets);
+	});
+}
+
+static EngineStatus gpu_find_segment_bounds(Engine *engine, EngineCall *call, const Input *input,
+                                            uint32_t *run_ends, uint32_t *segment_ends)
+{
+	return work_on(engine, call, *input, [&](GpuWork &work) { find_segment_bounds(work, run_ends, segment_ends); });
 }
 
 static void gpu_close(Engine *engine)
@@ -153,9 +146,20 @@ static void gpu_close(Engine *engine)
 	delete static_cast<Device *>(engine);
 }
 
-static const EngineOps gpu_ops = {"gpu",      gpu_allocate,    gpu_release,        gpu_pin,
-                                  gpu_upload, gpu_concatenate, gpu_measure,        gpu_select,
-                                  gpu_count,  gpu_read,        gpu_release_result, gpu_close};
+static const EngineOps gpu_ops = {"gpu",
+                                  gpu_allocate,
+                                  gpu_release,
+                                  gpu_pin,
+                                  gpu_upload,
+                                  gpu_download,
+                                  gpu_concatenate,
+                                  gpu_measure,
+                                  gpu_select,
+                                  gpu_group,
+                                  gpu_unpack,
+                                  gpu_order,
+                                  gpu_find_segment_bounds,
+                                  gpu_close};
 
 /* The pool keeps what is freed, so that no query pays for mapping device memory. */
 static void create_pool(Device &device)
@@ -210,6 +214,10 @@ Engine *gpu_engine_open(const EngineMemory *memory, const GpuOptions *options, E
 
 		device->ops = &gpu_ops;
 		device->memory = *memory;
+		device->host = cpu_engine_open(memory, 1);
+		if (!device->host)
+			throw std::bad_alloc();
+		device->host_engine = {device->host, device->host->ops->close};
 		open_device(*device, *options);
 		engine = device.release();
 	});

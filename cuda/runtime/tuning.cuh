@@ -53,3 +53,10 @@ constexpr double MOST_DISTINCT_FOR_ORDERED_HASH = 0.2;
 constexpr int DICTIONARY_BITS = 21;
 constexpr int DICTIONARY_PROBES = 128;
 constexpr int MOST_DICTIONARY_BITS = 24;
+
+/* Up to this many groups are sorted and finished on the host, in less time than the kernels for that would take. */
+constexpr uint32_t MOST_HOST_GROUPS = 4096;
+/* Hashed totals first try an index of 16 MB, which stays in the L2 cache. */
+constexpr int FIRST_INDEX_BITS = 22;
+/* Where groups compete for shared memory, more entries than this only take longer to clear and merge. */
+constexpr uint32_t MOST_COMPETED_ENTRIES = 4096;

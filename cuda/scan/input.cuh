@@ -36,12 +36,26 @@ struct DeviceInput {
 	}
 };
 
-struct KeySource {
-	DeviceInput input;
-	KeyLayout layout;
+/* What a column adds to one word of a key: field_encode(), with its arithmetic folded into one multiply-add. */
+struct KeyTerm {
+	uint64_t bias;
+	uint32_t column;
+	int8_t sign; /* 0 if the word has only the column's bit for NULL */
+	uint8_t shift;
+	uint8_t null_bit; /* a NULL's share of the word is this, shifted by null_shift */
+	uint8_t null_shift;
+
+	__host__ __device__ uint64_t factor() const { return uint64_t(int64_t(sign)) << shift; }
+	__device__ uint64_t null_key() const { return uint64_t(null_bit) << null_shift; }
 };
 
-/* Rows of one slice that a block handles together. Each warp has a stretch of them, and its lanes take turns. */
+struct KeySource {
+	DeviceInput input;
+	uint32_t term_count;
+	KeyTerm terms[64]; /* each has at least a bit */
+};
+
+/* Rows of one slice that a block handles together. Each warp has a run of them, and its lanes take turns. */
 template <int ITEMS>
 struct Tile {
 	uint32_t slice;
@@ -127,27 +141,24 @@ __device__ void load_stored(const Vector &vector, const Tile<ITEMS> &tile, Integ
 	});
 }
 
-/* One word of the keys: field_encode(), with each column's arithmetic folded into one multiply-add. */
 template <typename Key, int ITEMS>
-__device__ void load_keys(const KeySource &source, const Tile<ITEMS> &tile, Key (&keys)[ITEMS], int word = 0)
+__device__ void load_keys(const KeySource &source, const Tile<ITEMS> &tile, Key (&keys)[ITEMS])
 {
 #pragma unroll
 	for (int i = 0; i < ITEMS; i++)
 		keys[i] = 0;
-	for (int column = 0; column < source.layout.columns; column++) {
-		const KeyField &field = source.layout.fields[column];
-		Vector vector = source.input.vector(tile.slice, field.input);
-		uint64_t step = field.code_word == word && field.code_mask ? UINT64_C(1) << field.code_shift : 0;
-		Key factor = field.descending ? 0 - step : step;
-		Key bias = Key(uint64_t(vector.base) - uint64_t(field.origin)) * factor +
-		           Key(field_encode(&field, word, field.origin, false));
+	for (uint32_t index = 0; index < source.term_count; index++) {
+		const KeyTerm &term = source.terms[index];
+		Vector vector = source.input.vector(tile.slice, term.column);
+		Key factor = term.factor();
+		Key bias = Key(vector.base) * factor + Key(term.bias);
 		Key stored[ITEMS] = {};
 
-		if (step)
+		if (factor)
 			load_stored(vector, tile, stored);
 		if (vector.nulls) {
 			uint32_t nulls = load_null_bits(vector, tile);
-			Key null_key = field_encode(&field, word, 0, true);
+			Key null_key = term.null_key();
 
 #pragma unroll
 			for (int i = 0; i < ITEMS; i++)
@@ -184,11 +195,12 @@ __device__ inline uint64_t key_at(const KeySource &source, uint32_t row)
 	uint32_t offset = row - source.input.start(slice);
 	uint64_t key = 0;
 
-	for (int column = 0; column < source.layout.columns; column++) {
-		const KeyField &field = source.layout.fields[column];
-		Vector vector = source.input.vector(slice, field.input);
+	for (uint32_t index = 0; index < source.term_count; index++) {
+		const KeyTerm &term = source.terms[index];
+		Vector vector = source.input.vector(slice, term.column);
 
-		key |= field_encode(&field, 0, vector_get(&vector, offset), vector_is_null(&vector, offset));
+		key += vector_is_null(&vector, offset) ? term.null_key()
+		                                       : uint64_t(vector_get(&vector, offset)) * term.factor() + term.bias;
 	}
 	return key;
 }

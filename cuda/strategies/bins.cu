@@ -24,14 +24,14 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 	sink.finish_alone();
 }
 
-Attempt count_by_bins(Run &run)
+Attempt count_by_bins(GpuWork &work)
 {
-	if (!run.has_plain_keys() || run.layout().max_key >= run.device.shared_bytes / sizeof(uint32_t))
+	if (!work.only_counts() || work.layout.max_key >= work.device.shared_bytes / sizeof(uint32_t))
 		return Attempt::UNSUITED;
-	uint32_t keys = run.layout().max_key + 1;
-	SinkTarget target = open_sink(run, keys);
+	uint32_t keys = work.layout.max_key + 1;
+	SinkTarget target = open_sink(work, keys);
 
-	launch_resident<bins_kernel>(run.device, run.input_blocks(), BLOCK_THREADS, padded(keys * sizeof(uint32_t)),
-	                             run.source, keys, target);
-	return close_sink(run, target);
+	launch_resident<bins_kernel>(work.device, work.input_blocks(), BLOCK_THREADS, padded(keys * sizeof(uint32_t)),
+	                             work.source, keys, target);
+	return close_sink(work, target);
 }

@@ -19,7 +19,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 		return;
 
 	block_take(bitmap, merged, words * sizeof(uint32_t));
-	if (threadIdx.x == 0 && target.value.has_nulls) {
+	if (threadIdx.x == 0 && target.value.range.has_nulls) {
 		uint32_t null_key = field_encode(&target.value, 0, 0, true);
 
 		bitmap[null_key / 32] &= ~(1u << null_key % 32);
@@ -30,15 +30,15 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 	sink.finish_alone();
 }
 
-Attempt count_by_bitmap(Run &run)
+Attempt count_by_bitmap(GpuWork &work)
 {
-	if (!run.has_plain_keys() || !wants_only_distinct(run.request) || run.request.columns > 1 ||
-	    run.layout().max_key / 8 >= run.device.shared_bytes)
+	if (!work.only_counts() || !wants_only_distinct(work.request) || work.layout.columns > 1 ||
+	    work.layout.max_key / 8 >= work.device.shared_bytes)
 		return Attempt::UNSUITED;
-	uint32_t words = run.layout().max_key / 32 + 1;
-	SinkTarget target = open_sink(run, 0);
+	uint32_t words = work.layout.max_key / 32 + 1;
+	SinkTarget target = open_sink(work, 0);
 
-	launch_resident<bitmap_kernel>(run.device, run.input_blocks(), BLOCK_THREADS, padded(words * sizeof(uint32_t)),
-	                               run.source, words, target);
-	return close_sink(run, target);
+	launch_resident<bitmap_kernel>(work.device, work.input_blocks(), BLOCK_THREADS,
+	                               padded(words * sizeof(uint32_t)), work.source, words, target);
+	return close_sink(work, target);
 }

@@ -64,56 +64,45 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 }
 
 /* False if the values are too many for a table of this size. */
-static bool encode(Run &run, int column, int bits, uint32_t *codes)
+static bool encode(GpuWork &work, int column, int bits, uint32_t *codes)
 {
-	Buffer<uint64_t> dictionary = Buffer<uint64_t>::zeroed(run.device, size_t(1) << bits);
+	Buffer<uint64_t> dictionary = Buffer<uint64_t>::zeroed(work.device, size_t(1) << bits);
 	uint64_t *slots = dictionary.get();
 
-	run.outcome().overflowed = 0;
-	launch_resident<dictionary_kernel>(run.device, run.input_blocks(), BLOCK_THREADS, 0, run.source.input, column,
-	                                   slots, bits, codes, &run.outcome().overflowed);
-	run.wait();
-	return !run.outcome().overflowed;
+	work.outcome().overflowed = 0;
+	launch_resident<dictionary_kernel>(work.device, work.input_blocks(), BLOCK_THREADS, 0, work.source.input,
+	                                   column, slots, bits, codes, &work.outcome().overflowed);
+	work.wait();
+	return !work.outcome().overflowed;
 }
 
-static void count_codes(Run &run, int column, int bits, uint32_t *codes)
+static void count_codes(GpuWork &work, int column, int bits, uint32_t *codes)
 {
-	const Input &original = *run.input;
-	std::vector<Vector> vectors;
-	Input coded = original;
-	CountRequest request = run.request;
+	/* The codes are a further column, since the value's may be a key's too. */
+	WiderInput coded(*work.input, codes, column);
+	KeyField *value = value_field(&work.layout);
 
-	/* The codes are a further column, since the value's may be a group's too. */
-	for (size_t slice = 0; slice < original.slices; codes += original.slice_rows[slice++]) {
-		const Vector &value = *input_vector(&original, slice, column);
-
-		vectors.insert(vectors.end(), input_vector(&original, slice, 0), input_vector(&original, slice + 1, 0));
-		vectors.push_back(
-		    {codes, value.nulls, 0, {0, (INT64_C(1) << bits) - 1, value.range.has_nulls}, sizeof(uint32_t)});
-	}
-	coded.vectors = vectors.data();
-	request.tuple[request.columns - 1].input = coded.columns++;
-	run.use_input(coded);
-	run.source.layout = key_layout_for(&request, &coded);
-	count_from(run, Strategy(STRATEGY_DICTIONARY + 1));
-	run.input = &original;
+	value->key.column = coded.input.columns - 1;
+	value->range = {0, (INT64_C(1) << bits) - 1, value->range.has_nulls};
+	work.use_input(coded.input);
+	work.use_keys(pack_key(work.layout.fields, work.layout.columns));
+	group_from(work, Strategy(STRATEGY_DICTIONARY + 1));
+	work.wait();
 }
 
-Attempt count_by_dictionary(Run &run)
+Attempt count_by_dictionary(GpuWork &work)
 {
-	const KeyField &value = *value_field(&run.layout());
-	int column = value.input;
-
-	if (!wants_only_distinct(run.request) || run.request.columns == 1 || run.input->weighted ||
-	    value.code_mask <= UINT32_MAX)
+	if (!wants_only_distinct(work.request) || work.layout.columns == 1 || work.request.weights >= 0 ||
+	    value_field(&work.layout)->code_mask <= UINT32_MAX)
 		return Attempt::UNSUITED;
-	Buffer<uint32_t> codes(run.device, run.input_rows());
-	int enough = std::max(bits_needed(run.input_rows()) + 1, 10);
+	int column = value_field(&work.layout)->key.column;
+	Buffer<uint32_t> codes(work.device, work.input_rows());
+	int enough = std::max(bits_needed(work.input_rows()) + 1, 10);
 
 	for (int bits = std::min(enough, DICTIONARY_BITS); bits <= MOST_DICTIONARY_BITS;
 	     bits += MOST_DICTIONARY_BITS - DICTIONARY_BITS)
-		if (encode(run, column, bits, codes.get())) {
-			count_codes(run, column, bits, codes.get());
+		if (encode(work, column, bits, codes.get())) {
+			count_codes(work, column, bits, codes.get());
 			return Attempt::COUNTED;
 		}
 	return Attempt::OVERFLOWED;

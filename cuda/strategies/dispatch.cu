@@ -3,9 +3,8 @@
 
 static const struct {
 	Strategy strategy;
-	Attempt (*count)(Run &run);
+	Attempt (*count)(GpuWork &work);
 } strategies[] = {
-    {STRATEGY_TOTALS, count_by_totals},
     {STRATEGY_DICTIONARY, count_by_dictionary},
     {STRATEGY_BINS, count_by_bins},
     {STRATEGY_BITMAP, count_by_bitmap},
@@ -15,21 +14,24 @@ static const struct {
     {STRATEGY_PARTITIONED_BINS, count_by_partitioned_bins},
     {STRATEGY_PARTITIONED_HASH, count_by_partitioned_hash},
     {STRATEGY_SORT, count_by_sort},
+    {STRATEGY_TOTALS, total_by_key},
+    {STRATEGY_HASHED_TOTALS, total_by_hash},
 };
 
-void count_from(Run &run, Strategy first)
+void group_from(GpuWork &work, Strategy first)
 {
 	for (const auto &candidate : strategies) {
-		if (candidate.strategy < std::max(first, run.call->first_strategy) && candidate.strategy != STRATEGY_SORT)
+		if (candidate.strategy < std::max(first, work.call->first_strategy) &&
+		    candidate.strategy != STRATEGY_HASHED_TOTALS)
 			continue;
-		Attempt attempt = candidate.count(run);
+		Attempt attempt = candidate.count(work);
 
 		if (attempt == Attempt::COUNTED) {
-			run.call->strategies |= STRATEGY_BIT(candidate.strategy);
+			work.call->strategies |= STRATEGY_BIT(candidate.strategy);
 			return;
 		}
 		if (attempt == Attempt::OVERFLOWED)
-			run.call->overflowed |= STRATEGY_BIT(candidate.strategy);
-		run.table = {};
+			work.call->overflowed |= STRATEGY_BIT(candidate.strategy);
+		work.table = {};
 	}
 }

@@ -43,21 +43,21 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 }
 
 template <typename Key>
-static Attempt count_keys(Run &run)
+static Attempt count_keys(GpuWork &work)
 {
-	uint32_t rows = run.input_rows();
+	uint32_t rows = work.input_rows();
 	uint32_t slots =
-	    HashTable<Key>::slots_within(run.device.shared_bytes, std::min<uint32_t>(2 * rows, MOST_HASH_SLOTS));
-	SinkTarget target = open_sink(run, slots + 1);
+	    HashTable<Key>::slots_within(work.device.shared_bytes, std::min<uint32_t>(2 * rows, MOST_HASH_SLOTS));
+	SinkTarget target = open_sink(work, slots + 1);
 
-	launch_resident<hash_kernel<Key>>(run.device, run.input_blocks(), BLOCK_THREADS, HashTable<Key>::bytes(slots),
-	                                  run.source, slots, uint32_t(slots * MOST_HASH_LOAD), target);
-	return close_sink(run, target);
+	launch_resident<hash_kernel<Key>>(work.device, work.input_blocks(), BLOCK_THREADS, HashTable<Key>::bytes(slots),
+	                                  work.source, slots, uint32_t(slots * MOST_HASH_LOAD), target);
+	return close_sink(work, target);
 }
 
-Attempt count_by_hash(Run &run)
+Attempt count_by_hash(GpuWork &work)
 {
-	if (!run.has_plain_keys())
+	if (!work.only_counts())
 		return Attempt::UNSUITED;
-	return run.has_narrow_keys() ? count_keys<uint32_t>(run) : count_keys<uint64_t>(run);
+	return work.has_narrow_keys() ? count_keys<uint32_t>(work) : count_keys<uint64_t>(work);
 }

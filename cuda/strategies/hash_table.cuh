@@ -1,7 +1,7 @@
 /*
  * An open-addressing table of counts, in shared or global memory.
  *
- * A warp is as slow as its unluckiest lane, so keys go in by batches: one cheap probe for each, without a loop,
+ * A warp is as slow as its unluckiest lane, so keys go in by vectors: one cheap probe for each, without a loop,
  * then one loop in which every lane works through its own misses. Probing each key to the end took five times the
  * instructions.
  */

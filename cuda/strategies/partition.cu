@@ -55,16 +55,16 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 }
 
 template <typename Key>
-Buffer<HotKeys<Key>> find_hot_keys(Run &run)
+Buffer<HotKeys<Key>> find_hot_keys(GpuWork &work)
 {
 	constexpr size_t CLAIM_BYTES = HOT_KEYS * sizeof(uint32_t);
-	uint32_t slots = HashTable<Key>::slots_within(run.device.shared_bytes - CLAIM_BYTES, 2 * SAMPLE_ROWS);
-	uint32_t samples = std::min(slots / 2, run.input_rows());
-	Buffer<HotKeys<Key>> hot(run.device, 1);
+	uint32_t slots = HashTable<Key>::slots_within(work.device.shared_bytes - CLAIM_BYTES, 2 * SAMPLE_ROWS);
+	uint32_t samples = std::min(slots / 2, work.input_rows());
+	Buffer<HotKeys<Key>> hot(work.device, 1);
 
-	launch_resident<hot_keys_kernel<Key>>(run.device, samples / 128, BLOCK_THREADS,
-	                                      CLAIM_BYTES + HashTable<Key>::bytes(slots), run.source, samples, slots,
-	                                      hot.get(), run.workspace->control.get());
+	launch_resident<hot_keys_kernel<Key>>(work.device, samples / 128, BLOCK_THREADS,
+	                                      CLAIM_BYTES + HashTable<Key>::bytes(slots), work.source, samples, slots,
+	                                      hot.get(), work.workspace->control.get());
 	return hot;
 }
 
@@ -242,36 +242,36 @@ int dense_partition_bits(const Device &device, uint64_t max_key, uint64_t keys_p
 
 /* Sets the sizes that the partitions have, or would have had with enough room. */
 template <typename Rule>
-static void run_pass(Run &run, Rule rule, HotKeys<typename Rule::Key> *hot, size_t items,
+static void run_pass(GpuWork &work, Rule rule, HotKeys<typename Rule::Key> *hot, size_t items,
                      Partitions<typename Rule::Item> &out)
 {
 	using Key = typename Rule::Key;
 	/* Two blocks to a multiprocessor hide each other's barriers, but many partitions need the larger tile. */
 	bool large_tile = rule.bits > LEAST_PARTITION_BITS &&
-	                  stage_bytes(sizeof(Key), BLOCK_THREADS, rule.bits) <= run.device.shared_bytes;
+	                  stage_bytes(sizeof(Key), BLOCK_THREADS, rule.bits) <= work.device.shared_bytes;
 	int threads = large_tile ? BLOCK_THREADS : BLOCK_THREADS / 2;
 
 	out.items = {};
-	out.items = Buffer<typename Rule::Item>(run.device, items + threads * KEYS_PER_THREAD<Key>);
-	out.sizes = Buffer<uint32_t>::zeroed(run.device, out.count());
-	launch_resident<partition_kernel<Rule>>(run.device, run.input_blocks(), threads,
-	                                        stage_bytes(sizeof(Key), threads, rule.bits), run.source, rule, hot,
+	out.items = Buffer<typename Rule::Item>(work.device, items + threads * KEYS_PER_THREAD<Key>);
+	out.sizes = Buffer<uint32_t>::zeroed(work.device, out.count());
+	launch_resident<partition_kernel<Rule>>(work.device, work.input_blocks(), threads,
+	                                        stage_bytes(sizeof(Key), threads, rule.bits), work.source, rule, hot,
 	                                        out.view(), uint32_t(items));
-	run.download(out.host_sizes.data(), out.sizes.get(), out.count() * sizeof(uint32_t));
+	work.download(out.host_sizes.data(), out.sizes.get(), out.count() * sizeof(uint32_t));
 }
 
 template <typename Rule>
-Partitions<typename Rule::Item> partition_keys(Run &run, Rule rule, HotKeys<typename Rule::Key> *hot)
+Partitions<typename Rule::Item> partition_keys(GpuWork &work, Rule rule, HotKeys<typename Rule::Key> *hot)
 {
-	size_t count = size_t(hot ? 1 : run.input->slices) << rule.bits;
+	size_t count = size_t(hot ? 1 : work.input->slices) << rule.bits;
 	Partitions<typename Rule::Item> out;
 	size_t items = 0;
 
 	out.host_sizes.resize(count);
 	out.room =
-	    (uint32_t((hot ? FIRST_PASS_SLACK : SECOND_PASS_SLACK) * run.input_rows() / count) / ITEM_ALIGNMENT + 2) *
+	    (uint32_t((hot ? FIRST_PASS_SLACK : SECOND_PASS_SLACK) * work.input_rows() / count) / ITEM_ALIGNMENT + 2) *
 	    ITEM_ALIGNMENT;
-	run_pass(run, rule, hot, count * out.room, out);
+	run_pass(work, rule, hot, count * out.room, out);
 	if (*std::max_element(out.host_sizes.begin(), out.host_sizes.end()) <= out.room)
 		return out;
 
@@ -279,17 +279,17 @@ Partitions<typename Rule::Item> partition_keys(Run &run, Rule rule, HotKeys<type
 		out.host_starts.push_back(items);
 		items += divide_up(size, ITEM_ALIGNMENT) * ITEM_ALIGNMENT;
 	}
-	out.starts = Buffer<uint32_t>::copy_of(run.device, out.host_starts.data(), count);
+	out.starts = Buffer<uint32_t>::copy_of(work.device, out.host_starts.data(), count);
 	if (hot)
 		CUDA(cudaMemsetAsync(hot->counts, 0, sizeof(hot->counts), STREAM));
-	run.call->repartitions++;
-	run_pass(run, rule, hot, items, out);
+	work.call->repartitions++;
+	run_pass(work, rule, hot, items, out);
 	return out;
 }
 
-template Buffer<HotKeys<uint32_t>> find_hot_keys(Run &);
-template Buffer<HotKeys<uint64_t>> find_hot_keys(Run &);
-template Partitions<uint16_t> partition_keys(Run &, DenseRule<uint16_t>, HotKeys<uint32_t> *);
-template Partitions<uint32_t> partition_keys(Run &, DenseRule<uint32_t>, HotKeys<uint32_t> *);
-template Partitions<uint32_t> partition_keys(Run &, HashRule<uint32_t>, HotKeys<uint32_t> *);
-template Partitions<uint64_t> partition_keys(Run &, HashRule<uint64_t>, HotKeys<uint64_t> *);
+template Buffer<HotKeys<uint32_t>> find_hot_keys(GpuWork &);
+template Buffer<HotKeys<uint64_t>> find_hot_keys(GpuWork &);
+template Partitions<uint16_t> partition_keys(GpuWork &, DenseRule<uint16_t>, HotKeys<uint32_t> *);
+template Partitions<uint32_t> partition_keys(GpuWork &, DenseRule<uint32_t>, HotKeys<uint32_t> *);
+template Partitions<uint32_t> partition_keys(GpuWork &, HashRule<uint32_t>, HotKeys<uint32_t> *);
+template Partitions<uint64_t> partition_keys(GpuWork &, HashRule<uint64_t>, HotKeys<uint64_t> *);

@@ -57,11 +57,11 @@ struct HashRule {
 	__device__ Item item(Key key) const { return key; }
 };
 
-constexpr uint32_t BATCH_ITEMS = 8;
+constexpr uint32_t VECTOR_ITEMS = 8;
 
 template <typename Item>
-struct alignas(sizeof(uint4)) Batch {
-	Item items[BATCH_ITEMS];
+struct alignas(sizeof(uint4)) ItemVector {
+	Item items[VECTOR_ITEMS];
 };
 
 template <typename Item>
@@ -75,37 +75,37 @@ struct PartitionsView {
 	__device__ uint32_t start(uint32_t partition) const { return starts ? starts[partition] : partition * room; }
 
 	/*
-	 * Zeroes the block's shared memory while the first loads are on their way, then calls the body with batches of
+	 * Zeroes the block's shared memory while the first loads are on their way, then calls the body with vectors of
 	 * a partition's items and a bit for each that is real. A thread stops when the body returns false.
 	 */
 	template <typename Body>
-	__device__ void for_each_batch(uint32_t partition, void *shared, size_t shared_bytes, Body body) const
+	__device__ void for_each_vector(uint32_t partition, void *shared, size_t shared_bytes, Body body) const
 	{
-		const Batch<Item> *batches = reinterpret_cast<const Batch<Item> *>(items + start(partition));
+		const ItemVector<Item> *vectors = reinterpret_cast<const ItemVector<Item> *>(items + start(partition));
 		uint32_t size = sizes[partition];
 		uint32_t index = threadIdx.x;
-		Batch<Item> next = {};
+		ItemVector<Item> next = {};
 		bool going = true;
 
-		if (index * BATCH_ITEMS < size)
-			next = batches[index];
+		if (index * VECTOR_ITEMS < size)
+			next = vectors[index];
 		block_zero(shared, shared_bytes);
 		__syncthreads();
-		for (; index * BATCH_ITEMS < size && going; index += blockDim.x) {
-			Batch<Item> batch = next;
+		for (; index * VECTOR_ITEMS < size && going; index += blockDim.x) {
+			ItemVector<Item> vector = next;
 
-			if ((index + blockDim.x) * BATCH_ITEMS < size)
-				next = batches[index + blockDim.x];
-			going = body(batch.items, (1u << min(size - index * BATCH_ITEMS, BATCH_ITEMS)) - 1);
+			if ((index + blockDim.x) * VECTOR_ITEMS < size)
+				next = vectors[index + blockDim.x];
+			going = body(vector.items, (1u << min(size - index * VECTOR_ITEMS, VECTOR_ITEMS)) - 1);
 		}
 	}
 
 	template <typename Body>
 	__device__ void for_each_item(uint32_t partition, void *shared, size_t shared_bytes, Body body) const
 	{
-		for_each_batch(partition, shared, shared_bytes, [&](const Item(&batch)[BATCH_ITEMS], uint32_t real) {
+		for_each_vector(partition, shared, shared_bytes, [&](const Item(&batch)[VECTOR_ITEMS], uint32_t real) {
 #pragma unroll
-			for (uint32_t i = 0; i < BATCH_ITEMS; i++)
+			for (uint32_t i = 0; i < VECTOR_ITEMS; i++)
 				if ((real >> i) & 1)
 					body(batch[i]);
 			return true;
@@ -131,7 +131,7 @@ struct Partitions {
 };
 
 template <typename Key>
-Buffer<HotKeys<Key>> find_hot_keys(Run &run);
+Buffer<HotKeys<Key>> find_hot_keys(GpuWork &work);
 
 /* The most bits that one pass can split by, in this device's shared memory. */
 int most_partition_bits(const Device &device, size_t key_bytes);
@@ -139,23 +139,22 @@ int most_partition_bits(const Device &device, size_t key_bytes);
 /* The fewest bits that leave a partition at most this many keys; 0 if one pass cannot do that. */
 int dense_partition_bits(const Device &device, uint64_t max_key, uint64_t keys_per_partition);
 
-/* With hot keys, splits the run's input as a whole. Without, splits each of its slices by itself. */
+/* With hot keys, splits the work's input as a whole. Without, splits each of its slices by itself. */
 template <typename Rule>
-Partitions<typename Rule::Item> partition_keys(Run &run, Rule rule, HotKeys<typename Rule::Key> *hot);
+Partitions<typename Rule::Item> partition_keys(GpuWork &work, Rule rule, HotKeys<typename Rule::Key> *hot);
 
 /* Splits each partition further. They are read as an input whose slices they are, with keys as they stand. */
 template <typename Rule>
-Partitions<typename Rule::Item> split_again(Run &run, const Partitions<typename Rule::Key> &first, Rule rule)
+Partitions<typename Rule::Item> split_again(GpuWork &work, const Partitions<typename Rule::Key> &first, Rule rule)
 {
 	using Key = typename Rule::Key;
 	std::vector<Vector> vectors(first.count());
-	Input input = {vectors.data(), first.host_sizes.data(), first.count(), 1, false};
-	Run pass(run.device, run.call);
+	Input input = {vectors.data(), first.host_sizes.data(), first.count(), 1};
+	GpuWork pass(work.device, work.call);
 
 	for (uint32_t partition = 0; partition < first.count(); partition++)
 		vectors[partition] = {first.items.get() + first.start(partition), nullptr, 0, {}, sizeof(Key)};
 	pass.use_input(input);
-	pass.source.layout.columns = 1;
-	pass.source.layout.fields[0] = whole_word_field(0);
+	pass.use_column_as_keys(0);
 	return partition_keys(pass, rule, static_cast<HotKeys<Key> *>(nullptr));
 }

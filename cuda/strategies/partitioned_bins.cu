@@ -32,25 +32,25 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 	sink.finish_together();
 }
 
-Attempt count_by_partitioned_bins(Run &run)
+Attempt count_by_partitioned_bins(GpuWork &work)
 {
-	uint64_t max_key = run.layout().max_key;
-	uint64_t most_bins = std::min<uint64_t>(run.device.shared_bytes / sizeof(uint32_t), 1 << 16);
-	DensePasses passes = {{dense_partition_bits(run.device, max_key, most_bins) ? 0 : LEAST_PARTITION_BITS}, {0}};
+	uint64_t max_key = work.layout.max_key;
+	uint64_t most_bins = std::min<uint64_t>(work.device.shared_bytes / sizeof(uint32_t), 1 << 16);
+	DensePasses passes = {{dense_partition_bits(work.device, max_key, most_bins) ? 0 : LEAST_PARTITION_BITS}, {0}};
 
-	passes.last.bits = dense_partition_bits(run.device, max_key >> passes.first.bits, most_bins);
-	if (!run.has_plain_keys() || !run.has_narrow_keys() || passes.last.bits == 0 ||
-	    max_key / MOST_BINS_PER_ROW > run.input_rows())
+	passes.last.bits = dense_partition_bits(work.device, max_key >> passes.first.bits, most_bins);
+	if (!work.only_counts() || !work.has_narrow_keys() || passes.last.bits == 0 ||
+	    max_key / MOST_BINS_PER_ROW > work.input_rows())
 		return Attempt::UNSUITED;
 	uint32_t bin_count = (max_key >> (passes.first.bits + passes.last.bits)) + 1;
-	Buffer<HotKeys<uint32_t>> hot = find_hot_keys<uint32_t>(run);
-	SinkTarget target = open_sink(run, max_key + 1);
+	Buffer<HotKeys<uint32_t>> hot = find_hot_keys<uint32_t>(work);
+	SinkTarget target = open_sink(work, max_key + 1);
 	Partitions<uint16_t> partitions =
-	    passes.first.bits ? split_again(run, partition_keys(run, passes.first, hot.get()), passes.last)
-	                      : partition_keys(run, passes.last, hot.get());
+	    passes.first.bits ? split_again(work, partition_keys(work, passes.first, hot.get()), passes.last)
+	                      : partition_keys(work, passes.last, hot.get());
 
-	launch_resident<partitioned_bins_kernel>(run.device, partitions.count(), BLOCK_THREADS,
+	launch_resident<partitioned_bins_kernel>(work.device, partitions.count(), BLOCK_THREADS,
 	                                         padded(bin_count * sizeof(uint32_t)), partitions.view(), passes,
 	                                         hot.get(), bin_count, target);
-	return close_sink(run, target);
+	return close_sink(work, target);
 }

@@ -1,6 +1,6 @@
 /* Distinct counts, overall or for a few thousand groups, of keys up to 32 bits: a partition pass, then bitmaps. */
 #include "strategies/partition.cuh"
-#include "finish/table.cuh"
+#include "finish/group_table.cuh"
 
 struct GroupCount {
 	uint32_t distinct;
@@ -10,7 +10,7 @@ struct GroupCount {
 static __global__ void __launch_bounds__(BLOCK_THREADS)
     partitioned_bitmap_kernel(PartitionsView<uint32_t> partitions, DenseRule<uint32_t> rule,
                               const HotKeys<uint32_t> *hot, uint32_t bitmap_bytes, KeyField value, int value_bits,
-                              TableView groups)
+                              GroupsView groups)
 {
 	uint32_t *bitmap = dynamic_shared<uint32_t>();
 	GroupCount *counts = reinterpret_cast<GroupCount *>(bitmap + bitmap_bytes / sizeof(uint32_t));
@@ -34,34 +34,34 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 	}
 	for (uint32_t group = threadIdx.x; group < groups.capacity; group += blockDim.x)
 		if (uint32_t keys = counts[group].distinct + counts[group].nulls) {
-			atomicAdd(atomic_pointer(&groups.totals(group).rows), keys);
-			atomicAdd(atomic_pointer(&groups.totals(group).distinct), counts[group].distinct);
+			atomicAdd(atomic_pointer(&groups.cell(group)), keys);
+			atomicAdd(atomic_pointer(&groups.cell(group, SUMMARY_DISTINCT_CELL)), counts[group].distinct);
 		}
 }
 
-Attempt count_by_partitioned_bitmap(Run &run)
+Attempt count_by_partitioned_bitmap(GpuWork &work)
 {
-	const KeyLayout &layout = run.layout();
+	const KeyLayout &layout = work.layout;
 
-	if (!run.has_plain_keys() || !run.has_narrow_keys() || !wants_only_distinct(run.request) ||
-	    layout.max_key / MOST_BITS_PER_ROW > run.input_rows() ||
-	    group_count(layout) * sizeof(GroupCount) > run.device.shared_bytes / 3)
+	if (!work.only_counts() || !work.has_narrow_keys() || !wants_only_distinct(work.request) ||
+	    layout.max_key / MOST_BITS_PER_ROW > work.input_rows() ||
+	    group_count(layout) * sizeof(GroupCount) > work.device.shared_bytes / 3)
 		return Attempt::UNSUITED;
 	size_t count_bytes = padded(group_count(layout) * sizeof(GroupCount));
 	DenseRule<uint32_t> rule{
-	    dense_partition_bits(run.device, layout.max_key, 8 * (run.device.shared_bytes - count_bytes))};
+	    dense_partition_bits(work.device, layout.max_key, 8 * (work.device.shared_bytes - count_bytes))};
 
 	if (rule.bits == 0)
 		return Attempt::UNSUITED;
 	uint32_t bitmap_bytes = padded((layout.max_key >> rule.bits) / 8 + 1);
-	Buffer<HotKeys<uint32_t>> hot = find_hot_keys<uint32_t>(run);
+	Buffer<HotKeys<uint32_t>> hot = find_hot_keys<uint32_t>(work);
 
-	start_group_totals(run);
-	Partitions<uint32_t> partitions = partition_keys(run, rule, hot.get());
+	start_dense_table(work, group_count(layout), layout.value_bits, SUMMARY_CELLS);
+	work.table.summarized = true;
+	Partitions<uint32_t> partitions = partition_keys(work, rule, hot.get());
 
 	launch_resident<partitioned_bitmap_kernel>(
-	    run.device, partitions.count(), BLOCK_THREADS, bitmap_bytes + count_bytes, partitions.view(), rule,
-	    hot.get(), bitmap_bytes, *value_field(&layout), int(layout.value_bits[0]), run.table.view());
-	drop_empty_groups(run);
+	    work.device, partitions.count(), BLOCK_THREADS, bitmap_bytes + count_bytes, partitions.view(), rule,
+	    hot.get(), bitmap_bytes, *value_field(&layout), layout.value_bits, work.table.view());
 	return Attempt::COUNTED;
 }

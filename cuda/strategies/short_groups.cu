@@ -2,7 +2,7 @@
  * Many short arrays: groups of one length that arrive in order. A warp sorts each in its registers, and one kernel
  * does it all. The length is guessed from the number of rows and the range of the group keys, and then checked.
  */
-#include "finish/table.cuh"
+#include "finish/group_table.cuh"
 
 constexpr int GROUPS_PER_BLOCK = 8;
 constexpr int GROUP_THREADS = GROUPS_PER_BLOCK * WARP_THREADS;
@@ -18,10 +18,9 @@ __device__ __noinline__ static uint64_t straddling_key(const KeySource &source, 
 
 /* False if a row is not of this group. Padding sorts to the end, where it can only be mistaken for equal values. */
 template <int ITEMS>
-__device__ static bool load_codes(const KeySource &source, uint32_t group, uint32_t length,
+__device__ static bool load_codes(const KeySource &source, int value_bits, uint32_t group, uint32_t length,
                                   uint32_t (&codes)[ITEMS])
 {
-	int value_bits = source.layout.value_bits[0];
 	uint32_t first = group * length;
 	uint32_t slice = source.input.slice_of(first);
 	uint32_t row = first + lane_index();
@@ -78,7 +77,7 @@ __device__ static void bitonic_sort(uint32_t (&codes)[ITEMS])
 		bitonic_sort<SIZE, DISTANCE / 2>(codes);
 }
 
-/* A bit for each of the lane's codes that ends a run. */
+/* A bit for each of the lane's codes that ends a work. */
 template <int ITEMS>
 __device__ static uint32_t find_run_ends(const uint32_t (&codes)[ITEMS], uint32_t length)
 {
@@ -115,7 +114,7 @@ __host__ __device__ static uint32_t notice_words(uint32_t blocks)
 }
 
 /*
- * The table row of the warp's first run. A block posts its runs, plus one so that 0 means "not yet", and adds up
+ * The table row of the warp's first work. A block posts its runs, plus one so that 0 means "not yet", and adds up
  * the earlier blocks of its team and the total before that team. Blocks start in order, as CUB's scans assume too.
  */
 __device__ static uint32_t first_row_of_warp(uint32_t warp_runs, Control *control)
@@ -162,7 +161,7 @@ __device__ static uint32_t first_row_of_warp(uint32_t warp_runs, Control *contro
 
 template <int ITEMS>
 static __global__ void __launch_bounds__(GROUP_THREADS, 2)
-    short_groups_kernel(const __grid_constant__ KeySource source, uint32_t length, TableView table,
+    short_groups_kernel(const __grid_constant__ KeySource source, int value_bits, uint32_t length, GroupsView table,
                         Control *control, Outcome *outcome)
 {
 	__shared__ uint32_t shared[GROUPS_PER_BLOCK][ITEMS * WARP_THREADS];
@@ -171,7 +170,7 @@ static __global__ void __launch_bounds__(GROUP_THREADS, 2)
 	uint32_t ends = 0;
 
 	if (group * length < source.input.rows) {
-		if (!load_codes(source, group, length, codes))
+		if (!load_codes(source, value_bits, group, length, codes))
 			control->overflowed = 1;
 		bitonic_sort<ITEMS * WARP_THREADS>(codes);
 		ends = find_run_ends(codes, length);
@@ -184,10 +183,10 @@ static __global__ void __launch_bounds__(GROUP_THREADS, 2)
 
 	pack<ITEMS>(packed + runs_to_here - __popc(ends), ends, [&](int i) { return codes[i]; });
 	for (uint32_t run = lane_index(); run < runs; run += WARP_THREADS)
-		table.word(row + run, 0) = uint64_t(group) << source.layout.value_bits[0] | packed[run];
+		table.word(row + run, 0) = uint64_t(group) << value_bits | packed[run];
 	pack<ITEMS>(packed + runs_to_here - __popc(ends), ends, [](int i) { return lane_index() * ITEMS + i + 1; });
 	for (uint32_t run = lane_index(); run < runs; run += WARP_THREADS)
-		table.measure(row + run) = packed[run] - (run ? packed[run - 1] : 0);
+		table.cell(row + run) = packed[run] - (run ? packed[run - 1] : 0);
 
 	if (cleans_up)
 		block_zero(control->merged_table<uint32_t>(), notice_words(gridDim.x) * sizeof(uint32_t));
@@ -195,28 +194,28 @@ static __global__ void __launch_bounds__(GROUP_THREADS, 2)
 		*outcome = {{}, atomicExch(&control->table_rows, 0), atomicExch(&control->overflowed, 0), 0};
 }
 
-Attempt count_by_short_groups(Run &run)
+Attempt count_by_short_groups(GpuWork &work)
 {
-	const KeyLayout &layout = run.layout();
+	const KeyLayout &layout = work.layout;
 
-	if (!run.has_plain_keys() || layout.columns == 1 || layout.value_bits[0] == 0 || layout.value_bits[0] > 32)
+	if (!work.only_counts() || layout.columns == 1 || layout.value_bits == 0 || layout.value_bits > 32)
 		return Attempt::UNSUITED;
 	uint64_t count = group_count(layout);
-	uint32_t length = run.input_rows() / count;
+	uint32_t length = work.input_rows() / count;
 	uint32_t blocks = divide_up<uint64_t>(count, GROUPS_PER_BLOCK);
 
-	if (length < SHORTEST_GROUP || length > LONGEST_GROUP || run.input_rows() % count != 0 ||
-	    notice_words(blocks) * sizeof(uint32_t) > run.device.shared_bytes)
+	if (length < SHORTEST_GROUP || length > LONGEST_GROUP || work.input_rows() % count != 0 ||
+	    notice_words(blocks) * sizeof(uint32_t) > work.device.shared_bytes)
 		return Attempt::UNSUITED;
 	auto kernel = length <= LOADED_ITEMS * WARP_THREADS ? short_groups_kernel<LOADED_ITEMS>
 	                                                    : short_groups_kernel<LONGEST_GROUP / WARP_THREADS>;
 
-	run.table = Table(run.device, run.input_rows(), 1, 1);
-	kernel<<<blocks, GROUP_THREADS, 0, STREAM>>>(run.source, length, run.table.view(), run.workspace->control.get(),
-	                                             &run.outcome());
+	work.table = GroupTable(work.device, work.input_rows(), 1, 1);
+	kernel<<<blocks, GROUP_THREADS, 0, STREAM>>>(work.source, layout.value_bits, length, work.table.view(),
+	                                             work.workspace->control.get(), &work.outcome());
 	CUDA(cudaGetLastError());
-	run.wait();
-	run.table.rows = run.outcome().table_rows;
-	run.table.sorted = true;
-	return run.outcome().overflowed ? Attempt::OVERFLOWED : Attempt::COUNTED;
+	work.wait();
+	work.table.rows = work.outcome().table_rows;
+	work.table.sorted = true;
+	return work.outcome().overflowed ? Attempt::OVERFLOWED : Attempt::COUNTED;
 }

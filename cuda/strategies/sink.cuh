@@ -1,7 +1,7 @@
 /*
  * Where counting kernels deliver (key, count) pairs, each key once. The mode and the distinct count of keys without
  * a group are finished right here, so that a table of a hundred million counts is never written. Otherwise the
- * pairs are appended to run.table in no order, less those that the filter rejects or that cannot be among the top.
+ * pairs are appended to work.table in no order, less those that are ignored or that cannot be among the top.
  */
 #pragma once
 
@@ -9,27 +9,26 @@
 
 struct SinkTarget {
 	KeyField value;
-	ValueFilter filter;
-	uint64_t *keys; /* NULL: keep only a Leader */
+	IgnoredValues ignored;
+	uint64_t *keys; /* NULL: keep only a ValueSummary */
 	uint64_t *counts;
 	uint32_t top; /* if not 0, only this many of the highest counts matter */
 	Control *control;
 	Outcome *outcome;
 };
 
-/* Allocates run.table, if the request needs one, for this many keys. */
-SinkTarget open_sink(Run &run, uint64_t most_keys);
+/* Allocates work.table, if the request needs one, for this many keys. */
+SinkTarget open_sink(GpuWork &work, uint64_t most_keys);
 /* Waits for the kernel that fills it. */
-Attempt close_sink(Run &run, const SinkTarget &target);
-bool sink_output_needs_sorting(const CountRequest &request);
+Attempt close_sink(GpuWork &work, const SinkTarget &target);
 
-struct MergeLeaders {
-	__device__ Leader operator()(const Leader &a, const Leader &b) const
+struct MergeSummaries {
+	__device__ ValueSummary operator()(const ValueSummary &a, const ValueSummary &b) const
 	{
 		bool a_leads = a.mode_count > b.mode_count || (a.mode_count == b.mode_count && a.mode_key < b.mode_key);
 
 		return {a_leads ? a.mode_key : b.mode_key, max(a.mode_count, b.mode_count), a.distinct + b.distinct,
-		        a.rows + b.rows, a.null_rows + b.null_rows};
+		        a.null_rows + b.null_rows};
 	}
 };
 
@@ -43,12 +42,12 @@ class Sink
 	struct Shared {
 		uint32_t keys_at_level[LEVELS];
 		uint32_t floor;
-		Leader leaders[WARP_THREADS];
+		ValueSummary summaries[WARP_THREADS];
 	};
 
 public:
 	__device__ explicit Sink(const SinkTarget &target)
-	    : target(target), inspects(target.value.has_nulls || target.filter.active)
+	    : target(target), inspects(target.value.range.has_nulls || target.ignored.nulls)
 	{
 		if (target.top)
 			for (int level = threadIdx.x; level < LEVELS; level += blockDim.x)
@@ -75,25 +74,24 @@ public:
 		for (uint32_t first = 4 * threadIdx.x; first < size; first += 4 * blockDim.x) {
 			uint4 four = *reinterpret_cast<const uint4 *>(counts + first);
 
-			leader.rows += four.x + four.y + four.z + four.w;
-			leader.distinct += min(four.x, 1) + min(four.y, 1) + min(four.z, 1) + min(four.w, 1);
-			if (max(max(four.x, four.y), max(four.z, four.w)) < max(leader.mode_count, 1))
+			summary.distinct += min(four.x, 1) + min(four.y, 1) + min(four.z, 1) + min(four.w, 1);
+			if (max(max(four.x, four.y), max(four.z, four.w)) < max(summary.mode_count, 1))
 				continue;
 			challenged = true;
 			for (uint32_t index = first; index < first + 4; index++)
-				if (counts[index] >= max(leader.mode_count, 1))
+				if (counts[index] >= max(summary.mode_count, 1))
 					challenge_mode(key_of(index), counts[index]);
 		}
 		if (!__any_sync(WHOLE_WARP, challenged))
 			return;
-		/* The warp shares its best, or each lane would keep meeting its own lesser one. */
+		/* Every lane gets the warp's best, or it would keep meeting its own lesser one. */
 		for (int distance = WARP_THREADS / 2; distance > 0; distance /= 2)
-			challenge_mode(__shfl_xor_sync(WHOLE_WARP, leader.mode_key, distance),
-			               __shfl_xor_sync(WHOLE_WARP, leader.mode_count, distance));
+			challenge_mode(__shfl_xor_sync(WHOLE_WARP, summary.mode_key, distance),
+			               __shfl_xor_sync(WHOLE_WARP, summary.mode_count, distance));
 	}
 
 	/* For a strategy that counts distinct values without their counts. */
-	__device__ void add_distinct(uint32_t values) { leader.distinct += values; }
+	__device__ void add_distinct(uint32_t values) { summary.distinct += values; }
 
 	/* Once this block alone has `top` keys at some level or above, no lower count matters. Includes a barrier. */
 	__device__ void raise_floor()
@@ -113,26 +111,26 @@ public:
 	__device__ void finish_alone()
 	{
 		raise_floor();
-		reduce_leaders();
+		reduce_summaries();
 		publish();
 	}
 
 	__device__ void finish_together()
 	{
 		raise_floor();
-		reduce_leaders();
+		reduce_summaries();
 		if (threadIdx.x == 0)
-			target.control->leaders[blockIdx.x] = leader;
+			target.control->summaries[blockIdx.x] = summary;
 		if (!is_last_block(target.control))
 			return;
-		leader = {};
+		summary = {};
 		for (uint32_t block = threadIdx.x; block < gridDim.x; block += blockDim.x) {
-			const volatile Leader &other = target.control->leaders[block];
+			const volatile ValueSummary &other = target.control->summaries[block];
 
-			leader = MergeLeaders()(
-			    leader, {other.mode_key, other.mode_count, other.distinct, other.rows, other.null_rows});
+			summary =
+			    MergeSummaries()(summary, {other.mode_key, other.mode_count, other.distinct, other.null_rows});
 		}
-		reduce_leaders();
+		reduce_summaries();
 		publish();
 	}
 
@@ -158,9 +156,9 @@ private:
 
 	__device__ void challenge_mode(uint64_t key, uint32_t count)
 	{
-		if (count > leader.mode_count || (count == leader.mode_count && key < leader.mode_key)) {
-			leader.mode_count = count;
-			leader.mode_key = key;
+		if (count > summary.mode_count || (count == summary.mode_count && key < summary.mode_key)) {
+			summary.mode_count = count;
+			summary.mode_key = key;
 		}
 	}
 
@@ -169,16 +167,14 @@ private:
 	{
 		bool is_null = field_is_null(&target.value, {&key, 0});
 
-		if (target.filter.active &&
-		    (is_null || !filter_keeps(&target.filter, field_value(&target.value, {&key, 0}))))
+		if (key_is_ignored(&target.ignored, &target.value, {&key, 0}))
 			count = 0;
 		if (target.keys)
 			append(key, count);
 		else if (is_null)
-			leader.null_rows += count;
+			summary.null_rows += count;
 		else {
-			leader.rows += count;
-			leader.distinct += count != 0;
+			summary.distinct += count != 0;
 			challenge_mode(key, count);
 		}
 	}
@@ -217,29 +213,22 @@ private:
 		for (int level = highest; level > max(highest - BAND, 0); level--)
 			if ((keys += shared().keys_at_level[level]) >= target.top)
 				found = max(found, least_count_at(level));
-		for (int distance = WARP_THREADS / 2; distance > 0; distance /= 2)
-			found = max(found, __shfl_xor_sync(WHOLE_WARP, found, distance));
+		found = warp_reduce(found, [](uint32_t a, uint32_t b) { return max(a, b); });
 		if (lane_index() == 0)
 			shared().floor = max(found, atomicMax(&target.control->count_floor, found));
 	}
 
-	__device__ void reduce_in_warp()
+	/* Leaves the block's ValueSummary in thread 0. */
+	__device__ void reduce_summaries()
 	{
-		for (int distance = WARP_THREADS / 2; distance > 0; distance /= 2)
-			leader = MergeLeaders()(leader, shuffle_across(leader, distance));
-	}
-
-	/* Leaves the block's Leader in thread 0. */
-	__device__ void reduce_leaders()
-	{
-		reduce_in_warp();
+		summary = warp_reduce(summary, MergeSummaries());
 		if (lane_index() == 0)
-			shared().leaders[threadIdx.x / WARP_THREADS] = leader;
+			shared().summaries[threadIdx.x / WARP_THREADS] = summary;
 		__threadfence();
 		__syncthreads();
 		if (threadIdx.x < WARP_THREADS) {
-			leader = threadIdx.x < blockDim.x / WARP_THREADS ? shared().leaders[threadIdx.x] : Leader{};
-			reduce_in_warp();
+			summary = threadIdx.x < blockDim.x / WARP_THREADS ? shared().summaries[threadIdx.x] : ValueSummary{};
+			summary = warp_reduce(summary, MergeSummaries());
 		}
 	}
 
@@ -248,13 +237,13 @@ private:
 		Control *control = target.control;
 
 		if (threadIdx.x == 0)
-			*target.outcome = {leader, atomicExch(&control->table_rows, 0), atomicExch(&control->overflowed, 0),
+			*target.outcome = {summary, atomicExch(&control->table_rows, 0), atomicExch(&control->overflowed, 0),
 			                   atomicExch(&control->count_floor, 0)};
 	}
 
 	const SinkTarget &target;
 	const bool inspects;
-	Leader leader{};
+	ValueSummary summary{};
 	uint32_t floor = 1;
 	bool appended = false;
 };

@@ -1,19 +1,19 @@
-/* Any input: CUB's radix sort on the bits in use, then run-length encoding. */
+/* Any keys of one word: CUB's radix sort on the bits in use, then run-length encoding. */
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_run_length_encode.cuh>
 
-#include "finish/table.cuh"
+#include "finish/group_table.cuh"
 
 template <typename Key>
 static __global__ void __launch_bounds__(BLOCK_THREADS)
-    write_keys_kernel(const __grid_constant__ KeySource source, int word, Key *out)
+    write_keys_kernel(const __grid_constant__ KeySource source, Key *out)
 {
 	constexpr int ITEMS = KEYS_PER_THREAD<Key>;
 
 	for_each_tile<ITEMS>(source.input, [&](const Tile<ITEMS> &tile) {
 		Key keys[ITEMS];
 
-		load_keys(source, tile, keys, word);
+		load_keys(source, tile, keys);
 #pragma unroll
 		for (int i = 0; i < ITEMS; i++)
 			if (tile.has(i))
@@ -23,66 +23,61 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 }
 
 template <typename Key>
-static void write_keys(Run &run, int word, Key *out)
+static void write_keys(GpuWork &work, Key *out)
 {
-	launch_resident<write_keys_kernel<Key>>(run.device, run.input_blocks(), BLOCK_THREADS, 0, run.source, word,
-	                                        out);
+	launch_resident<write_keys_kernel<Key>>(work.device, work.input_blocks(), BLOCK_THREADS, 0, work.source, out);
+}
+
+GroupTable keys_of_rows(GpuWork &work)
+{
+	GroupTable keys(work.device, work.input_rows(), work.layout.words, 0);
+
+	for (int word = keys.words - 1; word >= 0; word--) {
+		work.use_keys(work.layout, word);
+		write_keys(work, keys.keys.get() + size_t(word) * keys.capacity);
+	}
+	return keys;
 }
 
 template <typename Key>
-static Buffer<Key> sorted_keys(Run &run)
+static Buffer<Key> sorted_keys(GpuWork &work)
 {
-	uint32_t rows = run.input_rows();
-	Buffer<Key> keys(run.device, rows);
-	Buffer<Key> other(run.device, rows);
+	uint32_t rows = work.input_rows();
+	Buffer<Key> keys(work.device, rows);
+	Buffer<Key> other(work.device, rows);
 	cub::DoubleBuffer<Key> buffers(keys.get(), other.get());
 
-	write_keys(run, 0, keys.get());
-	run_cub(run.device, [&](void *storage, size_t &bytes) {
+	write_keys(work, keys.get());
+	run_cub(work.device, [&](void *storage, size_t &bytes) {
 		return cub::DeviceRadixSort::SortKeys(storage, bytes, buffers, rows, 0,
-		                                      std::max<int>(run.layout().word_bits[0], 1), STREAM);
+		                                      std::max(key_word_bits(&work.layout, 0), 1), STREAM);
 	});
 	return std::move(buffers.Current() == keys.get() ? keys : other);
 }
 
 template <typename Key>
-static void count_plain_keys(Run &run)
+static void count_plain_keys(GpuWork &work)
 {
-	Buffer<Key> keys = sorted_keys<Key>(run);
+	Buffer<Key> keys = sorted_keys<Key>(work);
 
-	run.table = Table(run.device, std::min<uint64_t>(run.input_rows() - 1, run.layout().max_key) + 1, 1, 1);
-	run_cub(run.device, [&](void *storage, size_t &bytes) {
-		return cub::DeviceRunLengthEncode::Encode(storage, bytes, keys.get(), run.table.keys.get(),
-		                                          run.table.measures.get(), &run.outcome().table_rows,
-		                                          int(run.input_rows()), STREAM);
+	work.table = GroupTable(work.device, std::min<uint64_t>(work.input_rows() - 1, work.layout.max_key) + 1, 1, 1);
+	run_cub(work.device, [&](void *storage, size_t &bytes) {
+		return cub::DeviceRunLengthEncode::Encode(storage, bytes, keys.get(), work.table.keys.get(),
+		                                          work.table.cells.get(), &work.outcome().table_rows,
+		                                          int(work.input_rows()), STREAM);
 	});
-	run.wait();
-	run.table.rows = run.outcome().table_rows;
-	run.table.sorted = true;
+	work.wait();
+	work.table.rows = work.outcome().table_rows;
+	work.table.sorted = true;
 }
 
-static void count_wide_or_weighted(Run &run)
+Attempt count_by_sort(GpuWork &work)
 {
-	run.table = Table(run.device, run.input_rows(), run.layout().words, 1);
-	TableView table = run.table.view();
-
-	for (int word = 0; word < table.words; word++)
-		write_keys(run, word, table.keys + size_t(word) * table.capacity);
-	if (run.input->weighted)
-		concatenate_column(run, run.input->columns - 1, Vector{table.measures, nullptr, 0, {}, sizeof(uint64_t)});
+	if (!work.only_counts())
+		return Attempt::UNSUITED;
+	if (work.has_narrow_keys())
+		count_plain_keys<uint32_t>(work);
 	else
-		for_each_index(table.capacity, [=] __device__(uint32_t row) { table.measure(row) = 1; });
-	sort_table(run);
-	merge_equal_neighbours(run);
-}
-
-Attempt count_by_sort(Run &run)
-{
-	if (!run.has_plain_keys())
-		count_wide_or_weighted(run);
-	else if (run.has_narrow_keys())
-		count_plain_keys<uint32_t>(run);
-	else
-		count_plain_keys<uint64_t>(run);
+		count_plain_keys<uint64_t>(work);
 	return Attempt::COUNTED;
 }

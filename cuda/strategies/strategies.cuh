@@ -1,36 +1,44 @@
-/* The steps of a count, one source file each. docs/kernels.md says which strategy suits which data. */
+/* The engine's operations, and the strategies of group(). docs/kernels.md says which suits which data. */
 #pragma once
 
-#include "runtime/run.cuh"
+#include "runtime/work.cuh"
 
 enum class Attempt {
 	UNSUITED,
 	OVERFLOWED,
-	COUNTED /* into run.table or run.only_row */
+	COUNTED /* into work.table or work.only_summary */
 };
 
-Attempt count_by_totals(Run &run);
-Attempt count_by_dictionary(Run &run);
-Attempt count_by_bins(Run &run);
-Attempt count_by_bitmap(Run &run);
-Attempt count_by_short_groups(Run &run);
-Attempt count_by_hash(Run &run);
-Attempt count_by_partitioned_bitmap(Run &run);
-Attempt count_by_partitioned_bins(Run &run);
-Attempt count_by_partitioned_hash(Run &run);
-Attempt count_by_sort(Run &run);
+Attempt count_by_dictionary(GpuWork &work);
+Attempt count_by_bins(GpuWork &work);
+Attempt count_by_bitmap(GpuWork &work);
+Attempt count_by_short_groups(GpuWork &work);
+Attempt count_by_hash(GpuWork &work);
+Attempt count_by_partitioned_bitmap(GpuWork &work);
+Attempt count_by_partitioned_bins(GpuWork &work);
+Attempt count_by_partitioned_hash(GpuWork &work);
+Attempt count_by_sort(GpuWork &work);
+Attempt total_by_key(GpuWork &work);
+Attempt total_by_hash(GpuWork &work);
+/* Adds the rows to the zeroed cells of work.table, at the rows that their keys name. */
+void total_by_slot(GpuWork &work);
 
-inline bool wants_only_distinct(const CountRequest &request)
+inline bool wants_only_distinct(const GroupRequest &request)
 {
-	return wants_only(&request, MEASURE_BIT(MEASURE_DISTINCT)) && !request.filter.active;
+	return request.summary == SUMMARY_DISTINCT && !request.ignored.nulls;
 }
 
 /* Tries the strategies in turn, from `first` or the one that the call forces. */
-void count_from(Run &run, Strategy first);
-void finish_table(Run &run);
-void read_rows(const Run &run, uint64_t first, size_t rows, int64_t *cells);
+void group_from(GpuWork &work, Strategy first);
+/* What the strategy has left, for the engine's caller. */
+Groups hand_over_groups(GpuWork &work);
+void unpack_groups(GpuWork &work, const Unpacking &unpacking);
+void order_rows(GpuWork &work, uint32_t rows, const Vector *targets);
 
-void find_stretch_ends(Run &run);
-void concatenate_column(Run &run, int column, const Vector &target);
-void measure_slices(Run &run, ValueRange *ranges);
-uint32_t select_rows(Run &run, const Selection &selection, const Vector *targets);
+/* Every row's key, as a table without cells. */
+GroupTable keys_of_rows(GpuWork &work);
+
+void find_segment_bounds(GpuWork &work, uint32_t *run_ends, uint32_t *segment_ends);
+void concatenate_column(GpuWork &work, int column, const Vector &target);
+void measure_slices(GpuWork &work, ValueRange *ranges);
+void select_rows(GpuWork &work, const Selection &selection, SelectedRows &rows);

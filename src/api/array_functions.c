@@ -32,12 +32,11 @@ static void put_element(Elements *elements, int index, PlainColumn *column, uint
 	plain_put(column, row, is_null ? 0 : *elements->next++, is_null);
 }
 
-/* A request with two columns takes its first from `keys`, or else numbers the rows of a matrix. */
+/* An operation with two columns takes its first from `keys`, or else numbers the rows of a matrix. */
 static Datum count_elements(FunctionCallInfo fcinfo, Operation operation, Elements *keys, Elements values)
 {
-	JobSpec spec = {.pass = {operation.request}, .passes = 1, .columns = operation.request.columns};
-	JobClient *client = client_create(&spec, spec.columns * (int)sizeof(int64), values.count);
-	ResultStore *store;
+	int columns = operation.count.columns;
+	JobClient *client = tuple_count_client(&operation.count, false, values.count);
 
 	client->facts.cache_note = "only a table's columns are cached";
 	for (int index = 0; index < values.count; index++) {
@@ -46,12 +45,11 @@ static Datum count_elements(FunctionCallInfo fcinfo, Operation operation, Elemen
 		CHECK_FOR_INTERRUPTS();
 		if (keys)
 			put_element(keys, index, &client->columns[0], row);
-		else if (spec.columns == 2)
+		else if (columns == 2)
 			plain_put(&client->columns[0], row, index / ARR_DIMS(values.array)[1] + 1, false);
-		put_element(&values, index, &client->columns[spec.columns - 1], row);
+		put_element(&values, index, &client->columns[columns - 1], row);
 	}
-	client_finish(client, 0, &store);
-	return return_rows(fcinfo, &operation, store);
+	return return_rows(fcinfo, &operation, tuple_count_finish(&operation.count, client));
 }
 
 static Datum count_pairs(FunctionCallInfo fcinfo, Operation operation)
@@ -98,5 +96,5 @@ Datum gpu_matrix_grouped_distinct(PG_FUNCTION_ARGS)
 PG_FUNCTION_INFO_V1(gpu_array_segment_bounds);
 Datum gpu_array_segment_bounds(PG_FUNCTION_ARGS)
 {
-	return count_pairs(fcinfo, stretch_ends_operation());
+	return count_pairs(fcinfo, element_bounds_operation());
 }

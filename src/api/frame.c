@@ -1,4 +1,7 @@
-/* A binary heap of (value, count) with the mode at its root, and a hash table that finds a value's place in it. */
+/*
+ * A binary heap of (value, count) with the mode at its root, and a hash table that finds a value's place in it.
+ * PostgreSQL's binaryheap would not do: it does not say where it moves an item, and any item's count may change.
+ */
 #include "postgres.h"
 
 #include "common/hashfn.h"

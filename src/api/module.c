@@ -8,7 +8,7 @@
 
 #include "client/settings.h"
 #include "compat.h"
-#include "executor/count_plan.h"
+#include "planner/hooks.h"
 #include "protocol/messages.h"
 
 PG_MODULE_MAGIC;

@@ -1,3 +1,4 @@
+/* See operations.h. */
 #include "postgres.h"
 
 #include "miscadmin.h"
@@ -26,9 +27,9 @@ static void emit_row(ReturnSetInfo *out, int64 nulls, const int64 *columns)
 	tuplestore_putvalues(out->setResult, out->setDesc, values, is_null);
 }
 
-static int64 row_count(const Operation *operation, const int64 *row)
+static int64 tuple_nulls(const ResultReader *reader)
 {
-	return result_measure(&operation->request, row, MEASURE_ROWS);
+	return reader->row[reader->store->columns];
 }
 
 static void emit_tuples(const Operation *operation, ResultStore *store, ReturnSetInfo *out)
@@ -36,26 +37,28 @@ static void emit_tuples(const Operation *operation, ResultStore *store, ReturnSe
 	ResultReader reader;
 
 	for (result_reader_begin(&reader, store); reader.row; result_reader_advance(&reader))
-		emit_row(out, reader.row[RESULT_NULLS_CELL], reader.row + RESULT_TUPLE_CELL);
+		emit_row(out, tuple_nulls(&reader), reader.row);
 }
 
-static void skip_nulls_and(FunctionCallInfo fcinfo, int ignore, ValueFilter *filter)
+static TupleCount values_other_than(FunctionCallInfo fcinfo, int ignore)
 {
-	filter->active = true;
-	filter->has_ignore = !PG_ARGISNULL(ignore);
-	filter->ignore = filter->has_ignore ? PG_GETARG_INT64(ignore) : 0;
+	TupleCount count = tuple_count_of(1);
+
+	count.skips_nulls = true;
+	count.has_ignore = !PG_ARGISNULL(ignore);
+	count.ignore = count.has_ignore ? PG_GETARG_INT64(ignore) : 0;
+	return count;
 }
 
 Operation value_counts_operation(FunctionCallInfo fcinfo, int first)
 {
-	Operation operation = {request_for(FINISH_TUPLES, 1), emit_tuples};
+	Operation operation = {values_other_than(fcinfo, first), emit_tuples};
 	int top = first + 1;
 
-	skip_nulls_and(fcinfo, first, &operation.request.filter);
 	if (!PG_ARGISNULL(top)) {
 		require_argument(PG_GETARG_INT64(top) >= 0, "top must not be negative");
-		operation.request.ranking = (Ranking){.active = true, .measure = MEASURE_ROWS};
-		operation.request.limit = PG_GETARG_INT64(top);
+		operation.count.most_frequent_first = true;
+		operation.count.limit = PG_GETARG_INT64(top);
 	}
 	return operation;
 }
@@ -74,37 +77,36 @@ static uint64 count_dense_bins(int64 lo, int64 hi, int64 width)
 	return last + 1;
 }
 
-static int64 last_edge(ResultStore *store)
+static int64 last_edge(const TupleCount *count, ResultStore *store)
 {
 	ResultReader reader;
 	int64 edge = 0;
 
 	for (result_reader_begin(&reader, store); reader.row; result_reader_advance(&reader))
-		edge = result_value(reader.row, 0);
+		edge = bin_edge(count, reader.row[0]);
 	return edge;
 }
 
 static void emit_dense_bins(const Operation *operation, ResultStore *store, ReturnSetInfo *out)
 {
-	const Binning *binning = &operation->request.bins;
+	const TupleCount *binning = &operation->count;
 	ResultReader reader;
 	int64 cumulative = 0;
 	int64 lo;
 	uint64 bins;
 
 	result_reader_begin(&reader, store);
-	if (!reader.row && !(binning->has_origin && operation->has_hi))
+	if (!reader.row && !(binning->has_lo && operation->has_hi))
 		return;
-	lo = binning->has_origin ? binning->origin : result_value(reader.row, 0);
-	bins =
-	    count_dense_bins(lo, operation->has_hi ? operation->request.filter.hi : last_edge(store), binning->width);
+	lo = binning->has_lo ? binning->lo : bin_edge(binning, reader.row[0]);
+	bins = count_dense_bins(lo, operation->has_hi ? binning->hi : last_edge(binning, store), binning->width);
 	for (uint64 bin = 0; bin < bins; bin++) {
 		int64 edge = (int64)((uint64)lo + bin * (uint64)binning->width);
 		int64 count = 0;
 
 		CHECK_FOR_INTERRUPTS();
-		if (reader.row && result_value(reader.row, 0) == edge) {
-			count = row_count(operation, reader.row);
+		if (reader.row && bin_edge(binning, reader.row[0]) == edge) {
+			count = reader.row[1];
 			result_reader_advance(&reader);
 		}
 		cumulative += count;
@@ -118,44 +120,44 @@ static void emit_sparse_bins(const Operation *operation, ResultStore *store, Ret
 	int64 cumulative = 0;
 
 	for (result_reader_begin(&reader, store); reader.row; result_reader_advance(&reader)) {
-		cumulative += row_count(operation, reader.row);
+		cumulative += reader.row[1];
 		emit_row(
 		    out, 0,
-		    (int64[MAX_OUTPUT_COLUMNS]){result_value(reader.row, 0), row_count(operation, reader.row), cumulative});
+		    (int64[MAX_OUTPUT_COLUMNS]){bin_edge(&operation->count, reader.row[0]), reader.row[1], cumulative});
 	}
 }
 
 Operation histogram_operation(FunctionCallInfo fcinfo, int first)
 {
 	int lo = first, hi = first + 1, width = first + 2, ignore = first + 3, dense = first + 4;
-	Operation operation = {request_for(FINISH_BINS, 1), .has_hi = !PG_ARGISNULL(hi)};
-	ValueFilter *filter = &operation.request.filter;
+	Operation operation = {values_other_than(fcinfo, ignore), .has_hi = !PG_ARGISNULL(hi)};
+	TupleCount *count = &operation.count;
 
 	require_argument(!PG_ARGISNULL(width) && PG_GETARG_INT64(width) >= 1, "width must be at least 1");
 	require_argument(!PG_ARGISNULL(dense), "dense must not be null");
-	skip_nulls_and(fcinfo, ignore, filter);
 	if (!PG_ARGISNULL(lo))
-		filter->lo = PG_GETARG_INT64(lo);
+		count->lo = PG_GETARG_INT64(lo);
 	if (!PG_ARGISNULL(hi))
-		filter->hi = PG_GETARG_INT64(hi);
-	require_argument(filter->lo <= filter->hi, "lo must not be greater than hi");
+		count->hi = PG_GETARG_INT64(hi);
+	require_argument(count->lo <= count->hi, "lo must not be greater than hi");
 
-	operation.request.bins = (Binning){filter->lo, PG_GETARG_INT64(width), !PG_ARGISNULL(lo)};
+	count->has_lo = !PG_ARGISNULL(lo);
+	count->width = PG_GETARG_INT64(width);
 	operation.emit = PG_GETARG_BOOL(dense) ? emit_dense_bins : emit_sparse_bins;
 	if (PG_GETARG_BOOL(dense)) {
 		if (!PG_ARGISNULL(lo) && !PG_ARGISNULL(hi))
-			count_dense_bins(filter->lo, filter->hi, operation.request.bins.width);
+			count_dense_bins(count->lo, count->hi, count->width);
 		/* One bin too many is enough to refuse the rest. */
-		operation.request.limit = MAX_DENSE_BINS + 1;
+		count->limit = MAX_DENSE_BINS + 1;
 	}
 	return operation;
 }
 
 Operation grouped_distinct_operation(void)
 {
-	Operation operation = {request_for(FINISH_TUPLES, 2), emit_tuples};
+	Operation operation = {tuple_count_of(2), emit_tuples};
 
-	operation.request.filter.active = true;
+	operation.count.skips_nulls = true;
 	return operation;
 }
 
@@ -169,38 +171,35 @@ static void emit_segment_bounds(const Operation *operation, ResultStore *store, 
 
 	result_reader_begin(&scout, store);
 	for (result_reader_begin(&reader, store); reader.row; result_reader_advance(&reader)) {
-		int64 segment = result_value(reader.row, 0);
-
-		for (; scout.row && result_value(scout.row, 0) == segment &&
-		       result_is_null(scout.row, 0) == result_is_null(reader.row, 0);
+		for (;
+		     scout.row && scout.row[0] == reader.row[0] && result_is_null(&scout, 0) == result_is_null(&reader, 0);
 		     result_reader_advance(&scout))
-			segment_end += row_count(operation, scout.row);
-		run_end += row_count(operation, reader.row);
-		emit_row(out, reader.row[RESULT_NULLS_CELL],
-		         (int64[]){segment, result_value(reader.row, 1), run_end, segment_end});
+			segment_end += scout.row[2];
+		run_end += reader.row[2];
+		emit_row(out, tuple_nulls(&reader), (int64[]){reader.row[0], reader.row[1], run_end, segment_end});
 	}
 }
 
 Operation segment_bounds_operation(void)
 {
-	return (Operation){request_for(FINISH_TUPLES, 2), emit_segment_bounds};
+	return (Operation){tuple_count_of(2), emit_segment_bounds};
 }
 
-static void emit_stretch_ends(const Operation *operation, ResultStore *store, ReturnSetInfo *out)
+static void emit_element_bounds(const Operation *operation, ResultStore *store, ReturnSetInfo *out)
 {
 	ResultReader reader;
 	int64 ordinal = 0;
 
-	for (result_reader_begin(&reader, store); reader.row; result_reader_advance(&reader)) {
-		const StretchEnds *ends = (const StretchEnds *)reader.row;
-
-		emit_row(out, 0, (int64[MAX_OUTPUT_COLUMNS]){++ordinal, ends->run_end, ends->segment_end});
-	}
+	for (result_reader_begin(&reader, store); reader.row; result_reader_advance(&reader))
+		emit_row(out, 0, (int64[MAX_OUTPUT_COLUMNS]){++ordinal, reader.row[0], reader.row[1]});
 }
 
-Operation stretch_ends_operation(void)
+Operation element_bounds_operation(void)
 {
-	return (Operation){request_for(FINISH_STRETCH_ENDS, 2), emit_stretch_ends};
+	Operation operation = {tuple_count_of(2), emit_element_bounds};
+
+	operation.count.is_positional = true;
+	return operation;
 }
 
 Datum return_rows(FunctionCallInfo fcinfo, const Operation *operation, ResultStore *store)

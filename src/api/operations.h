@@ -1,5 +1,5 @@
 /*
- * What the table functions and the array functions share: their options become a request, and its result becomes
+ * What the table functions and the array functions share: their options become a TupleCount, and its result becomes
  * their rows. Running sums and empty bins are added here, so that they need not travel.
  */
 #ifndef GPUCOUNT_API_OPERATIONS_H
@@ -7,11 +7,10 @@
 
 #include "funcapi.h"
 
-#include "client/result_store.h"
-#include "program/request.h"
+#include "client/tuple_count.h"
 
 typedef struct Operation {
-	CountRequest request;
+	TupleCount count;
 	void (*emit)(const struct Operation *operation, ResultStore *store, ReturnSetInfo *out);
 	bool has_hi;
 } Operation;
@@ -21,7 +20,7 @@ Operation value_counts_operation(FunctionCallInfo fcinfo, int first);
 Operation histogram_operation(FunctionCallInfo fcinfo, int first);
 Operation grouped_distinct_operation(void);
 Operation segment_bounds_operation(void);
-Operation stretch_ends_operation(void);
+Operation element_bounds_operation(void);
 
 /* Ends the store. */
 Datum return_rows(FunctionCallInfo fcinfo, const Operation *operation, ResultStore *store);

@@ -11,7 +11,7 @@
 /* The column names follow the source among the arguments. */
 static Datum count_table(FunctionCallInfo fcinfo, Operation operation, ColumnTypes value_types)
 {
-	CountCall call = {.request = operation.request, .columns = operation.request.columns};
+	CountCall call = {.count = &operation.count, .columns = operation.count.columns};
 	Relation source = open_source(fcinfo);
 	List *columns = NIL;
 	bool any_virtual = false;

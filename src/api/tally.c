@@ -4,7 +4,7 @@
 #include "utils/memutils.h"
 
 #include "api/tally.h"
-#include "client/job_client.h"
+#include "client/tuple_count.h"
 #include "client/settings.h"
 #include "types/integers.h"
 
@@ -88,8 +88,8 @@ static void count_by_job(Tally *tally)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "gpucount tally", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	JobSpec spec = {.pass = {request_for(FINISH_TUPLES, 1)}, .passes = 1, .columns = 1};
-	JobClient *client = client_create(&spec, sizeof(int64), tally->pending_count);
+	TupleCount count = tuple_count_of(1);
+	JobClient *client = tuple_count_client(&count, false, tally->pending_count);
 	ResultStore *store;
 	ResultReader reader;
 	ValueCount *counts;
@@ -97,13 +97,12 @@ static void count_by_job(Tally *tally)
 	client->facts.cache_note = "an ordinary aggregate gets its rows from PostgreSQL";
 	for (uint32 i = 0; i < tally->pending_count; i++)
 		plain_put(&client->columns[0], client_new_row(client), tally->pending[i], false);
-	client_finish(client, 0, &store);
+	store = tuple_count_finish(&count, client);
 
 	counts = MemoryContextAllocHuge(scratch, store->rows * sizeof(ValueCount));
 	result_reader_begin(&reader, store);
 	for (ValueCount *next = counts; reader.row; result_reader_advance(&reader))
-		*next++ =
-		    (ValueCount){result_value(reader.row, 0), result_measure(&spec.pass[0], reader.row, MEASURE_ROWS)};
+		*next++ = (ValueCount){reader.row[0], reader.row[1]};
 	tally_merge(tally, counts, store->rows);
 	result_store_end(store);
 	MemoryContextSwitchTo(caller);

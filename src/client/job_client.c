@@ -25,19 +25,21 @@ char *describe_strategies(const JobReport *report)
 	return text.len ? text.data : "none";
 }
 
-JobClient *client_create(const JobSpec *spec, int row_bytes, double expected_rows)
+JobClient *client_create(const Program *program, int row_bytes, double expected_rows)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "gpucount job", ALLOCSET_DEFAULT_SIZES);
 	JobClient *client = MemoryContextAllocZero(context, sizeof(JobClient));
-	size_t padding = (size_t)2 * VECTOR_ALIGNMENT * spec->columns;
+	void *copy = MemoryContextAlloc(context, program_bytes(program));
+	size_t padding = (size_t)2 * VECTOR_ALIGNMENT * program->columns;
 
 	client->context = context;
-	client->spec = *spec;
+	program_write(program, copy);
+	program_read(&client->program, copy, program_bytes(program));
 	client->expected_rows = expected_rows;
-	client->most_rows = Min(MAX_BATCH_ROWS, (STAGING_SLOT_BYTES - padding) / Max(row_bytes + spec->columns, 1));
-	client->columns = MemoryContextAllocZero(context, spec->columns * sizeof(PlainColumn));
-	client->is_kept = MemoryContextAllocZero(context, spec->columns);
-	for (int c = 0; c < spec->columns; c++)
+	client->most_rows = Min(MAX_BATCH_ROWS, (STAGING_SLOT_BYTES - padding) / Max(row_bytes + program->columns, 1));
+	client->columns = MemoryContextAllocZero(context, program->columns * sizeof(PlainColumn));
+	client->is_kept = MemoryContextAllocZero(context, program->columns);
+	for (uint32 c = 0; c < program->columns; c++)
 		client->columns[c].range = empty_range();
 	INSTR_TIME_SET_CURRENT(client->start);
 	return client;
@@ -45,7 +47,7 @@ JobClient *client_create(const JobSpec *spec, int row_bytes, double expected_row
 
 static size_t header_bytes(const JobClient *client, size_t reports)
 {
-	return sizeof(BatchHeader) + client->spec.columns * sizeof(BatchColumn) + reports * sizeof(BlockReport);
+	return sizeof(BatchHeader) + client->program.columns * sizeof(BatchColumn) + reports * sizeof(BlockReport);
 }
 
 static void use_link(JobClient *client, Link *link)
@@ -53,27 +55,28 @@ static void use_link(JobClient *client, Link *link)
 	client->link = link;
 	client->header = palloc(header_bytes(client, MAX_BATCH_BLOCKS));
 	memset(client->header, 0, header_bytes(client, 0));
-	client->header->columns = client->spec.columns;
+	client->header->columns = client->program.columns;
 	strlcpy(client->facts.engine, link_hello(link)->engine, sizeof(client->facts.engine));
 	strlcpy(client->facts.engine_note, link_hello(link)->no_gpu_reason, REASON_BYTES);
 }
 
-static void append_integers(StringInfo body, const int64 *integers, uint32 count)
+static void append_program(StringInfo body, const Program *program)
 {
-	if (count > 0)
-		appendBinaryStringInfo(body, (const char *)integers, (int)(count * sizeof(int64)));
+	enlargeStringInfo(body, (int)program_bytes(program));
+	program_write(program, body->data + body->len);
+	body->len += (int)program_bytes(program);
 }
 
 static bool open_in_service(JobClient *client, int tables, const StringInfoData *scans, bool cache_only)
 {
-	OpenJob open = {client->spec, MyProcPid, GetUserId(), tables, cache_only, temporary_file_limit()};
+	OpenJob open = {MyProcPid, GetUserId(), tables, cache_only, temporary_file_limit()};
 	char reason[REASON_BYTES];
 	StringInfoData body;
 	Link *link;
 
 	initStringInfo(&body);
 	appendBinaryStringInfo(&body, (char *)&open, sizeof(open));
-	append_integers(&body, client->data.boundaries, client->spec.conditions.boundary_count);
+	append_program(&body, &client->program);
 	if (scans)
 		appendBinaryStringInfo(&body, scans->data, scans->len);
 	link = link_open(MESSAGE_OPEN, body.data, body.len, reason);
@@ -97,7 +100,7 @@ bool client_open(JobClient *client, int tables, const StringInfoData *scans, boo
 		strlcpy(client->facts.engine_note, "the input is smaller than gpucount.min_rows", REASON_BYTES);
 	if (small || !open_in_service(client, tables, scans, cache_only)) {
 		strlcpy(client->facts.engine, "backend", sizeof(client->facts.engine));
-		client->local = local_job_create(&client->spec, &client->data);
+		client->local = local_job_create(&client->program);
 	}
 	MemoryContextSwitchTo(caller);
 	return client->link != NULL;
@@ -139,7 +142,7 @@ static void send_batch(JobClient *client)
 	if (client->rows == 0 && header->reports == 0)
 		return;
 	header->rows = client->rows;
-	for (int c = 0; c < client->spec.columns; c++) {
+	for (uint32 c = 0; c < client->program.columns; c++) {
 		header->shapes[c].range = client->columns[c].range;
 		header->shapes[c].rows = client->is_kept[c] ? client->kept_rows : client->rows;
 	}
@@ -158,7 +161,7 @@ void client_flush(JobClient *client)
 		send_batch(client);
 	else
 		local_job_add(client->local, client->columns, client->rows);
-	for (PlainColumn *column = client->columns; column < client->columns + client->spec.columns; column++) {
+	for (PlainColumn *column = client->columns; column < client->columns + client->program.columns; column++) {
 		if (column->range.has_nulls)
 			memset(column->nulls, 0, client->rows);
 		column->range = empty_range();
@@ -170,7 +173,7 @@ static void grow_batch(JobClient *client, uint32 capacity)
 {
 	size_t room = Max(capacity, MaxHeapTuplesPerPage);
 
-	for (PlainColumn *column = client->columns; column < client->columns + client->spec.columns; column++) {
+	for (PlainColumn *column = client->columns; column < client->columns + client->program.columns; column++) {
 		int64 *values = MemoryContextAlloc(client->context, room * (sizeof(int64) + 1));
 		uint8 *nulls = memset(values + room, 0, room);
 
@@ -211,8 +214,8 @@ VisitList client_next_visits(JobClient *client, BlockVisit *visits)
 	if (list.visits > 0 && header->reports > 0 && header->table == list.table)
 		return list;
 	/* Flushing overwrites the body. */
-	is_kept = MemoryContextAlloc(client->context, client->spec.columns);
-	memcpy(is_kept, body->data + body->len - client->spec.columns, client->spec.columns);
+	is_kept = MemoryContextAlloc(client->context, client->program.columns);
+	memcpy(is_kept, body->data + body->len - client->program.columns, client->program.columns);
 	client_flush(client);
 	pfree(client->is_kept);
 	client->is_kept = is_kept;
@@ -247,60 +250,64 @@ uint64 client_leave(JobClient *client)
 	return batches;
 }
 
-static void receive_rows(JobClient *client, ResultStore **stores)
+static void end_feed(JobClient *client)
 {
-	StringInfo body = link_body(client->link);
-
-	while (link_receive(client->link) == MESSAGE_ROWS) {
-		const int64 *cells = (int64 *)body->data;
-		ResultStore *store = stores[cells[0]];
-
-		result_store_append(store, cells + 1, (body->len / sizeof(int64) - 1) / store->cells);
-	}
-}
-
-/* In the backend, it fills them too. */
-static void create_stores(JobClient *client, int first, int end, ResultStore **stores)
-{
-	for (int pass = first; pass < end; pass++) {
-		stores[pass] = result_store_create(result_cells(&client->spec.pass[pass]));
-		if (client->local)
-			local_job_answer(client->local, pass, stores[pass], &client->facts.report);
-	}
-}
-
-void client_probe(JobClient *client, uint64 worker_batches, ResultStore **stores)
-{
-	uint64 batches;
-
 	client_flush(client);
-	create_stores(client, 0, client->spec.probes, stores);
-	if (!client->link)
-		return;
-	batches = client->batches_sent + worker_batches;
-	link_send(client->link, MESSAGE_PROBE, &batches, sizeof(batches));
-	receive_rows(client, stores);
+	if (client->facts.feed_milliseconds == 0)
+		client->facts.feed_milliseconds = milliseconds_since(client->start);
 }
 
-static void finish_in_service(JobClient *client, uint64 batches, ResultStore **stores)
+ValueRange *client_ranges(JobClient *client)
 {
-	const Buckets *buckets = client->data.buckets;
-	FinishJob finish = {batches};
+	size_t bytes = client->program.columns * sizeof(ValueRange);
+	ValueRange *ranges = palloc(bytes);
+
+	end_feed(client);
+	for (uint32 c = 0; client->local && c < client->program.columns; c++)
+		ranges[c] = local_job_range(client->local, (int)c);
+	if (client->local)
+		return ranges;
+	link_send(client->link, MESSAGE_RANGES, &client->batches_sent, sizeof(uint64));
+	link_receive(client->link);
+	return memcpy(ranges, link_body(client->link)->data, bytes);
+}
+
+static void evaluate_in_service(JobClient *client, MessageType type, const Program *program, ResultStore **stores)
+{
+	StringInfo rows = link_body(client->link);
 	StringInfoData body;
 
-	for (int b = 0; b < MAX_GROUP_COLUMNS; b++)
-		finish.edges[b] = buckets[b].count;
 	initStringInfo(&body);
-	appendBinaryStringInfo(&body, (char *)&finish, sizeof(finish));
-	for (int b = 0; b < MAX_GROUP_COLUMNS; b++) {
-		append_integers(&body, buckets[b].edges, buckets[b].count);
-		append_integers(&body, buckets[b].ids, buckets[b].count);
-	}
-	link_send(client->link, MESSAGE_FINISH, body.data, body.len);
+	appendBinaryStringInfo(&body, (char *)&client->batches_sent, sizeof(uint64));
+	if (client->program.kind == PROGRAM_PROVISIONAL)
+		append_program(&body, program);
+	link_send(client->link, type, body.data, body.len);
 	pfree(body.data);
-	receive_rows(client, stores);
-	client->facts.report = *(JobReport *)link_body(client->link)->data;
-	link_release(client->link);
+	while (link_receive(client->link) == MESSAGE_ROWS) {
+		const int64 *cells = (int64 *)rows->data;
+		ResultStore *store = stores[cells[0]];
+
+		result_store_append(store, cells + 1, (rows->len / sizeof(int64) - 1) / row_cells(store->columns));
+	}
+}
+
+static ResultStore **evaluate(JobClient *client, MessageType type, const Program *program)
+{
+	ResultStore **stores = palloc(program_results(program) * sizeof(ResultStore *));
+
+	end_feed(client);
+	for (uint32 result = 0; result < program_results(program); result++)
+		stores[result] = result_store_create(result_columns(program, result));
+	if (client->local)
+		local_job_answer(client->local, program, stores, &client->facts.report);
+	else
+		evaluate_in_service(client, type, program, stores);
+	return stores;
+}
+
+ResultStore **client_probe(JobClient *client, const Program *program)
+{
+	return evaluate(client, MESSAGE_PROBE, program);
 }
 
 static const char *partial_cache_note(const JobReport *report)
@@ -312,19 +319,21 @@ static const char *partial_cache_note(const JobReport *report)
 	return NULL;
 }
 
-void client_finish(JobClient *client, uint64 worker_batches, ResultStore **stores)
+ResultStore **client_finish(JobClient *client, const Program *program)
 {
 	JobFacts *facts = &client->facts;
+	ResultStore **stores =
+	    evaluate(client, MESSAGE_FINISH, client->program.kind == PROGRAM_PROVISIONAL ? program : &client->program);
 
-	client_flush(client);
-	facts->feed_milliseconds = milliseconds_since(client->start);
-	create_stores(client, client->spec.probes, client->spec.passes, stores);
-	if (client->link)
-		finish_in_service(client, client->batches_sent + worker_batches, stores);
+	if (client->link) {
+		facts->report = *(JobReport *)link_body(client->link)->data;
+		link_release(client->link);
+	}
 	facts->total_milliseconds = milliseconds_since(client->start);
 	if (!facts->cache_note)
 		facts->cache_note = partial_cache_note(&facts->report);
 	log_spill(facts->report.spilled_bytes);
 	last_job = *facts;
 	MemoryContextDelete(client->context);
+	return stores;
 }

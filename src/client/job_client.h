@@ -1,6 +1,6 @@
 /*
- * One job, as a backend sees it: rows go in, and a ResultStore per pass comes out. It counts in the service, or in
- * the backend when the input is small or there is no service.
+ * One job, as a backend sees it: rows go in, and a ResultStore per result comes out. It counts in the service, or
+ * in the backend when the input is small or there is no service.
  *
  * Everything it holds goes with its memory context, a child of the one that was current at its creation.
  */
@@ -31,13 +31,12 @@ char *describe_strategies(const JobReport *report);
 
 typedef struct JobClient {
 	MemoryContext context;
-	JobSpec spec;
-	JobData data; /* the caller sets its boundaries before the first row, and its buckets before the finish */
+	Program program; /* its own copy */
 	double expected_rows;
 	Link *link; /* at most one of these two; neither until the first batch */
 	LocalJob *local;
 	JobOpened opened;
-	uint64 batches_sent;
+	uint64 batches_sent; /* the leader adds those of its workers */
 
 	/* The batch being filled. */
 	PlainColumn *columns;
@@ -53,7 +52,7 @@ typedef struct JobClient {
 } JobClient;
 
 /* row_bytes is the sum of the columns' type widths. expected_rows is 0 when unknown. */
-JobClient *client_create(const JobSpec *spec, int row_bytes, double expected_rows);
+JobClient *client_create(const Program *program, int row_bytes, double expected_rows);
 
 /*
  * Decides now where to count, so that workers can join client->opened.job or the cache can be asked. `scans` holds
@@ -90,12 +89,14 @@ VisitList client_next_visits(JobClient *client, BlockVisit *visits);
 void client_begin_block(JobClient *client);
 void client_end_block(JobClient *client, BlockReport report);
 
-/* After the last row: answers the spec's probes, in stores made in the current memory context. */
-void client_probe(JobClient *client, uint64 worker_batches, ResultStore **stores);
+/* After the last row of a provisional job: the range of each column, and the results of any number of programs. */
+ValueRange *client_ranges(JobClient *client);
+/* The stores, one for each result, are made in the current memory context. */
+ResultStore **client_probe(JobClient *client, const Program *program);
 
 /* Both end the client. A worker leaves with the number of batches that it sent. */
 uint64 client_leave(JobClient *client);
-/* Answers the other passes, likewise. The facts go to last_job. */
-void client_finish(JobClient *client, uint64 worker_batches, ResultStore **stores);
+/* Like client_probe(). Unless the job is provisional, its own program runs. The facts go to last_job. */
+ResultStore **client_finish(JobClient *client, const Program *program);
 
 #endif

@@ -14,7 +14,6 @@
 struct LocalJob {
 	EngineJob work;
 	EngineCall call;
-	const JobData *data;
 	ErrorData *interrupt; /* raised while the engine ran */
 	MemoryContextCallback on_reset;
 };
@@ -77,16 +76,14 @@ static void close_spill(void *spill)
 	ReleaseExternalFD();
 }
 
-LocalJob *local_job_create(const JobSpec *spec, const JobData *data)
+LocalJob *local_job_create(const Program *program)
 {
 	LocalJob *job = palloc0(sizeof(LocalJob));
 	Engine *engine =
 	    cpu_engine_open(&(EngineMemory){allocate, release, reserve, unreserve, CurrentMemoryContext}, 1);
 
 	check(job, engine ? ENGINE_OK : ENGINE_OUT_OF_MEMORY);
-	job_init(&job->work, engine, spec);
-	job->work.data = *data;
-	job->data = data;
+	job_init(&job->work, engine, program);
 	job->call.cancelled = was_interrupted;
 	job->call.context = job;
 	job->work.spill.file_limit = temporary_file_limit();
@@ -103,16 +100,21 @@ void local_job_add(LocalJob *job, const PlainColumn *columns, uint32 rows)
 		check(job, job_fold(&job->work, &job->call));
 }
 
-static void drain(LocalJob *job, JobAnswer *answer, ResultStore *store)
+ValueRange local_job_range(const LocalJob *job, int column)
 {
-	size_t page_rows = job_answer_page_rows(answer);
-	int64 *page = palloc(page_rows * store->cells * sizeof(int64));
+	return job_column_range(&job->work, column);
+}
+
+static void drain(LocalJob *job, JobAnswer *answer, uint32 result, ResultStore *store)
+{
+	size_t page_rows = job_answer_page_rows(answer, result);
+	int64 *page = palloc(page_rows * row_cells(store->columns) * sizeof(int64));
 
 	for (;;) {
 		size_t rows;
 
 		CHECK_FOR_INTERRUPTS();
-		check(job, job_answer_read(answer, &job->call, page, page_rows, &rows));
+		check(job, job_answer_read(answer, &job->call, result, page, page_rows, &rows));
 		if (rows == 0)
 			break;
 		result_store_append(store, page, rows);
@@ -120,16 +122,16 @@ static void drain(LocalJob *job, JobAnswer *answer, ResultStore *store)
 	pfree(page);
 }
 
-void local_job_answer(LocalJob *job, int pass, ResultStore *store, JobReport *report)
+void local_job_answer(LocalJob *job, const Program *program, ResultStore **stores, JobReport *report)
 {
 	JobAnswer answer;
 	instr_time start;
 
-	job->work.data = *job->data;
 	INSTR_TIME_SET_CURRENT(start);
-	check(job, job_count(&job->work, &job->call, pass, &answer));
+	check(job, job_evaluate(&job->work, &job->call, program, &answer));
 	report->count_microseconds += (uint64)(1000 * milliseconds_since(start));
-	drain(job, &answer, store);
+	for (uint32 result = 0; result < program_results(program); result++)
+		drain(job, &answer, result, stores[result]);
 	job_answer_release(&answer);
 	report->strategies = job->call.strategies;
 	report->spilled_bytes = job->work.spill.file_bytes;

@@ -7,9 +7,10 @@
 
 typedef struct LocalJob LocalJob;
 
-/* It reads `data` anew for each pass. */
-LocalJob *local_job_create(const JobSpec *spec, const JobData *data);
+/* It borrows the program. */
+LocalJob *local_job_create(const Program *program);
 void local_job_add(LocalJob *job, const PlainColumn *columns, uint32 rows);
-void local_job_answer(LocalJob *job, int pass, ResultStore *store, JobReport *report);
+ValueRange local_job_range(const LocalJob *job, int column);
+void local_job_answer(LocalJob *job, const Program *program, ResultStore **stores, JobReport *report);
 
 #endif

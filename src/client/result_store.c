@@ -13,11 +13,11 @@ typedef struct ResultPage {
 	int64 cells[FLEXIBLE_ARRAY_MEMBER];
 } ResultPage;
 
-ResultStore *result_store_create(int cells)
+ResultStore *result_store_create(int columns)
 {
 	ResultStore *store = palloc0(sizeof(ResultStore));
 
-	store->cells = cells;
+	store->columns = columns;
 	store->context = CurrentMemoryContext;
 	store->pages = tuplestore_begin_heap(false, false, work_mem);
 	store->page_description = CreateTemplateTupleDesc(1);
@@ -27,7 +27,7 @@ ResultStore *result_store_create(int cells)
 
 void result_store_append(ResultStore *store, const int64 *cells, size_t rows)
 {
-	size_t bytes = rows * store->cells * sizeof(int64);
+	size_t bytes = rows * row_cells(store->columns) * sizeof(int64);
 	/* Too long for a short header, which would misalign the cells. */
 	size_t size = Max(offsetof(ResultPage, cells) + bytes, 2 * VARATT_SHORT_MAX);
 	ResultPage *page = palloc0(size);
@@ -70,7 +70,7 @@ void result_reader_next_page(ResultReader *reader)
 		const ResultPage *page = (ResultPage *)DatumGetPointer(slot_getattr(reader->page, 1, &is_null));
 
 		reader->row = page->cells;
-		reader->page_end = page->cells + (size_t)page->rows * store->cells;
+		reader->page_end = page->cells + (size_t)page->rows * row_cells(store->columns);
 	}
 	MemoryContextSwitchTo(caller);
 }

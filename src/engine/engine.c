@@ -1,10 +1,14 @@
+/* What both engines and their callers share. */
 #include "engine/engine.h"
+
+#include <string.h>
 
 const char *strategy_name(Strategy strategy)
 {
 	static const char *const names[STRATEGY_COUNT] = {
 	    [STRATEGY_AUTO] = "auto",
 	    [STRATEGY_TOTALS] = "totals",
+	    [STRATEGY_HASHED_TOTALS] = "hashed totals",
 	    [STRATEGY_DICTIONARY] = "dictionary",
 	    [STRATEGY_BINS] = "bins",
 	    [STRATEGY_BITMAP] = "bitmap",
@@ -38,4 +42,25 @@ ValueRange input_range(const Input *input, int column)
 	for (size_t slice = 0; slice < input->slices; slice++)
 		merge_range(&range, &input_vector(input, slice, column)->range);
 	return range;
+}
+
+EngineStatus groups_on_host(Engine *engine, EngineCall *call, KeyLayout layout, uint32_t rows, int cells,
+                            Groups *groups)
+{
+	size_t bytes = ((size_t)rows * (layout.words + cells) + 1) * sizeof(uint64_t);
+	Engine *host = engine->host;
+	void *memory;
+	EngineStatus status = host->ops->allocate(host, call, bytes, &memory);
+
+	if (status == ENGINE_OK)
+		*groups = (Groups){host,
+		                   layout,
+		                   .keys = memset(memory, 0, bytes),
+		                   .key_stride = 1,
+		                   .word_stride = rows,
+		                   .cells = (uint64_t *)memory + (size_t)rows * layout.words,
+		                   .cell_stride = cells,
+		                   .rows = rows,
+		                   .allocations = {{memory, bytes}}};
+	return status;
 }

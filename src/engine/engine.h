@@ -1,17 +1,18 @@
 /*
- * The interface that the CPU and GPU engines implement. Failures are status codes: no longjmp or C++ exception
- * crosses it. Every call has completed when it returns, and calls may come from several threads at once.
+ * The interface that the CPU and GPU engines implement: select, group, unpack and order, from which evaluate.c
+ * makes any Program. Failures are status codes: no longjmp or C++ exception crosses it. Every call has completed
+ * when it returns, and calls may come from several threads at once.
  */
 #ifndef GPUCOUNT_ENGINE_ENGINE_H
 #define GPUCOUNT_ENGINE_ENGINE_H
 
-#include "program/selection.h"
+#include "engine/groups.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* The most rows in one count(), so that strategies can use 32-bit counters. An EngineJob takes any number. */
+/* The most rows in one call, so that strategies can use 32-bit counters. An EngineJob takes any number. */
 #define ENGINE_MAX_ROWS (UINT64_C(1) << 30)
 
 typedef enum EngineStatus {
@@ -24,11 +25,10 @@ typedef enum EngineStatus {
 	ENGINE_FAILED, /* the engine's state can no longer be trusted; EngineCall.error says why */
 } EngineStatus;
 
-/* In the order that an overflow moves through them. Sorting takes any input; the CPU engine has only some. */
+/* In the order that they are tried. The last takes any input; the CPU engine has only some. */
 typedef enum Strategy {
 	STRATEGY_AUTO,
-	STRATEGY_TOTALS,
-	STRATEGY_DICTIONARY,
+	STRATEGY_DICTIONARY, /* from here to the sort, they only count rows */
 	STRATEGY_BINS,
 	STRATEGY_BITMAP,
 	STRATEGY_SHORT_GROUPS,
@@ -37,7 +37,9 @@ typedef enum Strategy {
 	STRATEGY_PARTITIONED_BINS,
 	STRATEGY_PARTITIONED_HASH,
 	STRATEGY_SORT,
-	STRATEGY_SCAN,
+	STRATEGY_TOTALS,
+	STRATEGY_HASHED_TOTALS,
+	STRATEGY_SCAN,  /* for segment bounds */
 	STRATEGY_MERGE, /* these two are a job's own: it counted in parts, and their counts went to a file */
 	STRATEGY_SPILL,
 	STRATEGY_COUNT
@@ -71,15 +73,29 @@ typedef struct Input {
 	const uint32_t *slice_rows;
 	size_t slices;
 	int columns;
-	bool weighted; /* as in JobSpec */
 } Input;
 
-/* Engines extend this with the finished rows, which stay in their memory until read. */
-typedef struct EngineResult {
-	uint64_t rows;
-} EngineResult;
+/* A column that select() writes: a copy of input column `column`, or past the input's, an expression's values. */
+typedef struct SelectedColumn {
+	Expression value;
+	uint32_t column;
+	Vector target; /* has room for every input row */
+} SelectedColumn;
 
-typedef struct Engine Engine;
+typedef struct Selection {
+	Code code;
+	Expression filter;
+	const SelectedColumn *columns;
+	int column_count;
+} Selection;
+
+#define MAX_SELECTED_SPANS 512
+
+/* Where in its targets select() has put the rows. Without a filter, each keeps its number. */
+typedef struct SelectedRows {
+	uint32_t count;
+	Span spans[MAX_SELECTED_SPANS];
+} SelectedRows;
 
 typedef struct EngineOps {
 	const char *name;
@@ -89,25 +105,32 @@ typedef struct EngineOps {
 	/* Makes uploads from this host memory fast, for as long as the process lives. */
 	EngineStatus (*pin)(Engine *engine, EngineCall *call, void *host, size_t bytes);
 	EngineStatus (*upload)(Engine *engine, EngineCall *call, void *memory, const void *host, size_t bytes);
+	EngineStatus (*download)(Engine *engine, EngineCall *call, void *host, const void *memory, size_t bytes);
 	/* Copies the rows of a one-column input, in order, into a vector whose range covers them. */
 	EngineStatus (*concatenate)(Engine *engine, EngineCall *call, const Input *input, const Vector *target);
 	/* Finds the exact range of each slice of a one-column input. */
 	EngineStatus (*measure)(Engine *engine, EngineCall *call, const Input *input, ValueRange *ranges);
-	/* Writes the selected rows, in any order, to a vector per column that has room for all. Sets their number. */
+	/* Evaluates the filter, and writes the columns of the rows that pass it, in any order. */
 	EngineStatus (*select)(Engine *engine, EngineCall *call, const Selection *selection, const Input *input,
-	                       const Vector *targets, uint32_t *rows);
-	/* Takes the input as it is: a request's condition and derivations are for select(). */
-	EngineStatus (*count)(Engine *engine, EngineCall *call, const CountRequest *request, const Input *input,
-	                      EngineResult **result);
-	EngineStatus (*read)(Engine *engine, EngineCall *call, const EngineResult *result, uint64_t first, size_t rows,
-	                     int64_t *cells);
-	void (*release_result)(Engine *engine, EngineResult *result);
+	                       SelectedRows *rows);
+	/* The input has at least one row. The caller releases the groups' allocations. */
+	EngineStatus (*group)(Engine *engine, EngineCall *call, const GroupRequest *request, const Input *input,
+	                      Groups *groups);
+	/* Applies unpack_key() and unpack_aggregate() to each of its groups. */
+	EngineStatus (*unpack)(Engine *engine, EngineCall *call, const Unpacking *unpacking);
+	/* Writes the first `rows` rows in the order of a key, in which none tie, to a vector for each column. */
+	EngineStatus (*order)(Engine *engine, EngineCall *call, const KeyLayout *key, const Input *input, uint32_t rows,
+	                      const Vector *targets);
+	/* For PROGRAM_SEGMENT_BOUNDS. Each target is aligned as a vector, with room for the rows and one more. */
+	EngineStatus (*find_segment_bounds)(Engine *engine, EngineCall *call, const Input *input, uint32_t *run_ends,
+	                                    uint32_t *segment_ends);
 	void (*close)(Engine *engine);
 } EngineOps;
 
 struct Engine {
 	const EngineOps *ops;
 	EngineMemory memory;
+	Engine *host; /* a CPU engine, perhaps this one: a few groups are finished sooner than a kernel starts */
 	uint64_t default_memory_limit;
 	char device[128];
 };
@@ -126,6 +149,10 @@ Engine *gpu_engine_open(const EngineMemory *memory, const GpuOptions *options, E
 const char *strategy_name(Strategy strategy);
 uint64_t input_rows(const Input *input);
 ValueRange input_range(const Input *input, int column);
+
+/* Zeroed groups in the host engine, with their keys word by word, for the caller to fill in. */
+EngineStatus groups_on_host(Engine *engine, EngineCall *call, KeyLayout layout, uint32_t rows, int cells,
+                            Groups *groups);
 
 static inline void *host_allocate(Engine *engine, size_t bytes)
 {

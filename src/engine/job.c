@@ -1,38 +1,46 @@
 /* The rows that a job has been given. */
-#include "engine/job.h"
+#include "engine/merge/parts.h"
 
 bool job_is_positional(const EngineJob *job)
 {
-	return job->spec.passes == 1 && job->spec.pass[0].finisher == FINISH_STRETCH_ENDS;
+	return job->program.kind == PROGRAM_SEGMENT_BOUNDS;
 }
 
 bool job_has_filter(const EngineJob *job)
 {
-	return job->spec.passes > 0 && job->spec.pass[0].where != STEP_ACCEPT;
+	return job->program.filter.count > 0;
 }
 
 bool job_may_select(const EngineJob *job, const ValueRange *ranges)
 {
-	return !job_has_filter(job) ||
-	       condition_may_hold(&job->spec, job->data.boundaries, job->spec.pass[0].where, ranges);
+	Code code = program_code(&job->program);
+
+	return expression_prospect(&code, job->program.filter, ranges).may_pass;
 }
 
-void job_init(EngineJob *job, Engine *engine, const JobSpec *spec)
+ValueRange job_column_range(const EngineJob *job, int column)
 {
-	*job = (EngineJob){.engine = engine, .spec = *spec};
-	job->pending.input = (Input){.columns = spec->columns, .weighted = spec->weighted};
+	ValueRange range = input_range(&job->pending.input, column);
+
+	if (job->folded)
+		merge_range(&range, &job->folded->ranges[column]);
+	return range;
+}
+
+void job_init(EngineJob *job, Engine *engine, const Program *program)
+{
+	*job = (EngineJob){.engine = engine, .program = *program};
+	job->pending.input = (Input){.columns = (int)program->columns};
 	spill_init(&job->spill, &engine->memory);
-	for (int pass = 0; pass < spec->passes; pass++)
-		job->folded[pass] = runs_create(&job->spill, &job->spec.pass[pass], false);
 }
 
 void job_release(EngineJob *job)
 {
 	job_drop_pending(job);
-	for (int pass = 0; pass < job->spec.passes; pass++)
-		runs_clear(&job->folded[pass]);
+	if (job->folded)
+		parts_release(job->folded);
+	job->folded = NULL;
 	spill_close(&job->spill);
-	top_groups_clear(&job->top, &job->engine->memory);
 }
 
 EngineStatus job_add_columns(EngineJob *job, EngineCall *call, const PlainColumn *columns, uint32_t rows)
@@ -42,7 +50,7 @@ EngineStatus job_add_columns(EngineJob *job, EngineCall *call, const PlainColumn
 
 	if (rows == 0)
 		return ENGINE_OK;
-	status = batch_from_columns(job->engine, call, columns, job->spec.columns, rows, &batch);
+	status = batch_from_columns(job->engine, call, columns, (int)job->program.columns, rows, &batch);
 	if (status != ENGINE_OK)
 		return status;
 	batch->next = job->batches;
@@ -62,4 +70,21 @@ void job_drop_pending(EngineJob *job)
 	job->batches = NULL;
 	job->batch_bytes = 0;
 	slice_list_clear(&job->pending, &job->engine->memory);
+}
+
+EngineStatus job_fold(EngineJob *job, EngineCall *call)
+{
+	bool has_answer = job->program.kind == PROGRAM_PROVISIONAL || job->program.grouping_count > 0;
+	EngineStatus status = ENGINE_OK;
+
+	if (job_is_positional(job))
+		return ENGINE_OK;
+	if (has_answer && job->pending.input.slices > 0) {
+		if (!job->folded && !(job->folded = parts_create(job, &job->program)))
+			return ENGINE_OUT_OF_MEMORY;
+		status = parts_add(job->folded, job, call, &job->pending.input, weight_column(&job->program));
+	}
+	if (status == ENGINE_OK)
+		job_drop_pending(job);
+	return status;
 }

@@ -1,74 +1,114 @@
-/* Reads a counted pass: from the engine, or from the merge of its parts. */
-#include "engine/job.h"
+/* Evaluates a program over a job's rows, all at once if they fit and else in parts, and reads its results. */
+#include "engine/merge/parts.h"
 
-_Static_assert(MAX_TOP_GROUPS <= RESULT_PAGE_ROWS, "the top groups are read at once");
-
-static EngineStatus read_rows(JobAnswer *answer, EngineCall *call, int64_t *cells, size_t most_rows, size_t *rows)
+static void evaluate_at_once(JobAnswer *answer)
 {
-	EngineJob *job = answer->job;
+	const Program *program = &answer->program;
+	const Input *input = &answer->job->pending.input;
+	Arena scratch = arena_beside(&answer->arena);
+	Table *tables = arena_host(&answer->arena, program_results(program), sizeof(Table));
+	const GroupingPlan *plans = plan_groupings(&scratch, program);
 
-	if (answer->result) {
-		uint64_t first = answer->rows_read;
+	if (plans && input_rows(input) > ENGINE_MAX_ROWS)
+		answer->status = ENGINE_TOO_LARGE;
+	else if (plans && program->kind == PROGRAM_SEGMENT_BOUNDS)
+		tables[0] = evaluate_segment_bounds(&answer->arena, input);
+	else if (plans && program->grouping_count > 0) {
+		Selected selected = select_for(&scratch, program, plans, input, weight_column(program));
 
-		*rows = answer->result->rows - first < most_rows ? answer->result->rows - first : most_rows;
-		answer->rows_read += *rows;
-		return *rows ? job->engine->ops->read(job->engine, call, answer->result, first, *rows, cells) : ENGINE_OK;
+		for (uint32_t g = 0; g < program->grouping_count; g++)
+			tables[g] = evaluate_grouping(&answer->arena, &selected, &plans[g]);
 	}
-	job->spill.call = call;
-	if (!answer->merged)
-		answer->merged = merged_answer_begin(&job->folded[answer->pass], &job->data);
-	*rows = answer->merged ? merged_answer_read(answer->merged, cells, most_rows) : 0;
-	return job->spill.status;
+	arena_release(&scratch);
+	if (answer->status == ENGINE_OK)
+		answer->tables = tables;
+	else
+		arena_release(&answer->arena);
 }
 
-static EngineStatus pick_top_groups(JobAnswer *answer, EngineCall *call, int64_t *cells, size_t most_rows,
-                                    size_t *rows)
+static EngineStatus evaluate_in_parts(JobAnswer *answer, EngineCall *call)
 {
 	EngineJob *job = answer->job;
-	const CountRequest *request = &job->spec.pass[answer->pass];
-	size_t row_bytes = result_cells(request) * sizeof(int64_t);
-	int64_t *page = host_allocate(job->engine, RESULT_PAGE_ROWS * row_bytes);
 	EngineStatus status = ENGINE_OK;
-	size_t page_rows = 1;
 
-	if (!page)
+	call->strategies |= STRATEGY_BIT(STRATEGY_MERGE);
+	if (job->folded && job->program.kind == PROGRAM_FINAL) {
+		answer->parts = job->folded;
+		job->folded = NULL;
+	} else if (!(answer->parts = parts_create(job, &answer->program)))
 		return ENGINE_OUT_OF_MEMORY;
-	answer->picked = true;
-	top_groups_sort(&job->top, request);
-	/* Every pass has every group, so there is room for them unless the job makes no sense. */
-	while (job->top.count <= most_rows && *rows < job->top.count && page_rows > 0 && status == ENGINE_OK) {
-		status = call_is_cancelled(call) ? ENGINE_CANCELLED
-		                                 : read_rows(answer, call, page, RESULT_PAGE_ROWS, &page_rows);
-		if (status == ENGINE_OK)
-			top_groups_pick(&job->top, request, page, page_rows, rows, cells);
+	if (job->folded)
+		status = parts_add_counted(answer->parts, job, call, job->folded);
+	return status == ENGINE_OK
+	           ? parts_add(answer->parts, job, call, &job->pending.input, weight_column(&job->program))
+	           : status;
+}
+
+bool job_accepts(const EngineJob *job, const Program *program)
+{
+	return job->program.kind == PROGRAM_PROVISIONAL && program->kind == PROGRAM_FINAL &&
+	       program->columns == job->program.columns && program->weighted == job->program.weighted;
+}
+
+EngineStatus job_evaluate(EngineJob *job, EngineCall *call, const Program *program, JobAnswer *answer)
+{
+	int attempt = 0;
+
+	*answer = (JobAnswer){job, *program, ENGINE_OK, {job->engine, call, &answer->status}};
+	if (job->folded)
+		return evaluate_in_parts(answer, call);
+	do
+		evaluate_at_once(answer);
+	while (job_should_retry(job, call, &answer->status, attempt++));
+	if ((answer->status == ENGINE_OUT_OF_MEMORY || answer->status == ENGINE_TOO_LARGE) && !job_is_positional(job))
+		return evaluate_in_parts(answer, call);
+	return answer->status;
+}
+
+size_t job_answer_page_rows(const JobAnswer *answer, uint32_t result)
+{
+	size_t most = page_rows(result_columns(&answer->program, result));
+
+	return answer->tables && answer->tables[result].rows < most ? answer->tables[result].rows : most;
+}
+
+static void end_result(JobAnswer *answer)
+{
+	if (answer->merged)
+		merged_answer_end(answer->merged);
+	answer->merged = NULL;
+	answer->rows_read = 0;
+}
+
+EngineStatus job_answer_read(JobAnswer *answer, EngineCall *call, uint32_t result, int64_t *cells, size_t most_rows,
+                             size_t *rows)
+{
+	Parts *parts = answer->parts;
+
+	if (result != answer->result)
+		end_result(answer);
+	answer->result = result;
+	if (answer->tables) {
+		const Table *table = &answer->tables[result];
+		uint32_t first = answer->rows_read;
+
+		*rows = table->rows - first < most_rows ? table->rows - first : most_rows;
+		answer->rows_read += *rows;
+		return table_read(table, call, first, *rows, cells);
 	}
-	host_release(job->engine, page);
-	return status;
-}
-
-EngineStatus job_answer_read(JobAnswer *answer, EngineCall *call, int64_t *cells, size_t most_rows, size_t *rows)
-{
-	EngineJob *job = answer->job;
-	EngineStatus status;
-
-	*rows = 0;
-	if (job->spec.shares_top && answer->pass > job->spec.probes)
-		return answer->picked ? ENGINE_OK : pick_top_groups(answer, call, cells, most_rows, rows);
-	status = read_rows(answer, call, cells, most_rows, rows);
-	if (status == ENGINE_OK && job->spec.shares_top && answer->pass == job->spec.probes)
-		status = top_groups_add(&job->top, &job->engine->memory, &job->spec.pass[answer->pass], cells, *rows);
-	return status;
-}
-
-size_t job_answer_page_rows(const JobAnswer *answer)
-{
-	return answer->result && answer->result->rows < RESULT_PAGE_ROWS ? answer->result->rows : RESULT_PAGE_ROWS;
+	answer->job->spill.call = call;
+	if (!answer->merged)
+		answer->merged =
+		    merged_answer_begin(&parts->plans[result], program_code(&parts->program), parts->runs[result]);
+	*rows = answer->merged ? merged_answer_read(answer->merged, cells, most_rows) : 0;
+	return answer->job->spill.status;
 }
 
 void job_answer_release(JobAnswer *answer)
 {
-	if (answer->result)
-		answer->job->engine->ops->release_result(answer->job->engine, answer->result);
-	if (answer->merged)
-		merged_answer_end(answer->merged);
+	end_result(answer);
+	if (answer->parts)
+		parts_release(answer->parts);
+	answer->parts = NULL;
+	arena_release(&answer->arena);
 }

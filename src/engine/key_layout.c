@@ -1,57 +1,61 @@
 #include "engine/key_layout.h"
 
-#include <string.h>
-
 /* Gives a field the lowest free bits, in a new word if they do not fit the current one. */
-static void place(KeyLayout *layout, int bits, uint8_t *word, uint8_t *shift)
+static void place(KeyLayout *layout, int *used, int bits, uint16_t *word, uint8_t *shift)
 {
-	if (layout->word_bits[layout->words - 1] + bits > 64)
+	if (*used + bits > 64) {
 		layout->words++;
+		*used = 0;
+	}
 	*word = layout->words - 1;
-	*shift = bits ? layout->word_bits[*word] : 0;
-	layout->word_bits[*word] += bits;
+	*shift = bits ? *used : 0;
+	*used += bits;
 }
 
-static void add_field(KeyLayout *layout, KeyField *field, const TupleColumn *column, ValueRange range)
+KeyLayout pack_key(KeyField *fields, int columns)
 {
-	uint64_t span;
+	KeyLayout layout = {fields, columns, .words = 1};
+	int used = 0;
 
-	if (column->presence_only || range.min > range.max)
-		range.min = range.max = 0;
-	span = (uint64_t)range.max - (uint64_t)range.min;
+	for (int c = columns - 1; c >= 0; c--) {
+		KeyField *field = &fields[c];
+		ValueRange range = field->range.min <= field->range.max ? field->range : (ValueRange){0};
+		int bits = bits_needed((uint64_t)range.max - (uint64_t)range.min);
 
-	field->input = column->input;
-	field->descending = column->descending != 0;
-	field->nulls_first = column->nulls_first != 0;
-	field->has_nulls = range.has_nulls;
-	field->origin = field->descending ? range.max : range.min;
-	field->code_mask = low_bits_mask(bits_needed(span));
-	place(layout, bits_needed(span), &field->code_word, &field->code_shift);
-	if (field->has_nulls)
-		place(layout, 1, &field->flag_word, &field->flag_shift);
-
-	if (field->has_nulls && !field->nulls_first)
-		layout->max_key |= field_encode(field, 0, 0, true);
-	else
-		layout->max_key |= field_encode(field, 0, field->descending ? range.min : range.max, false);
-}
-
-KeyLayout key_layout_for(const CountRequest *request, const Input *input)
-{
-	KeyLayout layout = {.columns = request->columns, .words = 1};
-
-	for (int c = request->columns - 1; c >= 0; c--) {
-		add_field(&layout, &layout.fields[c], &request->tuple[c], input_range(input, request->tuple[c].input));
-		if (c == request->columns - 1)
-			memcpy(layout.value_bits, layout.word_bits, sizeof(layout.value_bits));
+		field->origin = field->key.descending ? range.max : range.min;
+		field->code_mask = low_bits_mask(bits);
+		place(&layout, &used, bits, &field->code_word, &field->code_shift);
+		place(&layout, &used, field->range.has_nulls != 0, &field->flag_word, &field->flag_shift);
+		if (field->range.has_nulls && !field->key.nulls_first)
+			layout.max_key |= field_encode(field, 0, 0, true);
+		else
+			layout.max_key |= field_encode(field, 0, field->key.descending ? range.min : range.max, false);
+		if (c == columns - 1)
+			layout.value_bits = used;
 	}
 	return layout;
 }
 
-KeyLayout presence_layout_for(const CountRequest *request, const Input *input)
+int key_word_bits(const KeyLayout *layout, int word)
 {
-	CountRequest presence = *request;
+	int bits = 0;
 
-	presence.tuple[presence.columns - 1].presence_only = true;
-	return key_layout_for(&presence, input);
+	for (int c = 0; c < layout->columns; c++) {
+		const KeyField *field = &layout->fields[c];
+
+		bits += field->code_word == word ? bits_needed(field->code_mask) : 0;
+		bits += field->flag_word == word && field->range.has_nulls;
+	}
+	return bits;
+}
+
+/* About the geometric mean of the two, so that as many rows are left as were sampled. */
+TopSample top_sample_for(const KeyLayout *layout, uint32_t rows, uint32_t wanted)
+{
+	TopSample sample = {0, layout->words, 64 - key_word_bits(layout, layout->words - 1),
+	                    key_word_bits(layout, layout->words - 2)};
+
+	if (wanted > 0 && wanted < rows / 64)
+		sample.rows = 1U << (bits_needed(rows) + bits_needed(wanted)) / 2;
+	return sample;
 }

@@ -5,6 +5,6 @@
 
 Engine *gpu_engine_open(const EngineMemory *memory, const GpuOptions *options, EngineCall *call)
 {
-	snprintf(call->error, sizeof(call->error), "gpucount was built without nvcc");
+	snprintf(call->error, sizeof(call->error), "gpucount was built without the GPU engine");
 	return NULL;
 }

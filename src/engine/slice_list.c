@@ -45,5 +45,5 @@ void slice_list_clear(SliceList *list, const EngineMemory *memory)
 {
 	if (list->storage)
 		memory->release(memory->context, list->storage);
-	*list = (SliceList){.input = {.columns = list->input.columns, .weighted = list->input.weighted}};
+	*list = (SliceList){.input = {.columns = list->input.columns}};
 }

@@ -5,7 +5,7 @@
 #include "engine/engine.h"
 
 typedef struct SliceList {
-	Input input; /* set columns and weighted, and zero the rest */
+	Input input; /* set columns, and zero the rest */
 	void *storage;
 	size_t capacity;
 } SliceList;

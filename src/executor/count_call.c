@@ -17,7 +17,7 @@ typedef struct Merger {
 	DestReceiver receiver;
 	CountCall *call;
 	JobClient *client;
-	int widths[MAX_TUPLE_COLUMNS + 1];
+	int widths[MAX_COUNTED_COLUMNS + 1];
 } Merger;
 
 /* The list has one parameter, which is unused: Citus crashes on a list of none. */
@@ -51,11 +51,9 @@ static void start_merging(DestReceiver *receiver, int operation, TupleDesc descr
 static JobClient *merging_client(Merger *merger)
 {
 	if (!merger->client) {
-		JobSpec spec = {
-		    .pass = {merger->call->request}, .passes = 1, .columns = merger->call->columns + 1, .weighted = true};
 		MemoryContext caller = MemoryContextSwitchTo(merger->call->context);
 
-		merger->client = client_create(&spec, spec.columns * (int)sizeof(int64), 0);
+		merger->client = tuple_count_client(merger->call->count, true, 0);
 		MemoryContextSwitchTo(caller);
 	}
 	return merger->client;
@@ -116,5 +114,5 @@ void count_call_run(CountCall *call, const char *query)
 	if (call->served && merger.client)
 		raise_call_rerouted();
 	if (!call->served && !call->cache_only)
-		client_finish(merging_client(&merger), 0, &call->store);
+		call->store = tuple_count_finish(call->count, merging_client(&merger));
 }

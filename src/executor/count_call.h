@@ -14,13 +14,12 @@
 #include "nodes/params.h"
 #include "nodes/parsenodes.h"
 
-#include "client/result_store.h"
-#include "program/request.h"
+#include "client/tuple_count.h"
 
 typedef struct CountCall {
-	CountRequest request;
+	TupleCount *count;
 	int columns;
-	bool cache_only; /* fill the cache and count nothing; there is no request and no store */
+	bool cache_only; /* fill the cache and count nothing; there is no count and no store */
 	List *parts;     /* the OID of the table for each arm of the query, if it has arms */
 
 	MemoryContext context;

@@ -7,17 +7,16 @@
 
 #include "compat.h"
 #include "executor/answer.h"
-#include "types/buckets.h"
-#include "planner/conditions.h"
 #include "executor/count_call.h"
 #include "executor/count_node.h"
+#include "executor/explain.h"
 #include "executor/feed_node.h"
 #include "executor/scroll.h"
 
 typedef struct CountState {
 	CustomScanState node;
 	const CountPlan *plan;
-	List *run_time; /* as in CompiledQuery */
+	List *run_time; /* its custom_exprs */
 	MemoryContext results;
 	Answer answer;
 	JobFacts facts; /* of the latest job */
@@ -32,70 +31,81 @@ static void begin_count(CustomScanState *node, EState *estate, int flags)
 	int feed_flags = flags & ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK);
 	ListCell *cell;
 
-	state->plan = unpack_private(scan->custom_private, PRIVATE_PLAN, NULL);
+	state->plan = unpack_count_plan(list_nth(scan->custom_private, PRIVATE_PLAN));
 	state->run_time = ExecInitExprList(scan->custom_exprs, &node->ss.ps);
 	state->results = AllocSetContextCreate(CurrentMemoryContext, "gpucount results", ALLOCSET_DEFAULT_SIZES);
 	state->scroll = flags & EXEC_FLAG_BACKWARD ? scroll_create(&node->ss.ps) : NULL;
 	outerPlanState(node) = ExecInitNode(outerPlan(scan), estate, feed_flags);
 	innerPlanState(node) = ExecInitNode(innerPlan(scan), estate, feed_flags);
-	foreach (cell, (List *)llast(scan->custom_private))
+	foreach (cell, (List *)list_nth(scan->custom_private, PRIVATE_FUNCTIONS))
 		check_may_execute(lfirst_oid(cell));
 }
 
-static void find_buckets(CountState *state, JobClient *client, uint64 worker_batches, ResultStore **stores)
+static JobClient *feed_job(CountState *state, const Program *program, bool cache_only)
 {
-	const JobSpec *spec = &state->plan->spec;
+	PlanState *node = &state->node.ss.ps;
+	JobClient *client = create_feed_client(node, program);
+	/* Nodes below expect to run in the query's own context. */
+	MemoryContext caller = MemoryContextSwitchTo(node->state->es_query_cxt);
 
-	client_probe(client, worker_batches, stores);
-	for (int b = 0; b < spec->probes; b++) {
-		client->data.buckets[b] =
-		    resolve_buckets(&state->plan->buckets[b], &spec->pass[b], stores[b],
-		                    list_nth(state->run_time, (int)spec->conditions.test_count + b),
-		                    state->node.ss.ps.ps_ExprContext, &state->answer.bucket_results[b]);
-		result_store_end(stores[b]);
-	}
+	run_feeds(node, client, cache_only);
+	MemoryContextSwitchTo(caller);
+	return client;
 }
 
-void run_count_job(PlanState *node, const JobSpec *spec, MemoryContext store_context, ResultStore **stores)
+Binding *bind_count_node(PlanState *node)
 {
 	CountState *state = (CountState *)node;
-	const CountPlan *plan = state->plan;
-	MemoryContext caller = MemoryContextSwitchTo(state->results);
-	JobClient *client = client_create(spec, plan_row_bytes(plan), plan->expected_rows);
-	uint64 worker_batches;
 
-	client->data.boundaries = resolve_conditions(plan, state->run_time, node->ps_ExprContext, &client->spec);
-	/* Nodes below expect to run in the query's own context. */
-	MemoryContextSwitchTo(node->state->es_query_cxt);
-	worker_batches = run_feeds(node, client, spec->passes == 0);
-	MemoryContextSwitchTo(store_context);
-	if (spec->probes > 0)
-		find_buckets(state, client, worker_batches, stores);
-	client_finish(client, worker_batches, stores);
-	MemoryContextSwitchTo(caller);
-	state->facts = last_job;
+	return bind_before_rows(state->plan, state->run_time, node->ps_ExprContext);
 }
 
-const CountPlan *count_node_plan(const PlanState *node)
+ResultStore **run_count_job(PlanState *node, Binding *binding)
 {
-	return ((const CountState *)node)->plan;
+	CountState *state = (CountState *)node;
+	Program program = opening_program(binding);
+	JobClient *client = feed_job(state, &program, false);
+	ResultStore **stores;
+
+	program = bind_after_rows(binding, client);
+	stores = client_finish(client, &program);
+	state->facts = last_job;
+	return stores;
+}
+
+static void serve_call(CountState *state, Binding *binding)
+{
+	CountCall *call = count_call_of(state->node.ss.ps.state->es_param_list_info);
+	Program program = builder_program(binding->builder);
+	JobClient *client;
+
+	if (!call || call->served)
+		raise_call_rerouted();
+	if (call->cache_only)
+		program.filter = (Expression){0};
+	else
+		program = tuple_count_program(call->count, binding->builder, state->plan->call_inputs);
+	client = feed_job(state, &program, call->cache_only);
+	MemoryContextSwitchTo(call->context);
+	if (call->cache_only)
+		client_finish(client, NULL);
+	else
+		call->store = tuple_count_finish(call->count, client);
+	call->served = true;
 }
 
 static void run_job(CountState *state)
 {
 	PlanState *node = &state->node.ss.ps;
+	MemoryContext caller = MemoryContextSwitchTo(state->results);
+	Binding *binding = bind_count_node(node);
 
-	if (state->plan->serves_call) {
-		CountCall *call = count_call_of(node->state->es_param_list_info);
-
-		if (!call || call->served)
-			raise_call_rerouted();
-		run_count_job(node, &state->plan->spec, call->context, &call->store);
-		call->served = true;
-	} else {
-		run_count_job(node, &state->plan->spec, state->results, state->answer.stores);
-		answer_begin(&state->answer, state->plan);
-	}
+	if (state->plan->serves_call)
+		serve_call(state, binding);
+	else
+		answer_begin(&state->answer, binding, run_count_job(node, binding));
+	MemoryContextSwitchTo(caller);
+	state->facts = last_job;
 	state->counted = true;
 }
 
@@ -174,27 +184,12 @@ static void rescan_count(CustomScanState *node)
 
 static void explain_count(CustomScanState *node, List *ancestors, ExplainState *es)
 {
-	const JobFacts *facts = &((CountState *)node)->facts;
-	const JobReport *report = &facts->report;
+	const CountState *state = (CountState *)node;
+	const CountPlan *plan = state->plan;
 
-	if (!es->analyze || facts->engine[0] == '\0')
-		return;
-	ExplainPropertyText("Engine", facts->engine, es);
-	if (facts->engine_note[0])
-		ExplainPropertyText("Engine Note", facts->engine_note, es);
-	ExplainPropertyText("Strategy", describe_strategies(report), es);
-	ExplainPropertyUInteger("Cached Blocks", NULL, report->cached_blocks, es);
-	ExplainPropertyUInteger("Rechecked Blocks", NULL, report->rechecked_blocks, es);
-	if (report->skipped_blocks > 0)
-		ExplainPropertyUInteger("Skipped Blocks", NULL, report->skipped_blocks, es);
-	ExplainPropertyUInteger("Heap Blocks", NULL, report->heap_blocks, es);
-	if (facts->cache_note)
-		ExplainPropertyText("Cache Note", facts->cache_note, es);
-	if (es->timing) {
-		ExplainPropertyFloat("Feed Time", "ms", facts->feed_milliseconds, 3, es);
-		ExplainPropertyFloat("Count Time", "ms", (double)report->count_microseconds / 1000, 3, es);
-		ExplainPropertyFloat("Job Time", "ms", facts->total_milliseconds, 3, es);
-	}
+	explain_scan_columns("Group Key", &node->ss.ps, 0, plan->keys, ancestors, es);
+	explain_scan_columns("Aggregates", &node->ss.ps, plan->keys, plan->output_count - plan->keys, ancestors, es);
+	explain_job(&state->facts, es);
 }
 
 static const CustomExecMethods count_exec_methods = {

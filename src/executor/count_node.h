@@ -4,13 +4,13 @@
 
 #include "executor/executor.h"
 
-#include "client/result_store.h"
-#include "executor/count_plan.h"
+#include "executor/bind.h"
 #include "executor/privileges.h"
 
-const CountPlan *count_node_plan(const PlanState *node);
-/* Runs a GpuCount node's feed for a job with its plan's columns, conditions and probes. */
-void run_count_job(PlanState *node, const JobSpec *spec, MemoryContext store_context, ResultStore **stores);
+/* The steps of a GpuCount node's job, between which its groupings may be changed. Both allocate in the current
+ * context. */
+Binding *bind_count_node(PlanState *node);
+ResultStore **run_count_job(PlanState *node, Binding *binding);
 
 /*
  * In place of ExecScan(). While a concurrently updated row is rechecked, older minor releases of that take any scan

@@ -1,3 +1,4 @@
+/* Carries the plans' structs through PostgreSQL's copying and serializing of nodes. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
@@ -7,32 +8,67 @@
 #include "compat.h"
 #include "executor/count_plan.h"
 
-Const *pack_private(const void *data, size_t bytes)
+static Const *pack(const void *items, size_t count, size_t size)
 {
-	bytea *packed = palloc(VARHDRSZ + bytes);
+	bytea *packed = palloc(VARHDRSZ + count * size);
 
-	SET_VARSIZE(packed, VARHDRSZ + bytes);
-	memcpy(VARDATA(packed), data, bytes);
+	SET_VARSIZE(packed, VARHDRSZ + count * size);
+	if (count > 0)
+		memcpy(VARDATA(packed), items, count * size);
 	return makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(packed), false, false);
 }
 
-void *unpack_private(const List *custom_private, int place, size_t *bytes)
+/* A copy, since a bytea's contents are not aligned. */
+static void *unpack(const List *packed, int place)
 {
-	const bytea *packed = (bytea *)DatumGetPointer(list_nth_node(Const, custom_private, place)->constvalue);
-	size_t size = VARSIZE(packed) - VARHDRSZ;
+	const bytea *bytes = (bytea *)DatumGetPointer(list_nth_node(Const, packed, place)->constvalue);
 
-	if (bytes)
-		*bytes = size;
-	return memcpy(palloc(size), VARDATA(packed), size);
+	return memcpy(palloc(VARSIZE(bytes) - VARHDRSZ), VARDATA(bytes), VARSIZE(bytes) - VARHDRSZ);
 }
 
-int plan_row_bytes(const CountPlan *plan)
+List *pack_count_plan(const CountPlan *plan)
 {
-	int bytes = 0;
+	void *program = palloc(program_bytes(&plan->program));
 
-	for (int c = 0; c < plan->spec.columns; c++)
-		bytes += plan->widths[c];
-	return bytes;
+	program_write(&plan->program, program);
+	return lappend(list_make5(pack(plan, 1, sizeof(CountPlan)), pack(program, program_bytes(&plan->program), 1),
+	                          pack(plan->outputs, plan->output_count, sizeof(Output)),
+	                          pack(plan->sources, plan->source_count, sizeof(TableSource)),
+	                          pack(plan->tests, plan->test_count, sizeof(PlannedTest))),
+	               pack(plan->buckets, plan->bucket_count, sizeof(PlannedBuckets)));
+}
+
+CountPlan *unpack_count_plan(const List *packed)
+{
+	CountPlan *plan = unpack(packed, 0);
+
+	program_read(&plan->program, unpack(packed, 1), program_bytes(&plan->program));
+	plan->outputs = unpack(packed, 2);
+	plan->sources = unpack(packed, 3);
+	plan->tests = unpack(packed, 4);
+	plan->buckets = unpack(packed, 5);
+	return plan;
+}
+
+List *pack_feed_plan(const FeedPlan *plan)
+{
+	size_t table_columns = (size_t)plan->table_count * plan->columns;
+
+	return list_make5(pack(plan, 1, sizeof(FeedPlan)), pack(plan->widths, plan->columns, sizeof(int)),
+	                  pack(plan->relations, plan->table_count, sizeof(Oid)),
+	                  pack(plan->attnums, table_columns, sizeof(AttrNumber)),
+	                  pack(plan->ranges, table_columns, sizeof(ValueRange)));
+}
+
+FeedPlan *unpack_feed_plan(const List *packed)
+{
+	FeedPlan *plan = unpack(packed, 0);
+
+	plan->widths = unpack(packed, 1);
+	plan->relations = unpack(packed, 2);
+	plan->attnums = unpack(packed, 3);
+	plan->ranges = unpack(packed, 4);
+	return plan;
 }
 
 double blocks_worth_workers(void)

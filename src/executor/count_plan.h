@@ -3,57 +3,57 @@
  *
  *   GpuCount            opens the job, runs the feed, and turns the results into rows
  *     GpuCountFeed      sends rows to the job, from heap pages or from its child plan; it returns no tuples
+ *
+ * The plan's program is a template. Its tables depend on parameters, settings and the rows themselves, so each
+ * instruction that has one names its source in `operand`, and bind.h fills it in at run time.
  */
 #ifndef GPUCOUNT_EXECUTOR_COUNT_PLAN_H
 #define GPUCOUNT_EXECUTOR_COUNT_PLAN_H
 
 #include "nodes/extensible.h"
 
-#include "program/vector.h"
+#include "client/tuple_count.h"
+#include "types/boundaries.h"
+#include "types/buckets.h"
 
-#define MAX_OUTPUTS 32
+typedef enum SourceKind {
+	SOURCE_TEST,
+	/* For a test of several words: that its operand is not NULL, and that a word is at least, or above, its bound.
+	 */
+	SOURCE_HAS_OPERAND,
+	SOURCE_WORD_REACHES,
+	SOURCE_WORD_EXCEEDS,
+	SOURCE_BUCKET_EDGES,
+	SOURCE_BUCKET_RANKS,
+	SOURCE_BUCKET_RESULTS,
+} SourceKind;
+
+/* An instruction's `operand` is the number of one of these. Its two flags invert what the source gives. */
+typedef struct TableSource {
+	SourceKind kind;
+	int index; /* of a PlannedTest or PlannedBuckets */
+	int word;
+} TableSource;
 
 typedef enum OutputKind {
-	OUTPUT_MEASURE,
-	OUTPUT_MODE,
-	OUTPUT_EXTREME,
-	OUTPUT_SUM,
-	OUTPUT_AVERAGE,
-	OUTPUT_LIST, /* the values of a group's rows, as an array */
+	OUTPUT_VALUE,
+	OUTPUT_COUNT,   /* a value that is 0, not NULL, without rows */
+	OUTPUT_SUM,     /* a numeric, from two columns */
+	OUTPUT_AVERAGE, /* from such a sum, and the count after it */
+	OUTPUT_LIST,    /* an array of the values that a grouping of its own has for the group */
+	OUTPUT_MODES,   /* the same, of those with the highest count */
 } OutputKind;
 
+#define NO_BUCKETS (-1)
+
+/* How a column of the scan tuple is made from the program's results. */
 typedef struct Output {
 	OutputKind kind;
-	Measure measure;
-	int pass;
+	int result;
+	int column;
 	Oid value_type;
-	Oid aggregate;
+	int buckets; /* whose ranks its values are */
 } Output;
-
-typedef enum TestKind {
-	TEST_CONSTANT, /* the operand is true */
-	TEST_TRUE,     /* the column is true */
-	TEST_NULL,
-	TEST_COMPARE,
-	TEST_ANY, /* the operand is an array */
-	TEST_ALL,
-} TestKind;
-
-/* What a Test's boundaries are made from at run time, with its operand. */
-typedef struct PlannedTest {
-	TestKind kind;
-	Oid function;
-	Oid column_type;
-	Oid operand_type; /* of an array's elements */
-	bool column_first;
-	bool negated; /* it passes when false; still not when NULL */
-} PlannedTest;
-
-typedef struct PlannedBuckets {
-	int64 unit; /* the expression is constant within each local unit of this many stored steps */
-	Oid column_type;
-	Oid result_type;
-} PlannedBuckets;
 
 /* Why rows come from a child plan. */
 typedef enum HeapObstacle {
@@ -67,46 +67,45 @@ typedef enum HeapObstacle {
 	OBSTACLE_RUN_TIME_SCAN,
 } HeapObstacle;
 
-/* Free of pointers, so that both nodes can keep it as a bytea. The scan tuple is the keys, then the outputs. */
 typedef struct CountPlan {
-	JobSpec spec;
-	int widths[MAX_INPUT_COLUMNS];
-	int keys;
-	int outputs;
-	Output output[MAX_OUTPUTS];
-	PlannedTest tests[MAX_TESTS];
-	PlannedBuckets buckets[MAX_GROUP_COLUMNS]; /* one per probe */
-	HeapObstacle obstacle;
-	double expected_rows; /* per block, when reading the heap */
-	bool serves_call;     /* see count_call.h */
+	Program program;
+	int keys; /* the scan tuple is the keys, then the aggregates */
+	int output_count;
+	int source_count;
+	int test_count;
+	int bucket_count;
+	const Output *outputs;
+	const TableSource *sources;
+	const PlannedTest *tests;
+	const PlannedBuckets *buckets;
+	bool serves_call; /* see count_call.h; the program then has only a filter */
+	int call_inputs[MAX_COUNTED_COLUMNS];
 } CountPlan;
 
-typedef struct PlannedTable {
-	Oid relation;
-	AttrNumber attnums[MAX_INPUT_COLUMNS];
-	ValueRange ranges[MAX_INPUT_COLUMNS]; /* what a partition's bounds allow */
-} PlannedTable;
+typedef struct FeedPlan {
+	int columns;
+	int table_count;
+	const int *widths; /* of each column's type */
+	const Oid *relations;
+	/* For each table, an item per column. The ranges are what a partition's bounds allow. */
+	const AttrNumber *attnums;
+	const ValueRange *ranges;
+	HeapObstacle obstacle;
+	double expected_rows; /* per block, when reading the heap */
+} FeedPlan;
 
-/* Places in custom_private. */
+/* Plans must be made of nodes, so these become lists of bytea constants. Unpacking copies. */
+List *pack_count_plan(const CountPlan *plan);
+CountPlan *unpack_count_plan(const List *packed);
+List *pack_feed_plan(const FeedPlan *plan);
+FeedPlan *unpack_feed_plan(const List *packed);
+
+/* Places in the custom_private of GpuCount. Its custom_exprs are the tests' operands, then the buckets'
+ * expressions. */
 enum {
 	PRIVATE_PLAN,
-	PRIVATE_TABLES,                     /* of the feed: an array of PlannedTable */
-	PRIVATE_SCAN_LIST = PRIVATE_TABLES, /* of GpuCount's path: the expressions of its scan tuple */
-	PRIVATE_HAVING,
-	PRIVATE_RUN_TIME,
+	PRIVATE_FUNCTIONS, /* see privileges.h */
 };
-
-Const *pack_private(const void *data, size_t bytes);
-/* An aligned copy. `bytes` may be NULL. */
-void *unpack_private(const List *custom_private, int place, size_t *bytes);
-
-/* Otherwise it has a row per value in the group, for an OUTPUT_LIST. */
-static inline bool pass_has_row_per_group(const CountPlan *plan, const CountRequest *request)
-{
-	return request->finisher == FINISH_SUMMARY || request->columns == plan->keys;
-}
-
-int plan_row_bytes(const CountPlan *plan);
 
 /* Starting workers takes about as long as reading this many blocks alone. */
 double blocks_worth_workers(void);
@@ -114,7 +113,5 @@ double blocks_worth_workers(void);
 extern const CustomScanMethods count_scan_methods;
 extern const CustomScanMethods feed_scan_methods;
 extern const CustomScanMethods groups_scan_methods;
-
-void install_planner_hooks(void);
 
 #endif

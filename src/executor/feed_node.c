@@ -8,9 +8,8 @@
 #include "compat.h"
 #include "feed/cache_proof.h"
 #include "feed/slots.h"
-#include "planner/conditions.h"
+#include "executor/explain.h"
 #include "executor/feed_node.h"
-#include "planner/heap_source.h"
 
 /* Checking a page's header takes about a tenth of the time of reading its rows. */
 #define RECHECKS_PER_READ 10
@@ -22,14 +21,32 @@ typedef struct FeedShared {
 
 typedef struct FeedState {
 	CustomScanState node;
-	const CountPlan *plan;
-	const PlannedTable *planned;
+	const FeedPlan *plan;
 	HeapTable *tables;
 	int table_count;
 	JobClient *client; /* the leader's; NULL in a worker */
 	FeedShared *shared;
 	bool ran_in_parallel;
 } FeedState;
+
+/* In words, with what would help. */
+static const char *describe_obstacle(HeapObstacle obstacle)
+{
+	static const char *const reasons[] = {
+	    [OBSTACLE_NOT_ONE_TABLE] =
+	        "the rows come from a join, a subquery, an array or a function, which are not cached",
+	    [OBSTACLE_STORAGE] =
+	        "the rows come from a foreign table, a sample, a non-heap table or an extension's scan",
+	    [OBSTACLE_ROW_SECURITY] = "row security or a security barrier applies, so PostgreSQL reads the rows",
+	    [OBSTACLE_FILTER] = "the engine cannot evaluate the WHERE or FILTER clause, so PostgreSQL reads the rows",
+	    [OBSTACLE_EXPRESSION] = "an expression is counted; make it a STORED generated column to have it cached",
+	    [OBSTACLE_COST] = "the planner expects another scan to cost less than reading the whole table",
+	    [OBSTACLE_RUN_TIME_SCAN] =
+	        "a value known only at run time picks an index range or a partition; pass a constant",
+	};
+
+	return reasons[obstacle];
+}
 
 static bool reads_heap(const FeedState *feed)
 {
@@ -49,18 +66,25 @@ static void begin_feed(CustomScanState *node, EState *estate, int flags)
 {
 	FeedState *feed = (FeedState *)node;
 	CustomScan *scan = (CustomScan *)node->ss.ps.plan;
-	size_t bytes;
 
-	feed->plan = unpack_private(scan->custom_private, PRIVATE_PLAN, NULL);
-	feed->planned = unpack_private(scan->custom_private, PRIVATE_TABLES, &bytes);
-	feed->table_count = (int)(bytes / sizeof(PlannedTable));
+	feed->plan = unpack_feed_plan(scan->custom_private);
+	feed->table_count = feed->plan->table_count;
 	feed->tables = palloc(feed->table_count * sizeof(HeapTable));
 	for (int t = 0; t < feed->table_count; t++) {
-		heap_table_open(&feed->tables[t], feed->planned[t].relation, feed->planned[t].attnums,
-		                feed->plan->spec.columns);
+		heap_table_open(&feed->tables[t], feed->plan->relations[t], feed->plan->attnums + t * feed->plan->columns,
+		                feed->plan->columns);
 		check_is_populated(feed->tables[t].relation, flags);
 	}
 	outerPlanState(node) = ExecInitNode(outerPlan(scan), estate, flags);
+}
+
+static int row_bytes(const FeedPlan *plan)
+{
+	int bytes = 0;
+
+	for (int c = 0; c < plan->columns; c++)
+		bytes += plan->widths[c];
+	return bytes;
 }
 
 static void feed_from_child(FeedState *feed, JobClient *client)
@@ -77,7 +101,7 @@ static TupleTableSlot *exec_feed(CustomScanState *node)
 	JobClient *client = feed->client;
 
 	if (!client) {
-		client = client_create(&feed->plan->spec, plan_row_bytes(feed->plan), MAX_BATCH_ROWS);
+		client = client_create(&(Program){.columns = feed->plan->columns}, row_bytes(feed->plan), MAX_BATCH_ROWS);
 		client_join(client, feed->shared->job);
 	}
 	if (reads_heap(feed))
@@ -135,6 +159,7 @@ static void explain_feed(CustomScanState *node, List *ancestors, ExplainState *e
 		names = lappend(names, (char *)quote_identifier(RelationGetRelationName(feed->tables[t].relation)));
 	if (names)
 		ExplainPropertyList("Heap Reader", names, es);
+	explain_filter(&node->ss.ps, ancestors, es);
 }
 
 static const CustomExecMethods feed_exec_methods = {
@@ -164,13 +189,14 @@ const CustomScanMethods feed_scan_methods = {"GpuCountFeed", create_feed_state};
 static double open_heap_job(FeedState *feed, JobClient *client, double other_rows, bool cache_only)
 {
 	Snapshot snapshot = feed->node.ss.ps.state->es_snapshot;
+	Code code = program_code(&client->program);
 	StringInfoData scans;
 	double blocks = 0;
 
 	for (int t = 0; t < feed->table_count; t++) {
 		/* The planner has pruned by constants; this prunes by parameters and stable expressions. */
-		if (condition_may_hold(&client->spec, client->data.boundaries, client->spec.pass[0].where,
-		                       feed->planned[t].ranges))
+		if (expression_prospect(&code, client->program.filter, feed->plan->ranges + t * feed->plan->columns)
+		        .may_pass)
 			heap_table_begin_scan(&feed->tables[t], snapshot);
 		else
 			feed->tables[t].blocks = 0;
@@ -194,11 +220,8 @@ static FeedState *feed_in(PlanState *branch)
 	return (FeedState *)(IsA(branch, GatherState) ? outerPlanState(branch) : branch);
 }
 
-/*
- * Runs a feed, and returns the batches that workers sent. Gather starts its workers when it first runs, so running
- * the feed directly spares them.
- */
-static uint64 run_branch(PlanState *branch, JobClient *client, bool with_workers)
+/* Gather starts its workers when it first runs, so running the feed directly spares them. */
+static void run_branch(PlanState *branch, JobClient *client, bool with_workers)
 {
 	FeedState *feed = feed_in(branch);
 
@@ -208,46 +231,53 @@ static uint64 run_branch(PlanState *branch, JobClient *client, bool with_workers
 		if (feed->ran_in_parallel && !reads_heap(feed))
 			raise_service_lost();
 		ExecProcNode(&feed->node.ss.ps);
-		return 0;
+		return;
 	}
 	feed->shared = NULL;
 	ExecProcNode(branch);
 	client->facts.workers = Max(client->facts.workers, ((GatherState *)branch)->nworkers_launched);
-	return feed->shared ? pg_atomic_read_u64(&feed->shared->batches) : 0;
+	client->batches_sent += feed->shared ? pg_atomic_read_u64(&feed->shared->batches) : 0;
 }
 
 /* `others` is the branch for the children that the heap reader cannot take, or NULL. */
-static uint64 feed_heap_job(PlanState *branch, PlanState *others, JobClient *client, bool cache_only)
+static void feed_heap_job(PlanState *branch, PlanState *others, JobClient *client, bool cache_only)
 {
 	double blocks =
 	    open_heap_job(feed_in(branch), client, others ? feed_in(others)->plan->expected_rows : 0, cache_only);
-	uint64 worker_batches = 0;
 
 	if (blocks > 0 && (client->link || !cache_only))
-		worker_batches += run_branch(branch, client, blocks >= blocks_worth_workers());
+		run_branch(branch, client, blocks >= blocks_worth_workers());
 	if (others && !client->facts.cache_note)
 		client->facts.cache_note = "some partitions or children are foreign, of an access method other than heap, "
 		                           "or scanned by another extension; only the others are cached";
 	if (others && !cache_only)
-		worker_batches += run_branch(others, client, true);
+		run_branch(others, client, true);
 	pause_for_test(PAUSE_BEFORE_PUBLISHING);
-	return worker_batches;
 }
 
-static uint64 feed_child_job(PlanState *branch, JobClient *client, bool cache_only)
+static void feed_child_job(PlanState *branch, JobClient *client, bool cache_only)
 {
 	client->facts.cache_note = describe_obstacle(feed_in(branch)->plan->obstacle);
 	if (cache_only)
-		return 0;
+		return;
 	if (IsA(branch, GatherState))
 		client_open(client, 0, NULL, false);
-	return run_branch(branch, client, true);
+	run_branch(branch, client, true);
 }
 
-uint64 run_feeds(PlanState *count_node, JobClient *client, bool cache_only)
+JobClient *create_feed_client(PlanState *count_node, const Program *program)
+{
+	const FeedPlan *plan = feed_in(outerPlanState(count_node))->plan;
+
+	return client_create(program, row_bytes(plan), plan->expected_rows);
+}
+
+void run_feeds(PlanState *count_node, JobClient *client, bool cache_only)
 {
 	PlanState *branch = outerPlanState(count_node);
 
-	return reads_heap(feed_in(branch)) ? feed_heap_job(branch, innerPlanState(count_node), client, cache_only)
-	                                   : feed_child_job(branch, client, cache_only);
+	if (reads_heap(feed_in(branch)))
+		feed_heap_job(branch, innerPlanState(count_node), client, cache_only);
+	else
+		feed_child_job(branch, client, cache_only);
 }

@@ -2,13 +2,10 @@
 #ifndef GPUCOUNT_EXECUTOR_FEED_NODE_H
 #define GPUCOUNT_EXECUTOR_FEED_NODE_H
 
-#include "client/job_client.h"
 #include "executor/count_plan.h"
 
-/*
- * Feeds all the input, and returns the batches that workers sent. The node's outer plan is a feed, or a Gather
- * above one. So is its inner plan, if it has one, for the children that the heap reader cannot take.
- */
-uint64 run_feeds(PlanState *count_node, JobClient *client, bool cache_only);
+JobClient *create_feed_client(PlanState *count_node, const Program *program);
+/* Feeds all the input: from the node's outer plan, and from its inner one if it has one. */
+void run_feeds(PlanState *count_node, JobClient *client, bool cache_only);
 
 #endif

@@ -14,29 +14,29 @@
 typedef struct GroupsState {
 	CustomScanState node;
 	bool counted;
+	MemoryContext job;
 } GroupsState;
 
 static void begin_groups(CustomScanState *node, EState *estate, int flags)
 {
 	check_may_execute(F_COUNT_);
+	((GroupsState *)node)->job =
+	    AllocSetContextCreate(CurrentMemoryContext, "gpucount groups", ALLOCSET_DEFAULT_SIZES);
 	outerPlanState(node) = ExecInitNode(outerPlan(node->ss.ps.plan), estate, flags);
 }
 
-/* Two passes in place of the plan's one, since a distinct count alone has the fastest strategies. */
-static JobSpec counting_spec(const CountPlan *plan)
+/* The last key becomes an argument, since a distinct count has the fastest strategies. Returns the first aggregate.
+ */
+static int count_last_key(ProgramBuilder *builder)
 {
-	JobSpec spec = plan->spec;
-	CountRequest *distinct = &spec.pass[spec.probes];
-	CountRequest *nulls = &spec.pass[spec.passes++];
-	TupleColumn *value = &nulls->tuple[distinct->columns - 1];
+	Grouping *grouping = builder_last_grouping(builder);
+	Expression last = builder_program(builder).keys[grouping->keys.first + --grouping->keys.count].value;
 
-	distinct->finisher = FINISH_SUMMARY;
-	*nulls = *distinct;
-	distinct->wanted = MEASURE_BIT(MEASURE_DISTINCT);
-	nulls->wanted = MEASURE_BIT(MEASURE_ROWS) | MEASURE_BIT(MEASURE_VALUES);
-	value->presence_only = true;
-	value->derivation.buckets = 0;
-	return spec;
+	*grouping = (Grouping){grouping->keys, grouping->aggregates, .limit = PG_UINT64_MAX};
+	builder_add_aggregate(builder, AGGREGATE_DISTINCT, last, false);
+	builder_add_aggregate(builder, AGGREGATE_COUNT, last, false);
+	builder_add_aggregate(builder, AGGREGATE_COUNT, (Expression){0}, false);
+	return (int)grouping->keys.count;
 }
 
 static PlanState *child_of(PlanState *node)
@@ -46,26 +46,21 @@ static PlanState *child_of(PlanState *node)
 
 static int64 count_groups(PlanState *below, MemoryContext context)
 {
-	ResultStore *stores[MAX_PASSES];
+	MemoryContext caller = MemoryContextSwitchTo(context);
 	ResultReader reader;
 	int64 groups = 0;
-	JobSpec spec;
+	Binding *binding;
+	int distinct;
 
 	while (!IsA(below, CustomScanState))
 		below = child_of(below);
-	spec = counting_spec(count_node_plan(below));
-	run_count_job(below, &spec, context, stores);
-	for (int pass = spec.probes; pass < spec.passes; pass++) {
-		const CountRequest *request = &spec.pass[pass];
-
-		for (result_reader_begin(&reader, stores[pass]); reader.row; result_reader_advance(&reader))
-			if (pass == spec.probes)
-				groups += result_measure(request, reader.row, MEASURE_DISTINCT);
-			else
-				groups += result_measure(request, reader.row, MEASURE_ROWS) >
-				          result_measure(request, reader.row, MEASURE_VALUES);
-		result_store_end(stores[pass]);
-	}
+	binding = bind_count_node(below);
+	distinct = count_last_key(binding->builder);
+	for (result_reader_begin(&reader, run_count_job(below, binding)[0]); reader.row; result_reader_advance(&reader))
+		groups += reader.row[distinct] + (reader.row[distinct + 1] < reader.row[distinct + 2]);
+	result_store_end(reader.store);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(context);
 	return groups;
 }
 
@@ -76,8 +71,7 @@ static TupleTableSlot *next_row(ScanState *node)
 	if (((GroupsState *)node)->counted)
 		return slot;
 	((GroupsState *)node)->counted = true;
-	slot->tts_values[0] =
-	    Int64GetDatum(count_groups(outerPlanState(node), node->ps.ps_ExprContext->ecxt_per_tuple_memory));
+	slot->tts_values[0] = Int64GetDatum(count_groups(outerPlanState(node), ((GroupsState *)node)->job));
 	slot->tts_isnull[0] = false;
 	return ExecStoreVirtualTuple(slot);
 }

@@ -9,8 +9,8 @@ static inline void feed_slot(JobClient *client, TupleTableSlot *slot, const int 
 {
 	uint32 row = client_new_row(client);
 
-	slot_getsomeattrs(slot, client->spec.columns);
-	for (int c = 0; c < client->spec.columns; c++)
+	slot_getsomeattrs(slot, (int)client->program.columns);
+	for (int c = 0; c < (int)client->program.columns; c++)
 		plain_put(&client->columns[c], row, datum_to_integer(slot->tts_values[c], widths[c]), slot->tts_isnull[c]);
 }
 

@@ -1,349 +1,262 @@
+/*
+ * A query's first grouping has its keys and scalar aggregates, with as much of HAVING, ORDER BY and LIMIT as the
+ * engine can take. Each aggregate that returns an array has a grouping of its own, by the keys and its value.
+ */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
-#include "program/totals.h"
+#include "planner/compiler.h"
 #include "types/integer_types.h"
-#include "types/buckets.h"
-#include "planner/compile.h"
-#include "planner/conditions.h"
+#include "types/wide_numbers.h"
 
-typedef struct Compiler {
-	const CountQuery *query;
-	CompiledQuery *compiled;
-	TupleColumn keys[MAX_GROUP_COLUMNS];
-	bool too_large;
-
-	bool for_heap;
-	bool needs_expression; /* that the engine cannot evaluate */
-	ConditionBuilder conditions;
-	uint8 where;
-	List *filters; /* those compiled so far, and the first step of each */
-	List *filter_steps;
-	List *bucketed; /* likewise the expressions of the plan's buckets */
-	List *bucket_functions;
-	uint8 bucket_inputs[MAX_GROUP_COLUMNS];
-} Compiler;
-
-static int input_for(void *context, Expr *expression)
-{
-	Compiler *compiler = context;
-	CompiledQuery *compiled = compiler->compiled;
-	JobSpec *spec = &compiled->plan.spec;
-	ListCell *cell;
-
-	/* A child may supply a relabelled key without the column beneath it. */
-	if (compiler->for_heap && plain_column(expression))
-		expression = (Expr *)plain_column(expression);
-	else
-		compiler->needs_expression = true;
-	foreach (cell, compiled->inputs)
-		if (equal(lfirst(cell), expression) && !contain_volatile_functions((Node *)expression))
-			return foreach_current_index(cell);
-	if (spec->columns == MAX_INPUT_COLUMNS) {
-		compiler->too_large = true;
-		return 0;
-	}
-	compiled->inputs = lappend(compiled->inputs, expression);
-	compiled->plan.widths[spec->columns] = countable_width(base_type_of(expression));
-	return spec->columns++;
-}
-
-/* Aggregates skip NULLs, so a row that FILTER rejects can stay, as a NULL. */
-static Expr *null_unless(Expr *condition, Expr *value)
-{
-	CaseExpr *choice = makeNode(CaseExpr);
-	CaseWhen *when = makeNode(CaseWhen);
-
-	when->expr = condition;
-	when->result = value;
-	choice->casetype = exprType((Node *)value);
-	choice->args = list_make1(when);
-	choice->defresult = (Expr *)makeNullConst(choice->casetype, -1, InvalidOid);
-	when->location = choice->location = -1;
-	return (Expr *)choice;
-}
-
-static int position_in(List *list, const void *expression)
+static void begin_grouping(Compiler *compiler)
 {
 	ListCell *cell;
 
-	foreach (cell, list)
-		if (equal(lfirst(cell), expression))
-			return foreach_current_index(cell);
-	return -1;
+	builder_begin_grouping(compiler->program);
+	foreach (cell, compiler->query->keys) {
+		const QueryOrder *key = lfirst(cell);
+		CompiledValue value = compile_value(compiler, key->expression, NULL);
+		int column =
+		    builder_add_key(compiler->program, (OrderedValue){value.code, key->descending, key->nulls_first});
+
+		compiler->outputs[column] = (Output){OUTPUT_VALUE, 0, column, base_type_of(key->expression), value.buckets};
+	}
 }
 
-static TupleColumn column_for(Compiler *compiler, Expr *expression)
+/* Returns the first of their columns. */
+static int add_words(const Compiler *compiler, AggregateKind first, int words, Expression argument)
 {
-	int index = position_in(compiler->bucketed, expression);
-	PlannedBuckets planned;
-	Expr *of_value;
-	Var *column = compiler->for_heap ? match_buckets(expression, &planned, &of_value) : NULL;
+	int column = builder_add_aggregate(compiler->program, first, argument, false);
 
-	if (!column || (index < 0 && list_length(compiler->bucketed) == MAX_GROUP_COLUMNS))
-		return (TupleColumn){.input = input_for(compiler, expression)};
-	if (index < 0) {
-		index = list_length(compiler->bucketed);
-		compiler->bucketed = lappend(compiler->bucketed, expression);
-		compiler->bucket_functions = lappend(compiler->bucket_functions, of_value);
-		compiler->bucket_inputs[index] = input_for(compiler, (Expr *)column);
-		compiler->compiled->plan.buckets[index] = planned;
-	}
-	return (TupleColumn){.input = compiler->bucket_inputs[index], .derivation = {.buckets = index + 1}};
-}
-
-static uint8 condition_for(Compiler *compiler, Expr *filter)
-{
-	if (position_in(compiler->filters, filter) < 0) {
-		compiler->filters = lappend(compiler->filters, filter);
-		compiler->filter_steps =
-		    lappend_int(compiler->filter_steps, build_condition(&compiler->conditions, list_make1(filter)));
-	}
-	return list_nth_int(compiler->filter_steps, position_in(compiler->filters, filter));
-}
-
-static TupleColumn value_column(Compiler *compiler, const Aggregate *aggregate)
-{
-	Expr *filter = aggregate->call->aggfilter;
-	Expr *value = aggregate->value ? aggregate->value : (Expr *)makeBoolConst(true, false);
-	TupleColumn column = {.derivation = {.constant = true}};
-
-	if (filter && !compiler->for_heap)
-		column = column_for(compiler, null_unless(filter, value));
-	else if (aggregate->value)
-		column = column_for(compiler, value);
-	if (filter && compiler->for_heap) {
-		/* A probe would also see the rows that FILTER keeps the expression from failing on. */
-		compiler->needs_expression |= column.derivation.buckets != 0;
-		column.derivation.only_if = condition_for(compiler, filter);
-	}
-	column.descending = aggregate->descending;
+	for (int word = 1; word < words; word++)
+		builder_add_aggregate(compiler->program, first + word, argument, false);
 	return column;
 }
 
-static int add_pass(Compiler *compiler, Finisher finisher, const TupleColumn *value)
+static Output compile_scalar(Compiler *compiler, const QueryAggregate *aggregate, Expression *argument)
 {
-	JobSpec *spec = &compiler->compiled->plan.spec;
-	int keys = compiler->query->key_count;
-	CountRequest *request;
+	static const AggregateKind kinds[] = {
+	    [FUNCTION_COUNT] = AGGREGATE_COUNT, [FUNCTION_DISTINCT_COUNT] = AGGREGATE_DISTINCT,
+	    [FUNCTION_MODE] = AGGREGATE_MODE,   [FUNCTION_MODE_COUNT] = AGGREGATE_MODE_COUNT,
+	    [FUNCTION_MIN] = AGGREGATE_MIN,     [FUNCTION_MAX] = AGGREGATE_MAX,
+	    [FUNCTION_SUM] = AGGREGATE_SUM,     [FUNCTION_AVERAGE] = AGGREGATE_SUM,
+	};
+	CompiledValue value = compile_value(compiler, aggregate->value, aggregate->call->aggfilter);
+	AggregateKind kind = kinds[aggregate->function];
+	Output output = {OUTPUT_VALUE, .value_type = getBaseType(aggregate->call->aggtype), .buckets = value.buckets};
 
-	if (spec->passes == MAX_PASSES) {
-		compiler->too_large = true;
-		return 0;
+	*argument = value.code;
+	if (kind == AGGREGATE_SUM && output.value_type == NUMERICOID) {
+		output.kind = aggregate->function == FUNCTION_SUM ? OUTPUT_SUM : OUTPUT_AVERAGE;
+		output.column = add_words(compiler, AGGREGATE_SUM_HIGH, SUM_WORDS, value.code);
+		if (output.kind == OUTPUT_AVERAGE)
+			builder_add_aggregate(compiler->program, AGGREGATE_COUNT, value.code, false);
+		return output;
 	}
-	request = &spec->pass[spec->passes];
-	*request = request_for(finisher, keys + (value ? 1 : 0));
-	request->wanted = 0;
-	request->where = compiler->where;
-	memcpy(request->tuple, compiler->keys, keys * sizeof(TupleColumn));
-	if (value)
-		request->tuple[keys] = *value;
-	return spec->passes++;
-}
-
-static int pass_for(Compiler *compiler, Finisher finisher, TupleColumn value)
-{
-	const JobSpec *spec = &compiler->compiled->plan.spec;
-
-	for (int pass = 0; pass < spec->passes; pass++)
-		if (spec->pass[pass].finisher == finisher &&
-		    memcmp(&spec->pass[pass].tuple[compiler->query->key_count], &value, sizeof(value)) == 0)
-			return pass;
-	return add_pass(compiler, finisher, &value);
-}
-
-static const struct {
-	Finisher finisher;
-	OutputKind kind;
-	Measure measure;
-} answers[] = {
-    [ASKS_ROWS] = {FINISH_SUMMARY, OUTPUT_MEASURE, MEASURE_VALUES}, /* with a FILTER */
-    [ASKS_VALUES] = {FINISH_SUMMARY, OUTPUT_MEASURE, MEASURE_VALUES},
-    [ASKS_DISTINCT_COUNT] = {FINISH_SUMMARY, OUTPUT_MEASURE, MEASURE_DISTINCT},
-    [ASKS_MODE] = {FINISH_SUMMARY, OUTPUT_MODE, MEASURE_MODE_COUNT},
-    [ASKS_MODE_COUNT] = {FINISH_SUMMARY, OUTPUT_MEASURE, MEASURE_MODE_COUNT},
-    [ASKS_MODES] = {FINISH_MODES, OUTPUT_LIST, MEASURE_ROWS},
-    [ASKS_DISTINCT_VALUES] = {FINISH_TUPLES, OUTPUT_LIST, MEASURE_ROWS},
-    [ASKS_MIN] = {FINISH_SUMMARY, OUTPUT_EXTREME, MEASURE_MIN},
-    [ASKS_MAX] = {FINISH_SUMMARY, OUTPUT_EXTREME, MEASURE_MAX},
-    [ASKS_SUM] = {FINISH_SUMMARY, OUTPUT_SUM, MEASURE_SUM_LOW},
-    [ASKS_AVERAGE] = {FINISH_SUMMARY, OUTPUT_AVERAGE, MEASURE_SUM_LOW},
-};
-
-static unsigned measures_for(Measure measure)
-{
-	return MEASURE_BIT(measure) | (MEASURE_BIT(measure) & ARITHMETIC_MEASURES ? MEASURE_BIT(MEASURE_VALUES) : 0) |
-	       (measure == MEASURE_SUM_LOW ? MEASURE_BIT(MEASURE_SUM_HIGH) : 0);
-}
-
-static Output compile_aggregate(Compiler *compiler, const Aggregate *aggregate)
-{
-	Output output = {answers[aggregate->question].kind, answers[aggregate->question].measure};
-
-	output.pass = pass_for(compiler, answers[aggregate->question].finisher, value_column(compiler, aggregate));
-	output.value_type = aggregate->value ? base_type_of(aggregate->value) : InvalidOid;
-	compiler->compiled->plan.spec.pass[output.pass].wanted |= measures_for(output.measure);
+	output.column = builder_add_aggregate(compiler->program, kind, value.code, aggregate->descending);
+	if (kind == AGGREGATE_COUNT || kind == AGGREGATE_DISTINCT || kind == AGGREGATE_MODE_COUNT)
+		output = (Output){OUTPUT_COUNT, 0, output.column, INT8OID, NO_BUCKETS};
 	return output;
 }
 
-/* A summary has its group's rows, but a distinct count alone has strategies that are faster by more than a pass. */
-static int pass_for_rows(Compiler *compiler)
+static Output compile_list(Compiler *compiler, const QueryAggregate *aggregate)
 {
-	const JobSpec *spec = &compiler->compiled->plan.spec;
-	int keys = compiler->query->key_count;
+	Output output = {aggregate->function == FUNCTION_MODES ? OUTPUT_MODES : OUTPUT_LIST,
+	                 (int)builder_program(compiler->program).grouping_count};
+	CompiledValue value;
 
-	for (int pass = 0; pass < spec->passes; pass++)
-		if (spec->pass[pass].finisher == FINISH_SUMMARY ? spec->pass[pass].wanted != MEASURE_BIT(MEASURE_DISTINCT)
-		                                                : spec->pass[pass].columns == keys)
-			return pass;
-	if (keys > 0)
-		return add_pass(compiler, FINISH_TUPLES, NULL);
-	return add_pass(compiler, FINISH_SUMMARY, &(TupleColumn){.input = 0});
-}
-
-static bool counts_every_row(const Aggregate *aggregate)
-{
-	return aggregate->question == ASKS_ROWS && !aggregate->call->aggfilter;
-}
-
-static void compile_outputs(Compiler *compiler)
-{
-	const CountQuery *query = compiler->query;
-	CountPlan *plan = &compiler->compiled->plan;
-
-	plan->outputs = query->aggregate_count;
-	for (int a = 0; a < plan->outputs; a++)
-		if (!counts_every_row(&query->aggregates[a]))
-			plan->output[a] = compile_aggregate(compiler, &query->aggregates[a]);
-	for (int a = 0; a < plan->outputs; a++) {
-		if (counts_every_row(&query->aggregates[a])) {
-			plan->output[a] = (Output){OUTPUT_MEASURE, MEASURE_ROWS, pass_for_rows(compiler)};
-			plan->spec.pass[plan->output[a].pass].wanted |= MEASURE_BIT(MEASURE_ROWS);
-		}
-		plan->output[a].aggregate = query->aggregates[a].call->aggfnoid;
-		compiler->compiled->scan_list = lappend(compiler->compiled->scan_list, query->aggregates[a].call);
+	begin_grouping(compiler);
+	value = compile_value(compiler, aggregate->value, aggregate->call->aggfilter);
+	output.column = builder_add_key(compiler->program, (OrderedValue){value.code});
+	output.value_type = base_type_of(aggregate->value);
+	output.buckets = value.buckets;
+	if (output.kind == OUTPUT_MODES) {
+		builder_add_aggregate(compiler->program, AGGREGATE_COUNT, (Expression){0}, false);
+		builder_last_grouping(compiler->program)->only_modes = true;
 	}
-	if (plan->spec.passes == 0)
-		pass_for_rows(compiler);
-
-	for (CountRequest *request = plan->spec.pass; request < plan->spec.pass + plan->spec.passes; request++)
-		if (wants_only(request, MEASURE_BIT(MEASURE_ROWS) | MEASURE_BIT(MEASURE_VALUES)))
-			request->tuple[plan->keys].presence_only = !request->tuple[plan->keys].derivation.buckets;
+	return output;
 }
 
-static void move_pass_to_front(CountPlan *plan, int pass)
+/* For HAVING and ORDER BY. An average is compared as it will be returned, which takes columns of its own. */
+static bool find_output_subject(void *context, Expr *expression, Subject *subject)
 {
-	CountRequest first = plan->spec.pass[0];
+	Compiler *compiler = context;
+	int key = find_key(compiler->query, (Node *)expression);
+	int aggregate = find_aggregate(compiler->query, (Node *)expression);
+	const Output *output;
 
-	plan->spec.pass[0] = plan->spec.pass[pass];
-	plan->spec.pass[pass] = first;
-	for (Output *output = plan->output; output < plan->output + plan->outputs; output++)
-		output->pass = output->pass == pass ? 0 : output->pass == 0 ? pass : output->pass;
-}
-
-/* Passes are matched up by their common order, so several can be ranked only by sharing one's top groups. */
-static bool compile_ranking(const CountQuery *query, CountPlan *plan)
-{
-	const Output *output = &plan->output[query->ranked_by - query->aggregates];
-
-	for (int pass = 0; plan->spec.passes > 1 && pass < plan->spec.passes; pass++)
-		if (query->limit > MAX_TOP_GROUPS || !pass_has_row_per_group(plan, &plan->spec.pass[pass]))
-			return false;
-	move_pass_to_front(plan, output->pass);
-	plan->spec.pass[0].ranking = query->ranking;
-	plan->spec.pass[0].ranking.measure = output->measure;
-	plan->spec.pass[0].limit = query->limit;
-	plan->spec.shares_top = plan->spec.passes > 1;
+	if (key < 0 && aggregate < 0)
+		return false;
+	output = &compiler->outputs[key >= 0 ? key : list_length(compiler->query->keys) + aggregate];
+	*subject =
+	    (Subject){output->value_type, output->column, output->kind == OUTPUT_SUM ? SUM_WORDS : 1, output->buckets};
+	if (output->kind == OUTPUT_AVERAGE) {
+		subject->words = AVERAGE_WORDS;
+		subject->column =
+		    add_words(compiler, AGGREGATE_AVERAGE_FLOOR, AVERAGE_WORDS, compiler->arguments[aggregate]);
+	}
 	return true;
 }
 
-static void compile_order(const CountQuery *query, CompiledQuery *compiled)
+/*
+ * The engine's operands are evaluated even if there turn out to be no groups, so they must not fail. The planner
+ * has tried those without parameters already, for its estimates.
+ */
+static bool is_having_operand(Node *expression)
 {
-	CountPlan *plan = &compiled->plan;
+	return IsA(expression, Param) ? ((Param *)expression)->paramkind == PARAM_EXTERN
+	                              : is_same_for_all_rows(expression) && !has_parameter(expression, NULL);
+}
 
-	compiled->sorted = query->sorted_by_keys && (!query->ranked_by || compile_ranking(query, plan));
-	for (int pass = 0; compiled->sorted && !query->ranked_by && pass < plan->spec.passes; pass++)
-		if (pass_has_row_per_group(plan, &plan->spec.pass[pass]))
-			plan->spec.pass[pass].limit = query->limit;
+/* Returns whether the engine has all of it. The node checks the groups that are left against all of it anyway. */
+static bool compile_having(Compiler *compiler)
+{
+	ConditionBuilder *conditions = &compiler->conditions;
+	bool whole = true;
+	ListCell *cell;
+
+	conditions->find_subject = find_output_subject;
+	conditions->takes_operand = is_having_operand;
+	foreach (cell, compiler->query->having)
+		whole &= emit_condition(conditions, lfirst(cell));
+	builder_last_grouping(compiler->program)->having = builder_end_expression(compiler->program);
+	return whole;
+}
+
+static void compile_order(Compiler *compiler)
+{
+	Subject *subjects = palloc(list_length(compiler->query->order) * sizeof(Subject));
+	ListCell *cell;
+
+	/* All aggregates first, since the order's entries must follow them. */
+	foreach (cell, compiler->query->order)
+		find_output_subject(compiler, ((QueryOrder *)lfirst(cell))->expression,
+		                    &subjects[foreach_current_index(cell)]);
+	foreach (cell, compiler->query->order) {
+		const QueryOrder *entry = lfirst(cell);
+		const Subject *subject = &subjects[foreach_current_index(cell)];
+
+		for (int word = 0; word < subject->words; word++)
+			builder_add_order(compiler->program,
+			                  (OrderedValue){builder_column(compiler->program, subject->column + word),
+			                                 entry->descending, entry->nulls_first});
+	}
+}
+
+/* The results are matched up by their common order, so beside a list the engine drops and ranks no groups. */
+static void compile_groupings(Compiler *compiler)
+{
+	const CountQuery *query = compiler->query;
+	int keys = list_length(query->keys);
+	int lists = 0;
+	ListCell *cell;
+
+	foreach (cell, query->aggregates)
+		lists += returns_array(lfirst(cell));
+	if (lists == 0 || lists < list_length(query->aggregates))
+		begin_grouping(compiler);
+	foreach (cell, query->aggregates)
+		if (!returns_array(lfirst(cell)))
+			compiler->outputs[keys + foreach_current_index(cell)] =
+			    compile_scalar(compiler, lfirst(cell), &compiler->arguments[foreach_current_index(cell)]);
+	compiler->compiled->sorted = query->sortable && (lists == 0 || !query->order);
+	if (lists == 0 && keys > 0) {
+		bool has_all_of_having = compile_having(compiler);
+
+		compile_order(compiler);
+		if (query->sortable && has_all_of_having)
+			builder_last_grouping(compiler->program)->limit = query->limit;
+	}
+	foreach (cell, query->aggregates)
+		if (returns_array(lfirst(cell)))
+			compiler->outputs[keys + foreach_current_index(cell)] = compile_list(compiler, lfirst(cell));
+}
+
+static void compile_query(Compiler *compiler)
+{
+	const CountQuery *query = compiler->query;
+	CompiledQuery *compiled = compiler->compiled;
+	ListCell *cell;
+
+	foreach (cell, query->keys)
+		compiled->scan_list = lappend(compiled->scan_list, ((QueryOrder *)lfirst(cell))->expression);
+	foreach (cell, query->aggregates)
+		compiled->scan_list = lappend(compiled->scan_list, ((QueryAggregate *)lfirst(cell))->call);
+	compiled->plan.keys = list_length(query->keys);
+	compiled->plan.output_count = list_length(compiled->scan_list);
+	compiled->plan.outputs = compiler->outputs = palloc0(compiled->plan.output_count * sizeof(Output));
+	compiler->arguments = palloc(list_length(query->aggregates) * sizeof(Expression));
+	compile_groupings(compiler);
 }
 
 static void compile_call(PlannerInfo *root, Compiler *compiler)
 {
 	const CountCall *call = compiler->query->call;
-	JobSpec *spec = &compiler->compiled->plan.spec;
+	CountPlan *plan = &compiler->compiled->plan;
 
-	spec->passes = call->cache_only ? 0 : 1;
-	spec->pass[0] = call->request;
-	spec->pass[0].where = call->cache_only ? STEP_ACCEPT : compiler->where;
 	for (int c = 0; c < call->columns; c++) {
-		uint8 input = input_for(compiler, list_nth_node(TargetEntry, root->processed_tlist, c)->expr);
+		int input = input_for(compiler, list_nth_node(TargetEntry, root->processed_tlist, c)->expr);
 
 		if (!call->cache_only)
-			spec->pass[0].tuple[c].input = input;
+			plan->call_inputs[c] = input;
 	}
-	compiler->compiled->plan.serves_call = true;
+	plan->serves_call = true;
 	compiler->compiled->scan_list = compiler->query->target->exprs;
 }
 
-/* Probes are the first passes of a job. */
-static void prepend_probes(Compiler *compiler)
-{
-	CountPlan *plan = &compiler->compiled->plan;
-	int probes = list_length(compiler->bucketed);
-
-	if (plan->spec.passes + probes > MAX_PASSES) {
-		compiler->too_large = true;
-		return;
-	}
-	memmove(plan->spec.pass + probes, plan->spec.pass, plan->spec.passes * sizeof(CountRequest));
-	for (int b = 0; b < probes; b++)
-		plan->spec.pass[b] = bucket_probe(&plan->buckets[b], compiler->bucket_inputs[b], compiler->where);
-	for (int o = 0; o < plan->outputs; o++)
-		plan->output[o].pass += probes;
-	plan->spec.passes += probes;
-	plan->spec.probes = probes;
-	compiler->compiled->run_time = list_concat(compiler->compiled->run_time, compiler->bucket_functions);
-}
-
+/* False if the program passes a limit, or has nothing to compute. */
 static bool compile(PlannerInfo *root, Compiler *compiler)
 {
-	const CountQuery *query = compiler->query;
 	CompiledQuery *compiled = compiler->compiled;
+	ConditionBuilder *conditions = &compiler->conditions;
+	CountPlan *plan = &compiled->plan;
 
-	if (query->call)
+	compiler->program = builder_create(NULL);
+	*conditions =
+	    (ConditionBuilder){compiler->program, .find_subject = find_input_subject, is_same_for_all_rows, compiler};
+	initStringInfo(&conditions->sources);
+	initStringInfo(&conditions->tests);
+	initStringInfo(&compiler->filter_code);
+	initStringInfo(&compiler->buckets);
+	if (compiled->where)
+		compiler->program->filter = compile_condition(compiler, make_ands_explicit(compiled->where));
+	if (compiler->query->call)
 		compile_call(root, compiler);
-	else {
-		compiled->plan.keys = query->key_count;
-		for (int k = 0; k < query->key_count; k++) {
-			compiler->keys[k] = column_for(compiler, query->keys[k].expression);
-			compiler->keys[k].descending = query->keys[k].descending;
-			compiler->keys[k].nulls_first = query->keys[k].nulls_first;
-			compiled->scan_list = lappend(compiled->scan_list, query->keys[k].expression);
-		}
-		compile_outputs(compiler);
-		compile_order(query, compiled);
-		prepend_probes(compiler);
-	}
-	return !compiler->too_large && compiled->plan.spec.columns > 0;
+	else
+		compile_query(compiler);
+
+	plan->program = builder_program(compiler->program);
+	plan->sources = (TableSource *)conditions->sources.data;
+	plan->source_count = item_count(&conditions->sources, TableSource);
+	plan->tests = (PlannedTest *)conditions->tests.data;
+	plan->test_count = list_length(conditions->operands);
+	plan->buckets = (PlannedBuckets *)compiler->buckets.data;
+	plan->bucket_count = list_length(compiler->bucketed);
+	compiled->run_time = list_concat(conditions->operands, compiler->bucket_functions);
+	/* The executor adds a copy of the filter and a few instructions for each probe, and a grouping for each. */
+	return program_is_valid(&plan->program) && plan->bucket_count <= MAX_GROUPINGS &&
+	       plan->program.instruction_count + plan->program.filter.count + 4 * (plan->bucket_count + 2) <=
+	           MAX_INSTRUCTIONS &&
+	       list_length(compiled->scan_list) <= MaxTupleAttributeNumber;
 }
 
 HeapObstacle compile_for_heap(PlannerInfo *root, const CountQuery *query, List *where, CompiledQuery *compiled)
 {
-	Compiler compiler = {.query = query, .compiled = memset(compiled, 0, sizeof(CompiledQuery)), .for_heap = true};
+	Compiler compiler = {query, compiled, .for_heap = true};
 	bool fits;
 
-	compiler.conditions = (ConditionBuilder){&compiled->plan, &compiled->run_time, input_for, &compiler};
-	compiler.where = build_condition(&compiler.conditions, where);
+	*compiled = (CompiledQuery){.where = where};
 	fits = compile(root, &compiler);
-	if (compiler.conditions.unsupported)
-		return OBSTACLE_FILTER;
-	return fits && !compiler.needs_expression ? NO_OBSTACLE : OBSTACLE_EXPRESSION;
+	return fits || compiler.obstacle != NO_OBSTACLE ? compiler.obstacle : OBSTACLE_FILTER;
 }
 
 bool compile_for_child(PlannerInfo *root, const CountQuery *query, CompiledQuery *compiled)
 {
-	return compile(root, &(Compiler){.query = query, .compiled = memset(compiled, 0, sizeof(CompiledQuery))});
+	*compiled = (CompiledQuery){0};
+	return compile(root, &(Compiler){query, compiled}) && compiled->inputs;
 }

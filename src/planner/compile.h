@@ -1,4 +1,4 @@
-/* Turns a CountQuery into input columns and passes over them. */
+/* Turns a CountQuery into input columns and a program over them. */
 #ifndef GPUCOUNT_PLANNER_COMPILE_H
 #define GPUCOUNT_PLANNER_COMPILE_H
 
@@ -8,13 +8,14 @@ typedef struct CompiledQuery {
 	CountPlan plan;
 	List *inputs;    /* an expression per input column */
 	List *scan_list; /* an expression per column of the scan tuple */
-	List *run_time;  /* the operand of each test, then the expression of each PlannedBuckets */
+	List *run_time;  /* the node's custom_exprs */
+	List *where;     /* what the engine evaluates of it */
 	bool sorted;     /* as ORDER BY asks */
 } CompiledQuery;
 
 /* Every input is a table's column, and the engine evaluates the rest, these conditions included. */
 HeapObstacle compile_for_heap(PlannerInfo *root, const CountQuery *query, List *where, CompiledQuery *compiled);
-/* A child plan evaluates all expressions. False if the query needs no column, or more than a job can have. */
+/* A child plan evaluates all expressions. False if the query needs no column, or more than a program can have. */
 bool compile_for_child(PlannerInfo *root, const CountQuery *query, CompiledQuery *compiled);
 
 #endif

@@ -1,159 +1,310 @@
-/* The plan-time half of conditions.h. */
 #include "postgres.h"
 
+#include "access/nbtree.h"
 #include "catalog/pg_opfamily.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
+#include "utils/typcache.h"
 
-#include "types/integer_types.h"
 #include "planner/conditions.h"
 #include "planner/match.h"
+#include "types/integer_types.h"
 
-/* Where a row goes if the expression is true (or false, when negated), and where otherwise. */
-typedef struct Branches {
-	uint8 on_pass;
-	uint8 on_fail;
-	bool negated;
-} Branches;
+/* Which rows are to be kept. */
+typedef struct Sense {
+	bool negated;      /* those for which the expression is false, in place of true */
+	bool complemented; /* all others than those */
+} Sense;
 
-Var *plain_column(Expr *expression)
-{
-	while (IsA(expression, RelabelType) &&
-	       base_type_of(((RelabelType *)expression)->arg) == base_type_of(expression))
-		expression = ((RelabelType *)expression)->arg;
-	return IsA(expression, Var) && ((Var *)expression)->varattno > 0 &&
-	               countable_width(base_type_of(expression)) > 0
-	           ? (Var *)expression
-	           : NULL;
-}
+typedef struct Emitter {
+	ConditionBuilder *builder;
+	int depth;
+	int loaded; /* the column whose values the rows have now; -1 if none */
+	bool failed;
+} Emitter;
 
-static bool is_same_for_all_rows(Node *expression)
+bool is_same_for_all_rows(Node *expression)
 {
 	return !contain_var_clause(expression) && !contain_volatile_functions(expression) &&
-	       !contain_subplans(expression);
+	       !contain_subplans(expression) && !contain_agg_clause(expression);
 }
 
-static uint8 refuse(ConditionBuilder *builder)
+void emit_with_source(ConditionBuilder *builder, Instruction instruction, TableSource source)
 {
-	builder->unsupported = true;
-	return STEP_REJECT;
+	const TableSource *sources = (TableSource *)builder->sources.data;
+	int count = item_count(&builder->sources, TableSource);
+
+	while ((int)instruction.operand < count && memcmp(&sources[instruction.operand], &source, sizeof(source)) != 0)
+		instruction.operand++;
+	if ((int)instruction.operand == count)
+		append_item(&builder->sources, source);
+	builder_emit(builder->program, instruction);
 }
 
-static uint8 add_test(ConditionBuilder *builder, PlannedTest planned, Var *column, Expr *operand, Branches branches)
+static void open_bracket(Emitter *emitter)
 {
-	Conditions *conditions = &builder->plan->spec.conditions;
-
-	if (conditions->test_count == MAX_TESTS)
-		return refuse(builder);
-	planned.negated = branches.negated;
-	planned.column_type = column ? base_type_of((Expr *)column) : InvalidOid;
-	builder->plan->tests[conditions->test_count] = planned;
-	conditions->tests[conditions->test_count] = (Test){
-	    .input = column ? builder->input_for(builder->context, (Expr *)column) : 0,
-	    .on_pass = branches.on_pass,
-	    .on_fail = branches.on_fail,
-	};
-	*builder->operands = lappend(*builder->operands, operand ? operand : (Expr *)makeBoolConst(true, false));
-	return FIRST_TEST + conditions->test_count++;
+	emitter->failed |= ++emitter->depth > MAX_NESTING;
+	builder_emit(emitter->builder->program, (Instruction){OP_SAVE});
 }
 
-static bool compares_as_integers(Oid type, Oid operator_id)
+static void complement(Emitter *emitter)
 {
-	Oid family = is_integer_type(type) ? INTEGER_BTREE_FAM_OID
-	             : type == BOOLOID     ? BOOL_BTREE_FAM_OID
-	                                   : DATETIME_BTREE_FAMILY;
-	Oid negator = get_negator(operator_id);
-
-	if (type_is_enum(type))
-		return equates_as_integers(type, operator_id) || equates_as_integers(type, negator);
-	return op_in_opfamily(operator_id, family) || op_in_opfamily(negator, family);
+	emitter->depth--;
+	emitter->loaded = -1;
+	builder_emit(emitter->builder->program, (Instruction){OP_COMPLEMENT});
 }
 
-static uint8 build_comparison(ConditionBuilder *builder, TestKind kind, Oid operator_id, List *arguments,
-                              Branches branches)
+/* Without a subject, any value will do. */
+static void load(Emitter *emitter, const Subject *subject, int word)
 {
-	bool column_first = list_length(arguments) == 2 && plain_column(linitial(arguments));
-	Var *column = plain_column(column_first ? linitial(arguments) : llast(arguments));
-	Expr *operand = column_first ? llast(arguments) : linitial(arguments);
-	PlannedTest planned = {.kind = kind, .function = get_opcode(operator_id), .column_first = column_first};
+	if (!subject || emitter->loaded == subject->column + word)
+		return;
+	builder_emit(emitter->builder->program, (Instruction){OP_COLUMN, .operand = subject->column + word});
+	if (subject->buckets != NO_BUCKETS)
+		emit_with_source(emitter->builder, (Instruction){OP_LOOK_UP},
+		                 (TableSource){SOURCE_BUCKET_RESULTS, subject->buckets});
+	emitter->loaded = subject->column + word;
+}
 
-	if (!column || !is_same_for_all_rows((Node *)operand) ||
-	    !compares_as_integers(base_type_of((Expr *)column), operator_id))
-		return refuse(builder);
+static int add_test(const Emitter *emitter, PlannedTest planned, Expr *operand)
+{
+	ConditionBuilder *builder = emitter->builder;
+
+	append_item(&builder->tests, planned);
+	builder->operands = lappend(builder->operands, operand ? operand : (Expr *)makeBoolConst(true, false));
+	return list_length(builder->operands) - 1;
+}
+
+static void emit_source_test(const Emitter *emitter, TableSource source, bool complemented)
+{
+	emit_with_source(emitter->builder, (Instruction){OP_TEST, complemented, complemented}, source);
+}
+
+static void emit_test(Emitter *emitter, PlannedTest planned, const Subject *subject, Expr *operand, Sense sense)
+{
+	planned.negated = sense.negated;
+	planned.subject_type = subject ? subject->type : InvalidOid;
+	load(emitter, subject, 0);
+	emit_source_test(emitter, (TableSource){SOURCE_TEST, add_test(emitter, planned, operand)}, sense.complemented);
+}
+
+/* Keeps the numbers that exceed a test's bound, from this word on: by the word itself, or else by those after it.
+ */
+static void emit_exceeds(Emitter *emitter, const Subject *subject, int test, int word)
+{
+	load(emitter, subject, word);
+	if (word == subject->words - 1) {
+		emit_source_test(emitter, (TableSource){SOURCE_WORD_EXCEEDS, test, word}, false);
+		return;
+	}
+	open_bracket(emitter);
+	emit_source_test(emitter, (TableSource){SOURCE_WORD_EXCEEDS, test, word}, true);
+	open_bracket(emitter);
+	emit_source_test(emitter, (TableSource){SOURCE_WORD_REACHES, test, word}, false);
+	emit_exceeds(emitter, subject, test, word + 1);
+	complement(emitter);
+	complement(emitter);
+}
+
+/* Where the subject may lie, as against the operand. */
+typedef struct Sides {
+	bool less;
+	bool equal;
+	bool greater;
+} Sides;
+
+static void emit_side(Emitter *emitter, PlannedTest planned, const Subject *subject, Expr *operand, bool above)
+{
+	int test = add_test(emitter, planned, operand);
+
+	if (!above)
+		open_bracket(emitter);
+	emit_exceeds(emitter, subject, test, 0);
+	if (!above)
+		complement(emitter);
+}
+
+/* For a subject of several words. Once NULLs are out of the way, `<>` is the complement of `=`. */
+static void emit_wide_comparison(Emitter *emitter, PlannedTest planned, const Subject *subject, Expr *operand,
+                                 Sides sides, Sense sense)
+{
+	bool is_unequal = sides.less == sides.greater && sides.equal == sense.negated;
+
+	if (is_unequal != sense.negated)
+		sides = (Sides){!sides.less, !sides.equal, !sides.greater};
+	planned.words = subject->words;
+	if (sense.complemented)
+		open_bracket(emitter);
+	load(emitter, subject, 0);
+	emit_source_test(emitter, (TableSource){SOURCE_HAS_OPERAND, add_test(emitter, planned, operand)}, false);
+	if (is_unequal)
+		open_bracket(emitter);
+	planned.kind = TEST_LESS;
+	if (sides.less != sides.equal)
+		emit_side(emitter, planned, subject, operand, sides.equal);
+	planned.kind = TEST_NOT_GREATER;
+	if (sides.equal != sides.greater)
+		emit_side(emitter, planned, subject, operand, sides.greater);
+	for (int open = is_unequal + sense.complemented; open > 0; open--)
+		complement(emitter);
+}
+
+/* The casts between numbers that never fail and never reverse an order. */
+static bool keeps_order(Oid cast)
+{
+	static const Oid casts[] = {F_INT4_INT2,    F_INT8_INT2,   F_INT8_INT4,     F_NUMERIC_INT2, F_NUMERIC_INT4,
+	                            F_NUMERIC_INT8, F_FLOAT4_INT2, F_FLOAT4_INT4,   F_FLOAT4_INT8,  F_FLOAT8_INT2,
+	                            F_FLOAT8_INT4,  F_FLOAT8_INT8, F_FLOAT8_NUMERIC};
+
+	for (size_t i = 0; i < lengthof(casts); i++)
+		if (cast == casts[i])
+			return true;
+	return false;
+}
+
+static bool find_subject(const Emitter *emitter, Expr *expression, Subject *subject)
+{
+	return emitter->builder->find_subject(emitter->builder->context, expression, subject);
+}
+
+static bool find_cast_subject(const Emitter *emitter, Expr *expression, Subject *subject, Oid *cast)
+{
+	if (find_subject(emitter, expression, subject))
+		return true;
+	*cast = IsA(expression, FuncExpr) ? ((FuncExpr *)expression)->funcid : InvalidOid;
+	return keeps_order(*cast) && find_subject(emitter, linitial(((FuncExpr *)expression)->args), subject);
+}
+
+/* False unless the operator, or its negator, is of the default B-tree family of the type that the subject has
+ * there. */
+static bool match_operator(Oid operator_id, Oid type, PlannedTest *planned, Sides *sides)
+{
+	Oid family = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+	int strategy = get_op_opfamily_strategy(operator_id, family);
+	bool is_lesser = strategy == BTLessStrategyNumber || strategy == BTLessEqualStrategyNumber;
+	bool is_greater = strategy == BTGreaterStrategyNumber || strategy == BTGreaterEqualStrategyNumber;
+	Oid sides_types[2];
+
+	if (strategy != InvalidStrategy)
+		*sides = (Sides){planned->subject_first ? is_lesser : is_greater,
+		                 strategy != BTLessStrategyNumber && strategy != BTGreaterStrategyNumber,
+		                 planned->subject_first ? is_greater : is_lesser};
+	else if (get_op_opfamily_strategy(get_negator(operator_id), family) == BTEqualStrategyNumber)
+		*sides = (Sides){true, false, true};
+	else
+		return false;
+	op_input_types(operator_id, &sides_types[!planned->subject_first], &sides_types[planned->subject_first]);
+	planned->function = get_opcode(operator_id);
+	planned->ordering = get_opfamily_proc(family, sides_types[0], sides_types[1], BTORDER_PROC);
+	return OidIsValid(planned->ordering);
+}
+
+static void emit_comparison(Emitter *emitter, TestKind kind, Oid operator_id, List *arguments, Sense sense)
+{
+	PlannedTest planned = {kind, .subject_first = !is_same_for_all_rows(linitial(arguments))};
+	Expr *compared = planned.subject_first ? linitial(arguments) : llast(arguments);
+	Expr *operand = planned.subject_first ? llast(arguments) : linitial(arguments);
+	Subject subject;
+	Sides sides;
+
+	if (list_length(arguments) != 2 || (kind != TEST_COMPARE && !planned.subject_first) ||
+	    !emitter->builder->takes_operand((Node *)operand) ||
+	    !find_cast_subject(emitter, compared, &subject, &planned.cast) ||
+	    !match_operator(operator_id, base_type_of(compared), &planned, &sides) ||
+	    (subject.words > 1 && kind != TEST_COMPARE) ||
+	    (type_is_enum(subject.type) && sides.less != sides.greater)) {
+		emitter->failed = true;
+		return;
+	}
 	planned.operand_type =
 	    kind == TEST_COMPARE ? base_type_of(operand) : getBaseType(get_element_type(base_type_of(operand)));
-	return countable_width(planned.operand_type) > 0 ? add_test(builder, planned, column, operand, branches)
-	                                                 : refuse(builder);
+	if (subject.words > 1)
+		emit_wide_comparison(emitter, planned, &subject, operand, sides, sense);
+	else {
+		if (!OidIsValid(planned.cast))
+			planned.ordering = InvalidOid;
+		emitter->failed |= !OidIsValid(planned.cast) && countable_width(planned.operand_type) == 0;
+		emit_test(emitter, planned, &subject, operand, sense);
+	}
 }
 
-static uint8 build(ConditionBuilder *builder, Expr *expression, Branches branches);
+static void emit(Emitter *emitter, Expr *expression, Sense sense);
 
-/* From the last to the first, so that each knows its successor's step. */
-static uint8 build_list(ConditionBuilder *builder, List *expressions, bool all_must_pass, Branches branches)
+/* Tests in a row are an AND. An OR is the complement of the AND of its parts' complements. */
+static void emit_list(Emitter *emitter, List *expressions, bool all_must_pass, Sense sense)
 {
-	uint8 *following = all_must_pass ? &branches.on_pass : &branches.on_fail;
+	ListCell *cell;
 
-	for (int index = list_length(expressions) - 1; index >= 0; index--)
-		*following = build(builder, list_nth(expressions, index), branches);
-	return *following;
+	if (all_must_pass == sense.complemented)
+		open_bracket(emitter);
+	foreach (cell, expressions)
+		emit(emitter, lfirst(cell), (Sense){sense.negated, !all_must_pass});
+	if (all_must_pass == sense.complemented)
+		complement(emitter);
 }
 
-static Branches swapped_if(bool swap, Branches branches)
-{
-	return swap ? (Branches){branches.on_fail, branches.on_pass, branches.negated} : branches;
-}
-
-/* IS tests are never NULL, so their negation just swaps the branches. */
-static uint8 build_boolean_test(ConditionBuilder *builder, const BooleanTest *test, Branches branches)
+/* IS tests are never NULL, so their negation is their complement. */
+static void emit_boolean_test(Emitter *emitter, const BooleanTest *test, Sense sense)
 {
 	BoolTestType type = test->booltesttype;
-	Branches plain = swapped_if(
-	    branches.negated != (type == IS_NOT_TRUE || type == IS_NOT_FALSE || type == IS_UNKNOWN), branches);
+	bool complemented =
+	    sense.negated ^ sense.complemented ^ (type == IS_NOT_TRUE || type == IS_NOT_FALSE || type == IS_UNKNOWN);
 
-	plain.negated = type != IS_TRUE && type != IS_NOT_TRUE;
 	if (type != IS_UNKNOWN && type != IS_NOT_UNKNOWN)
-		return build(builder, test->arg, plain);
-	return build(builder, test->arg, (Branches){plain.on_pass, build(builder, test->arg, plain), false});
+		emit(emitter, test->arg, (Sense){type == IS_FALSE || type == IS_NOT_FALSE, complemented});
+	else
+		emit_list(emitter, list_make2(test->arg, make_notclause(test->arg)), false, (Sense){false, complemented});
 }
 
-static uint8 build(ConditionBuilder *builder, Expr *expression, Branches branches)
+static void emit(Emitter *emitter, Expr *expression, Sense sense)
 {
+	NullTest *null_test = IsA(expression, NullTest) ? (NullTest *)expression : NULL;
+	Subject subject;
+
 	check_stack_depth();
-	if (builder->unsupported)
-		return STEP_REJECT;
-	if (is_same_for_all_rows((Node *)expression))
-		return add_test(builder, (PlannedTest){TEST_CONSTANT}, NULL, expression, branches);
-	if (plain_column(expression))
-		return add_test(builder, (PlannedTest){TEST_TRUE}, plain_column(expression), NULL, branches);
-	if (is_notclause(expression))
-		return build(builder, get_notclausearg(expression),
-		             (Branches){branches.on_pass, branches.on_fail, !branches.negated});
-	if (IsA(expression, BoolExpr))
-		return build_list(builder, ((BoolExpr *)expression)->args, is_andclause(expression) != branches.negated,
-		                  branches);
-	if (IsA(expression, BooleanTest))
-		return build_boolean_test(builder, (BooleanTest *)expression, branches);
-	if (IsA(expression, NullTest) && plain_column(((NullTest *)expression)->arg)) {
-		branches.negated ^= ((NullTest *)expression)->nulltesttype == IS_NOT_NULL;
-		return add_test(builder, (PlannedTest){TEST_NULL}, plain_column(((NullTest *)expression)->arg), NULL,
-		                branches);
-	}
-	if (IsA(expression, OpExpr))
-		return build_comparison(builder, TEST_COMPARE, ((OpExpr *)expression)->opno, ((OpExpr *)expression)->args,
-		                        branches);
-	if (IsA(expression, ScalarArrayOpExpr)) {
+	if (emitter->failed)
+		return;
+	if (emitter->builder->takes_operand((Node *)expression))
+		emit_test(emitter, (PlannedTest){TEST_CONSTANT}, NULL, expression, sense);
+	else if (find_subject(emitter, expression, &subject))
+		emit_test(emitter, (PlannedTest){TEST_TRUE}, &subject, NULL, sense);
+	else if (is_notclause(expression))
+		emit(emitter, get_notclausearg(expression), (Sense){!sense.negated, sense.complemented});
+	else if (IsA(expression, BoolExpr))
+		emit_list(emitter, ((BoolExpr *)expression)->args, is_andclause(expression) != sense.negated, sense);
+	else if (IsA(expression, BooleanTest))
+		emit_boolean_test(emitter, (BooleanTest *)expression, sense);
+	else if (null_test && !null_test->argisrow && find_subject(emitter, null_test->arg, &subject))
+		emit_test(emitter, (PlannedTest){TEST_NULL}, &subject, NULL,
+		          (Sense){sense.negated != (null_test->nulltesttype == IS_NOT_NULL), sense.complemented});
+	else if (IsA(expression, OpExpr))
+		emit_comparison(emitter, TEST_COMPARE, ((OpExpr *)expression)->opno, ((OpExpr *)expression)->args, sense);
+	else if (IsA(expression, ScalarArrayOpExpr)) {
 		ScalarArrayOpExpr *comparison = (ScalarArrayOpExpr *)expression;
 
-		return build_comparison(builder, comparison->useOr ? TEST_ANY : TEST_ALL, comparison->opno,
-		                        comparison->args, branches);
-	}
-	return refuse(builder);
+		emit_comparison(emitter, comparison->useOr ? TEST_ANY : TEST_ALL, comparison->opno, comparison->args,
+		                sense);
+	} else
+		emitter->failed = true;
 }
 
-uint8 build_condition(ConditionBuilder *builder, List *conjuncts)
+bool emit_condition(ConditionBuilder *builder, Expr *condition)
 {
-	return build_list(builder, conjuncts, true, (Branches){STEP_ACCEPT, STEP_REJECT, false});
+	Emitter emitter = {builder, .loaded = -1};
+	int instructions = builder->program->instructions.len;
+	int tests = list_length(builder->operands);
+	int sources = builder->sources.len;
+
+	emit(&emitter, condition, (Sense){0});
+	if (!emitter.failed)
+		return true;
+	builder->program->instructions.len = instructions;
+	builder->sources.len = sources;
+	builder->tests.len = tests * (int)sizeof(PlannedTest);
+	builder->operands = list_truncate(builder->operands, tests);
+	return false;
 }

@@ -1,33 +1,40 @@
 /*
- * WHERE and FILTER as the engine's tests. Only whether a condition is true matters, never whether it is false or
- * NULL, so NOT is pushed down to the comparisons, and three-valued logic ends there.
+ * WHERE, FILTER and HAVING as the engine's tests. Only whether a condition is true matters, never whether it is
+ * false or NULL, so NOT is pushed down to the comparisons, and three-valued logic ends there.
  */
 #ifndef GPUCOUNT_PLANNER_CONDITIONS_H
 #define GPUCOUNT_PLANNER_CONDITIONS_H
 
-#include "nodes/execnodes.h"
-
 #include "executor/count_plan.h"
-#include "program/selection.h"
 
-/* The catalog has no symbol for it. */
-#define DATETIME_BTREE_FAMILY 434
+/* What a test can be about: a column of the input, or in HAVING a key or an aggregate. */
+typedef struct Subject {
+	Oid type;
+	int column;
+	int words; /* in that column and those after it */
+	int buckets;
+} Subject;
 
 typedef struct ConditionBuilder {
-	CountPlan *plan;
-	List **operands;                               /* gets an expression per test */
-	int (*input_for)(void *context, Expr *column); /* the input column that holds it */
+	ProgramBuilder *program;
+	StringInfoData sources; /* TableSources */
+	StringInfoData tests;   /* PlannedTests */
+	List *operands;         /* one for each test */
+
+	bool (*find_subject)(void *context, Expr *expression, Subject *subject);
+	bool (*takes_operand)(Node *expression);
 	void *context;
-	bool unsupported;
 } ConditionBuilder;
 
-/* At plan time. Returns the first step of the conjunction of these expressions. */
-uint8 build_condition(ConditionBuilder *builder, List *conjuncts);
+/*
+ * Emits instructions that keep the rows for which the condition is true. If the engine cannot evaluate it, it emits
+ * none and returns false.
+ */
+bool emit_condition(ConditionBuilder *builder, Expr *condition);
 
-/* The table column that an expression merely relabels, or NULL. */
-Var *plain_column(Expr *expression);
+/* Emits an instruction whose table is bound at run time. */
+void emit_with_source(ConditionBuilder *builder, Instruction instruction, TableSource source);
 
-/* At run time: evaluates the operands, fills in the tests of `spec`, and returns their boundaries. */
-const int64 *resolve_conditions(const CountPlan *plan, List *operands, ExprContext *context, JobSpec *spec);
+bool is_same_for_all_rows(Node *expression);
 
 #endif

@@ -14,28 +14,9 @@
 
 #include "compat.h"
 #include "types/integer_types.h"
-#include "planner/conditions.h"
 #include "planner/heap_source.h"
 #include "planner/other_children.h"
 #include "protocol/messages.h"
-
-const char *describe_obstacle(HeapObstacle obstacle)
-{
-	static const char *const reasons[] = {
-	    [OBSTACLE_NOT_ONE_TABLE] =
-	        "the rows come from a join, a subquery, an array or a function, which are not cached",
-	    [OBSTACLE_STORAGE] =
-	        "the rows come from a foreign table, a sample, a non-heap table or an extension's scan",
-	    [OBSTACLE_ROW_SECURITY] = "row security or a security barrier applies, so PostgreSQL reads the rows",
-	    [OBSTACLE_FILTER] = "the engine cannot evaluate the WHERE or FILTER clause, so PostgreSQL reads the rows",
-	    [OBSTACLE_EXPRESSION] = "an expression is counted; make it a STORED generated column to have it cached",
-	    [OBSTACLE_COST] = "the planner expects another scan to cost less than reading the whole table",
-	    [OBSTACLE_RUN_TIME_SCAN] =
-	        "a value known only at run time picks an index range or a partition; pass a constant",
-	};
-
-	return reasons[obstacle];
-}
 
 bool is_heap(Oid relation_id)
 {
@@ -103,6 +84,17 @@ static ValueRange narrow_to_partition(const RelOptInfo *parent, Oid partition, A
 	return (ValueRange){Max(range.min, allowed.min), Min(range.max, allowed.max), false};
 }
 
+/* The job's columns in one table of the hierarchy. */
+typedef struct TableColumns {
+	AttrNumber *attnums;
+	ValueRange *ranges;
+} TableColumns;
+
+static TableColumns allocate_columns(int columns)
+{
+	return (TableColumns){palloc(columns * sizeof(AttrNumber)), palloc(columns * sizeof(ValueRange))};
+}
+
 typedef struct TableWalk {
 	PlannerInfo *root;
 	Relids plainly_scanned;
@@ -116,9 +108,13 @@ static List *conditions_of(const RelOptInfo *rel)
 	                   extract_actual_clauses(rel->baserestrictinfo, false));
 }
 
-static void add_table(const RelOptInfo *rel, const PlannedTable *table, HeapSource *source)
+static void add_table(const TableWalk *walk, const RelOptInfo *rel, Oid relation, TableColumns table)
 {
-	appendBinaryStringInfo(&source->tables, (const char *)table, sizeof(*table));
+	HeapSource *source = walk->source;
+
+	append_item(&source->relations, relation);
+	appendBinaryStringInfo(&source->attnums, (char *)table.attnums, walk->columns * (int)sizeof(AttrNumber));
+	appendBinaryStringInfo(&source->ranges, (char *)table.ranges, walk->columns * (int)sizeof(ValueRange));
 	source->relids = bms_add_member(source->relids, (int)rel->relid);
 	source->blocks += rel->pages;
 	source->all_visible_blocks += rel->pages * rel->allvisfrac;
@@ -128,7 +124,7 @@ static void add_table(const RelOptInfo *rel, const PlannedTable *table, HeapSour
 
 /* Finds the parent's columns in a child. False if one of them is not stored there. */
 static bool translate_table(const TableWalk *walk, const RelOptInfo *parent, const AppendRelInfo *link,
-                            const PlannedTable *table, PlannedTable *child)
+                            const TableColumns *table, TableColumns *child)
 {
 	for (int c = 0; c < walk->columns; c++) {
 		const Var *column = list_nth(link->translated_vars, table->attnums[c] - 1);
@@ -146,20 +142,19 @@ static bool translate_table(const TableWalk *walk, const RelOptInfo *parent, con
  * Adds the table, or those of its partitions and children that the reader can take. `where` is what the engine will
  * evaluate, in this table's columns: a child whose scan has a condition beyond those must keep its scan.
  */
-static void add_tables(const TableWalk *walk, const RelOptInfo *rel, PlannedTable table, List *where)
+static void add_tables(const TableWalk *walk, const RelOptInfo *rel, TableColumns table, List *where)
 {
 	RangeTblEntry *entry = planner_rt_fetch(rel->relid, walk->root);
 	ListCell *cell;
 
 	if (bms_is_member((int)rel->relid, walk->plainly_scanned)) {
-		table.relation = entry->relid;
 		if (is_heap(entry->relid) && !list_difference(conditions_of(rel), where))
-			add_table(rel, &table, walk->source);
+			add_table(walk, rel, entry->relid, table);
 		return;
 	}
 	foreach (cell, entry->inh ? walk->root->append_rel_list : NIL) {
 		AppendRelInfo *link = lfirst_node(AppendRelInfo, cell);
-		PlannedTable child = {0};
+		TableColumns child = allocate_columns(walk->columns);
 
 		if (link->parent_relid == rel->relid && translate_table(walk, rel, link, &table, &child))
 			add_tables(walk, find_base_rel(walk->root, (int)link->child_relid), child,
@@ -191,7 +186,7 @@ static bool plan_other_children(PlannerInfo *root, RelOptInfo *input, List *colu
 HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQuery *query,
                               CompiledQuery *compiled, HeapSource *source)
 {
-	PlannedTable table = {0};
+	TableColumns table;
 	HeapObstacle obstacle;
 	RangeTblEntry *entry;
 	ListCell *cell;
@@ -204,16 +199,19 @@ HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQ
 	obstacle = compile_for_heap(root, query, conditions_of(input), compiled);
 	if (obstacle != NO_OBSTACLE)
 		return obstacle;
+	table = allocate_columns(list_length(compiled->inputs));
 	foreach (cell, compiled->inputs) {
 		table.attnums[foreach_current_index(cell)] = lfirst_node(Var, cell)->varattno;
 		table.ranges[foreach_current_index(cell)] = (ValueRange){PG_INT64_MIN, PG_INT64_MAX, true};
 	}
 
 	*source = (HeapSource){.parallel_safe = input->consider_parallel};
-	initStringInfo(&source->tables);
+	initStringInfo(&source->relations);
+	initStringInfo(&source->attnums);
+	initStringInfo(&source->ranges);
 	add_tables(&(TableWalk){root, plainly_scanned_tables(input), list_length(compiled->inputs), source}, input,
 	           table, conditions_of(input));
-	if (source->tables.len / sizeof(PlannedTable) > MAX_JOB_TABLES ||
+	if (item_count(&source->relations, Oid) > MAX_JOB_TABLES ||
 	    !plan_other_children(root, input, compiled->inputs, source))
 		return OBSTACLE_STORAGE;
 	return NO_OBSTACLE;

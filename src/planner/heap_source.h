@@ -8,9 +8,12 @@
 #include "planner/compile.h"
 
 typedef struct HeapSource {
-	StringInfoData tables; /* an array of PlannedTable */
-	Relids relids;         /* of the same tables */
-	Path *others;          /* the children that the reader cannot take, or NULL; see other_children.h */
+	/* The arrays of a FeedPlan. */
+	StringInfoData relations;
+	StringInfoData attnums;
+	StringInfoData ranges;
+	Relids relids; /* of the same tables */
+	Path *others;  /* the children that the reader cannot take, or NULL; see other_children.h */
 	double blocks;
 	double all_visible_blocks;
 	double rows;
@@ -25,8 +28,5 @@ bool is_heap(Oid relation_id);
 
 /* At run time, by the first column of the key. */
 bool node_can_prune(PartitionScheme scheme);
-
-/* In words, with what would help. */
-const char *describe_obstacle(HeapObstacle obstacle);
 
 #endif

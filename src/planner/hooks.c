@@ -16,6 +16,7 @@
 #include "optimizer/planner.h"
 
 #include "client/settings.h"
+#include "planner/hooks.h"
 #include "planner/other_children.h"
 #include "planner/paths.h"
 #include "planner/run_time_scan.h"
@@ -27,8 +28,10 @@ static ExecutorStart_hook_type next_executor_start_hook;
 
 static bool has_our_aggregate(const CountQuery *query)
 {
-	for (int a = 0; a < query->aggregate_count; a++)
-		if (query->aggregates[a].ours)
+	ListCell *cell;
+
+	foreach (cell, query->aggregates)
+		if (((QueryAggregate *)lfirst(cell))->ours)
 			return true;
 	return false;
 }
@@ -36,10 +39,15 @@ static bool has_our_aggregate(const CountQuery *query)
 /* Stock costs leave out the sort inside these aggregates, which is most of their time, so they are no guide. */
 static bool stock_would_sort_everything(const CountQuery *query)
 {
-	for (int a = 0; a < query->aggregate_count; a++)
-		if (query->aggregates[a].call->aggorder ||
-		    (query->aggregates[a].call->aggdistinct && query->aggregates[a].question == ASKS_DISTINCT_COUNT))
+	ListCell *cell;
+
+	foreach (cell, query->aggregates) {
+		const QueryAggregate *aggregate = lfirst(cell);
+
+		if (aggregate->call->aggorder ||
+		    (aggregate->call->aggdistinct && aggregate->function == FUNCTION_DISTINCT_COUNT))
 			return true;
+	}
 	return false;
 }
 
@@ -49,7 +57,7 @@ static bool few_groups_may_do(const Planning *planning)
 	PlannerInfo *root = planning->root;
 	List *order = root->parse->sortClause;
 
-	if (planning->query.key_count == 0 ||
+	if (!planning->query.keys ||
 	    (order && contain_agg_clause(get_sortgroupclause_expr(linitial(order), root->processed_tlist))))
 		return false;
 	/* A subquery is not told of a LIMIT that follows an ORDER BY outside it. */

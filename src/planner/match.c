@@ -1,3 +1,4 @@
+/* See match.h. */
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"
@@ -5,20 +6,32 @@
 
 #include "planner/match.h"
 
-static int find_key(const CountQuery *query, const Node *expression)
+int find_key(const CountQuery *query, const Node *expression)
 {
-	for (int k = 0; k < query->key_count; k++)
-		if (equal(query->keys[k].expression, expression))
-			return k;
+	ListCell *cell;
+
+	foreach (cell, query->keys)
+		if (equal(((QueryOrder *)lfirst(cell))->expression, expression))
+			return foreach_current_index(cell);
 	return -1;
 }
 
-static const Aggregate *find_aggregate(const CountQuery *query, const Node *expression)
+int find_aggregate(const CountQuery *query, const Node *expression)
 {
-	for (int a = 0; a < query->aggregate_count; a++)
-		if (equal(query->aggregates[a].call, expression))
-			return &query->aggregates[a];
-	return NULL;
+	ListCell *cell;
+
+	foreach (cell, IsA(expression, Aggref) ? query->aggregates : NIL)
+		if (equal(((QueryAggregate *)lfirst(cell))->call, expression))
+			return foreach_current_index(cell);
+	return -1;
+}
+
+static QueryOrder *make_order(Node *expression, bool descending, bool nulls_first)
+{
+	QueryOrder *order = palloc(sizeof(QueryOrder));
+
+	*order = (QueryOrder){(Expr *)expression, descending, nulls_first};
+	return order;
 }
 
 static bool match_keys(PlannerInfo *root, List *clauses, CountQuery *query)
@@ -30,10 +43,9 @@ static bool match_keys(PlannerInfo *root, List *clauses, CountQuery *query)
 		Node *key = get_sortgroupclause_expr(clause, root->processed_tlist);
 
 		/* Keys are later told apart by their expressions, which two equal volatile ones would defeat. */
-		if (query->key_count == MAX_GROUP_COLUMNS ||
-		    !equates_as_integers(base_type_of((Expr *)key), clause->eqop) || find_key(query, key) >= 0)
+		if (!equates_as_integers(base_type_of((Expr *)key), clause->eqop) || find_key(query, key) >= 0)
 			return false;
-		query->keys[query->key_count++].expression = (Expr *)key;
+		query->keys = lappend(query->keys, make_order(key, false, false));
 	}
 	return true;
 }
@@ -43,50 +55,49 @@ static bool needs_more_than_groups(Node *node, void *context)
 {
 	CountQuery *query = context;
 
-	if (!node || find_key(query, node) >= 0 || find_aggregate(query, node))
+	if (!node || find_key(query, node) >= 0 || find_aggregate(query, node) >= 0)
 		return false;
-	if (IsA(node, Aggref))
-		return query->aggregate_count == MAX_OUTPUTS ||
-		       !match_aggregate((Aggref *)node, &query->aggregates[query->aggregate_count++]);
+	if (IsA(node, Aggref)) {
+		query->aggregates = lappend(query->aggregates, match_aggregate((Aggref *)node));
+		return llast(query->aggregates) == NULL;
+	}
 	if (IsA(node, Var) || IsA(node, PlaceHolderVar) || IsA(node, GroupingFunc))
 		return true;
 	return expression_tree_walker(node, needs_more_than_groups, context);
 }
 
-static bool engine_ranks_by(const Aggregate *aggregate)
-{
-	return aggregate->question != ASKS_AVERAGE && aggregate->question != ASKS_MODE &&
-	       aggregate->question != ASKS_MODES && aggregate->question != ASKS_DISTINCT_VALUES;
-}
-
 /* Arranges the keys as ORDER BY lists them: the engine sorts in any order of them at no cost. */
 static bool match_order(PlannerInfo *root, CountQuery *query)
 {
+	List *entries = NIL;
+	int up_to_aggregate = 0;
 	int placed = 0;
 	ListCell *cell;
 
 	foreach (cell, root->parse->sortClause) {
 		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
 		Node *expression = get_sortgroupclause_expr(clause, root->processed_tlist);
-		const Aggregate *aggregate = find_aggregate(query, expression);
+		int aggregate = find_aggregate(query, expression);
 		int key = find_key(query, expression);
+		Oid type = base_type_of((Expr *)expression);
 		bool descending;
 
-		if (placed == query->key_count)
+		if (placed == list_length(query->keys))
 			break; /* no two rows tie any more */
-		if ((!aggregate && key < 0) ||
-		    !orders_as_integers(base_type_of((Expr *)expression), clause->sortop, &descending))
+		/* The only numeric aggregates are sums and averages. */
+		if ((aggregate < 0 && key < placed) ||
+		    (aggregate >= 0 && returns_array(list_nth(query->aggregates, aggregate))) ||
+		    !(type == NUMERICOID ? is_own_order : orders_as_integers)(type, clause->sortop, &descending))
 			return false;
-		if (key >= placed) {
-			query->keys[key] = query->keys[placed];
-			query->keys[placed++] = (GroupKey){(Expr *)expression, descending, clause->nulls_first};
-		} else if (aggregate && foreach_current_index(cell) == 0 && engine_ranks_by(aggregate)) {
-			query->ranked_by = aggregate;
-			query->ranking =
-			    (Ranking){.active = true, .ascending = !descending, .nulls_first = clause->nulls_first};
-		} else
-			return false;
+		entries = lappend(entries, make_order(expression, descending, clause->nulls_first));
+		if (aggregate >= 0)
+			up_to_aggregate = list_length(entries);
+		else {
+			lfirst(list_nth_cell(query->keys, key)) = list_nth(query->keys, placed);
+			lfirst(list_nth_cell(query->keys, placed++)) = llast(entries);
+		}
 	}
+	query->order = list_truncate(entries, up_to_aggregate);
 	return true;
 }
 
@@ -118,10 +129,9 @@ static bool match_rest(PlannerInfo *root, bool last_step, CountQuery *query)
 	    needs_more_than_groups((Node *)query->having, query))
 		return false;
 	query->limit = UINT64_MAX;
-	if (last_step && query->key_count > 0) {
-		query->sorted_by_keys = match_order(root, query);
-		if (!query->having)
-			query->limit = rows_that_limit_reads(root->parse);
+	if (last_step && query->keys) {
+		query->sortable = match_order(root, query);
+		query->limit = rows_that_limit_reads(root->parse);
 	}
 	return true;
 }

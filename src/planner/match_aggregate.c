@@ -16,26 +16,26 @@
 
 static const struct {
 	const char *final_function;
-	Question question;
+	AggregateFunction function;
 } our_aggregates[] = {
-    {"gpucount_mode_final", ASKS_MODE},
-    {"gpucount_mode_count_final", ASKS_MODE_COUNT},
-    {"gpucount_modes_final", ASKS_MODES},
-    {"gpucount_count_distinct_final", ASKS_DISTINCT_COUNT},
-    {"gpucount_distinct_final", ASKS_DISTINCT_VALUES},
+    {"gpucount_mode_final", FUNCTION_MODE},
+    {"gpucount_mode_count_final", FUNCTION_MODE_COUNT},
+    {"gpucount_modes_final", FUNCTION_MODES},
+    {"gpucount_count_distinct_final", FUNCTION_DISTINCT_COUNT},
+    {"gpucount_distinct_final", FUNCTION_DISTINCT_VALUES},
 };
 
-Oid base_type_of(const Expr *expression)
-{
-	return getBaseType(exprType((const Node *)expression));
-}
-
-bool orders_as_integers(Oid type, Oid sort_operator, bool *descending)
+bool is_own_order(Oid type, Oid sort_operator, bool *descending)
 {
 	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
 
 	*descending = sort_operator == entry->gt_opr;
-	return entry->typtype != TYPTYPE_ENUM && (*descending || sort_operator == entry->lt_opr);
+	return OidIsValid(sort_operator) && (*descending || sort_operator == entry->lt_opr);
+}
+
+bool orders_as_integers(Oid type, Oid sort_operator, bool *descending)
+{
+	return !type_is_enum(type) && is_own_order(type, sort_operator, descending);
 }
 
 bool equates_as_integers(Oid type, Oid equality_operator)
@@ -70,7 +70,7 @@ static FormData_pg_aggregate catalog_entry(Oid aggregate)
 	return entry;
 }
 
-static bool match_ours(const Aggref *call, Aggregate *aggregate)
+static bool match_ours(const Aggref *call, QueryAggregate *aggregate)
 {
 	FormData_pg_aggregate entry = catalog_entry(call->aggfnoid);
 	const char *transition = c_symbol_of(entry.aggtransfn);
@@ -80,56 +80,57 @@ static bool match_ours(const Aggref *call, Aggregate *aggregate)
 		return false;
 	for (size_t i = 0; i < lengthof(our_aggregates); i++)
 		if (strcmp(final, our_aggregates[i].final_function) == 0) {
-			aggregate->question = our_aggregates[i].question;
+			aggregate->function = our_aggregates[i].function;
 			aggregate->ours = true;
 		}
 	return aggregate->ours;
 }
 
-static bool match_stock(const Aggref *call, Aggregate *aggregate)
+static bool match_stock(const Aggref *call, QueryAggregate *aggregate)
 {
 	Oid type = base_type_of(aggregate->value);
 	bool greatest;
 
 	switch (call->aggfnoid) {
 	case F_COUNT_ANY:
-		aggregate->question = call->aggdistinct ? ASKS_DISTINCT_COUNT : ASKS_VALUES;
+		aggregate->function = call->aggdistinct ? FUNCTION_DISTINCT_COUNT : FUNCTION_COUNT;
 		return !call->aggorder &&
 		       (!call->aggdistinct ||
 		        equates_as_integers(type, linitial_node(SortGroupClause, call->aggdistinct)->eqop));
 	case F_MODE:
-		aggregate->question = ASKS_MODE;
+		aggregate->function = FUNCTION_MODE;
 		return orders_as_integers(type, linitial_node(SortGroupClause, call->aggorder)->sortop,
 		                          &aggregate->descending);
 	case F_SUM_INT2:
 	case F_SUM_INT4:
 	case F_SUM_INT8:
-		aggregate->question = ASKS_SUM;
+		aggregate->function = FUNCTION_SUM;
 		return !call->aggdistinct && !call->aggorder;
 	case F_AVG_INT2:
 	case F_AVG_INT4:
 	case F_AVG_INT8:
-		aggregate->question = ASKS_AVERAGE;
+		aggregate->function = FUNCTION_AVERAGE;
 		return !call->aggdistinct && !call->aggorder;
 	default:
 		/* min and max, and bool_and and bool_or, are the aggregates with a sort operator. */
 		if (call->aggorder || !orders_as_integers(type, catalog_entry(call->aggfnoid).aggsortop, &greatest))
 			return false;
-		aggregate->question = greatest ? ASKS_MAX : ASKS_MIN;
+		aggregate->function = greatest ? FUNCTION_MAX : FUNCTION_MIN;
 		return true;
 	}
 }
 
-bool match_aggregate(Aggref *call, Aggregate *aggregate)
+QueryAggregate *match_aggregate(Aggref *call)
 {
-	*aggregate = (Aggregate){.call = call, .question = ASKS_ROWS};
+	QueryAggregate *aggregate = palloc(sizeof(QueryAggregate));
 
+	*aggregate = (QueryAggregate){call, FUNCTION_COUNT};
 	if (call->aggfnoid == F_COUNT_)
-		return true;
+		return aggregate;
 	if (list_length(call->args) != 1)
-		return false;
+		return NULL;
 	aggregate->value = linitial_node(TargetEntry, call->args)->expr;
 	if (countable_width(base_type_of(aggregate->value)) == 0)
-		return false;
-	return call->aggfnoid < FirstNormalObjectId ? match_stock(call, aggregate) : match_ours(call, aggregate);
+		return NULL;
+	return (call->aggfnoid < FirstNormalObjectId ? match_stock : match_ours)(call, aggregate) ? aggregate : NULL;
 }

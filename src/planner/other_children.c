@@ -10,7 +10,7 @@
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 
-#include "planner/conditions.h"
+#include "types/expressions.h"
 #include "planner/heap_source.h"
 #include "planner/other_children.h"
 

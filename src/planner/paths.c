@@ -14,6 +14,7 @@
 #include "planner/compile.h"
 #include "planner/heap_source.h"
 #include "planner/paths.h"
+#include "types/integer_types.h"
 
 /* In units of cpu_operator_cost. A cached block is charged a share of a page read: some query had to read it. */
 #define JOB_COST 4000
@@ -21,15 +22,28 @@
 #define COUNT_COST_PER_ROW 0.25
 #define CACHED_PAGE_SHARE 0.25
 
+/* Places in the custom_private of the paths, after those that go into the plan as they are. */
+enum {
+	PATH_SCAN_LIST = PRIVATE_FUNCTIONS + 1,
+	PATH_HAVING,
+	PATH_RUN_TIME,
+};
+
 static const CustomPathMethods count_path_methods;
 
 /* The children become the outer and the inner plan, which EXPLAIN and rescans handle without further help. */
-static CustomScan *make_scan(const CustomScanMethods *methods, CustomPath *path, List *tlist, List *children)
+static CustomScan *make_scan(const CustomScanMethods *methods, CustomPath *path, List *columns, List *tlist,
+                             List *children)
 {
 	CustomScan *scan = makeNode(CustomScan);
+	ListCell *cell;
 
 	scan->methods = methods;
 	scan->flags = path->flags;
+	foreach (cell, columns)
+		scan->custom_scan_tlist =
+		    lappend(scan->custom_scan_tlist,
+		            makeTargetEntry(copyObject(lfirst(cell)), foreach_current_index(cell) + 1, NULL, false));
 	scan->scan.plan.targetlist = tlist;
 	scan->scan.plan.lefttree = children ? linitial(children) : NULL;
 	scan->scan.plan.righttree = list_length(children) > 1 ? lsecond(children) : NULL;
@@ -39,27 +53,21 @@ static CustomScan *make_scan(const CustomScanMethods *methods, CustomPath *path,
 static Plan *plan_feed(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
                        List *children)
 {
-	CustomScan *scan = make_scan(&feed_scan_methods, path, tlist, children);
+	CustomScan *scan = make_scan(&feed_scan_methods, path, lsecond(path->custom_private), tlist, children);
 
-	scan->custom_private = path->custom_private;
+	scan->custom_private = linitial(path->custom_private);
 	return &scan->scan.plan;
 }
 
-/* In the path and in the plan, the last of custom_private is the functions to check; see privileges.h. */
 static Plan *plan_count(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
                         List *children)
 {
 	CustomScan *scan = make_scan(path->methods == &count_path_methods ? &count_scan_methods : &groups_scan_methods,
-	                             path, tlist, children);
-	ListCell *cell;
+	                             path, list_nth(path->custom_private, PATH_SCAN_LIST), tlist, children);
 
-	foreach (cell, (List *)list_nth(path->custom_private, PRIVATE_SCAN_LIST))
-		scan->custom_scan_tlist =
-		    lappend(scan->custom_scan_tlist,
-		            makeTargetEntry(copyObject(lfirst(cell)), foreach_current_index(cell) + 1, NULL, false));
-	scan->scan.plan.qual = list_nth(path->custom_private, PRIVATE_HAVING);
-	scan->custom_exprs = list_nth(path->custom_private, PRIVATE_RUN_TIME);
-	scan->custom_private = list_make2(list_nth(path->custom_private, PRIVATE_PLAN), llast(path->custom_private));
+	scan->scan.plan.qual = list_nth(path->custom_private, PATH_HAVING);
+	scan->custom_exprs = list_nth(path->custom_private, PATH_RUN_TIME);
+	scan->custom_private = list_truncate(list_copy(path->custom_private), PATH_SCAN_LIST);
 	return &scan->scan.plan;
 }
 
@@ -88,16 +96,24 @@ static CustomPath *make_path(const Planning *planning, const CustomPathMethods *
 	return path;
 }
 
-/* Reads either `source` or `child`. With workers, it comes under a Gather. */
-static Path *feed_path(const Planning *planning, const CountPlan *plan, const HeapSource *source, Path *child,
-                       Cost cost, int workers)
+static FeedPlan feed_plan(const CompiledQuery *compiled, HeapObstacle obstacle, double expected_rows)
+{
+	int *widths = palloc(list_length(compiled->inputs) * sizeof(int));
+	ListCell *cell;
+
+	foreach (cell, compiled->inputs)
+		widths[foreach_current_index(cell)] = countable_width(base_type_of(lfirst(cell)));
+	return (FeedPlan){list_length(compiled->inputs), .widths = widths, .obstacle = obstacle,
+	                  .expected_rows = expected_rows};
+}
+
+/* Reads the plan's tables, or `child`. With workers, it comes under a Gather. `where` is only for EXPLAIN. */
+static Path *feed_path(const Planning *planning, FeedPlan plan, List *where, Path *child, Cost cost, int workers)
 {
 	CustomPath *feed = make_path(planning, &feed_path_methods, child, cost);
 	double no_rows = 0;
 
-	feed->custom_private =
-	    list_make2(pack_private(plan, sizeof(CountPlan)),
-	               source ? pack_private(source->tables.data, source->tables.len) : pack_private("", 0));
+	feed->custom_private = list_make2(pack_feed_plan(&plan), where ? list_make1(make_ands_explicit(where)) : NIL);
 	feed->path.pathtarget = create_empty_pathtarget();
 	if (workers == 0)
 		return &feed->path;
@@ -124,16 +140,26 @@ static List *replaced_functions(const Planning *planning, bool replaces_scan)
 	return add_called_functions(functions, (Node *)list_make2(query->target->exprs, query->having));
 }
 
-static Path *count_path(const Planning *planning, const CompiledQuery *compiled, Path *feed, double rows)
+/* All counts, sums and extremes share a scan of the rows, and each other aggregate may need its own. */
+static int scans_of(const Program *program)
+{
+	int scans = Max((int)program->grouping_count, 1);
+
+	for (uint32 a = 0; a < program->aggregate_count; a++)
+		scans += program->aggregates[a].kind >= AGGREGATE_DISTINCT && program->aggregate_count > 1;
+	return scans;
+}
+
+static Path *count_path(const Planning *planning, const CompiledQuery *compiled, bool replaces_scan, Path *feed,
+                        double rows)
 {
 	const CountQuery *query = &planning->query;
 	double groups = ((Path *)linitial(planning->output->pathlist))->rows;
-	Cost cost = (JOB_COST + COUNT_COST_PER_ROW * rows * compiled->plan.spec.passes) * cpu_operator_cost;
+	Cost cost = (JOB_COST + COUNT_COST_PER_ROW * rows * scans_of(&compiled->plan.program)) * cpu_operator_cost;
 	CustomPath *path = make_path(planning, &count_path_methods, feed, cost);
 
-	path->custom_private =
-	    list_make5(pack_private(&compiled->plan, sizeof(CountPlan)), compiled->scan_list, query->having,
-	               compiled->run_time, replaced_functions(planning, compiled->plan.obstacle == NO_OBSTACLE));
+	path->custom_private = list_make5(pack_count_plan(&compiled->plan), replaced_functions(planning, replaces_scan),
+	                                  compiled->scan_list, query->having, compiled->run_time);
 	path->path.pathtarget = query->target;
 	path->path.pathkeys = compiled->sorted ? planning->root->sort_pathkeys : NIL;
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION | (path->path.pathkeys ? CUSTOMPATH_SUPPORT_BACKWARD_SCAN : 0);
@@ -144,7 +170,7 @@ static Path *count_path(const Planning *planning, const CompiledQuery *compiled,
 
 static Cost feed_cost(const CountPlan *plan, double rows)
 {
-	return FEED_COST_PER_VALUE * cpu_operator_cost * plan->spec.columns * rows;
+	return FEED_COST_PER_VALUE * cpu_operator_cost * plan->program.columns * rows;
 }
 
 /* The stock formula gives 6 workers for 5 GB, but reading scales with every core that it can have. */
@@ -173,40 +199,44 @@ static double source_rows(const HeapSource *source)
 	return source->rows + (source->others ? source->others->rows * Max(source->others->parallel_workers, 1) : 0);
 }
 
-static Path *heap_fed_path(const Planning *planning, CompiledQuery compiled, const HeapSource *source)
+static Path *heap_fed_path(const Planning *planning, const CompiledQuery *compiled, const HeapSource *source)
 {
-	int workers = heap_workers(planning, source);
-	Cost cost = heap_cost(planning, &compiled.plan, source);
+	FeedPlan plan = feed_plan(compiled, NO_OBSTACLE, source->rows / Max(source->blocks, 1));
 	Path *others = source->others;
 	Path *path;
 
-	compiled.plan.expected_rows = source->rows / Max(source->blocks, 1);
-	path = count_path(planning, &compiled, feed_path(planning, &compiled.plan, source, NULL, cost, workers),
+	plan.table_count = item_count(&source->relations, Oid);
+	plan.relations = (Oid *)source->relations.data;
+	plan.attnums = (AttrNumber *)source->attnums.data;
+	plan.ranges = (ValueRange *)source->ranges.data;
+	path = count_path(planning, compiled, true,
+	                  feed_path(planning, plan, compiled->where, NULL, heap_cost(planning, &compiled->plan, source),
+	                            heap_workers(planning, source)),
 	                  source_rows(source));
-	if (others) {
-		compiled.plan.expected_rows = source_rows(source) - source->rows;
-		add_child((CustomPath *)path, feed_path(planning, &compiled.plan, NULL, others,
-		                                        feed_cost(&compiled.plan, others->rows), others->parallel_workers));
-	}
+	if (others)
+		add_child((CustomPath *)path,
+		          feed_path(planning, feed_plan(compiled, NO_OBSTACLE, source_rows(source) - source->rows), NIL,
+		                    others, feed_cost(&compiled->plan, others->rows), others->parallel_workers));
 	return path;
 }
 
-static Path *child_fed_path(const Planning *planning, CompiledQuery compiled, Path *child, int workers)
+static Path *child_fed_path(const Planning *planning, const CompiledQuery *compiled, HeapObstacle obstacle,
+                            Path *child, int workers)
 {
 	PathTarget *target = create_empty_pathtarget();
 	double rows = planning->input->cheapest_total_path->rows;
 
-	target->exprs = compiled.inputs;
+	target->exprs = compiled->inputs;
 	child = &create_projection_path(planning->root, planning->input, child,
 	                                set_pathtarget_cost_width(planning->root, target))
 	             ->path;
 	if (workers > 0 && !child->parallel_safe)
 		return NULL;
 	/* Alone, the feed can wait and see how many rows come; workers need a job from the start. */
-	compiled.plan.expected_rows = workers > 0 ? rows : 0;
-	return count_path(
-	    planning, &compiled,
-	    feed_path(planning, &compiled.plan, NULL, child, feed_cost(&compiled.plan, child->rows), workers), rows);
+	return count_path(planning, compiled, false,
+	                  feed_path(planning, feed_plan(compiled, obstacle, workers > 0 ? rows : 0), NIL, child,
+	                            feed_cost(&compiled->plan, child->rows), workers),
+	                  rows);
 }
 
 static Path *cheaper(Path *a, Path *b)
@@ -214,16 +244,17 @@ static Path *cheaper(Path *a, Path *b)
 	return !a || (b && compare_path_costs(b, a, TOTAL_COST) < 0) ? b : a;
 }
 
-static Path *cheapest_child_fed_path(const Planning *planning, const CompiledQuery *compiled)
+static Path *cheapest_child_fed_path(const Planning *planning, const CompiledQuery *compiled, HeapObstacle obstacle)
 {
 	RelOptInfo *input = planning->input;
 	bool large = input->cheapest_total_path->rows >= settings.min_rows;
-	Path *path =
-	    large || planning->forced ? child_fed_path(planning, *compiled, input->cheapest_total_path, 0) : NULL;
+	Path *path = large || planning->forced
+	                 ? child_fed_path(planning, compiled, obstacle, input->cheapest_total_path, 0)
+	                 : NULL;
 	Path *partial = input->partial_pathlist ? linitial(input->partial_pathlist) : NULL;
 
 	if (large && partial && !planning->scan_narrows)
-		path = cheaper(path, child_fed_path(planning, *compiled, partial, partial->parallel_workers));
+		path = cheaper(path, child_fed_path(planning, compiled, obstacle, partial, partial->parallel_workers));
 	return path;
 }
 
@@ -243,12 +274,11 @@ Path *best_count_path(const Planning *planning)
 		obstacle = OBSTACLE_COST;
 	if (obstacle == NO_OBSTACLE)
 		return planning->forced || source_rows(&source) >= settings.min_rows
-		           ? heap_fed_path(planning, compiled, &source)
+		           ? heap_fed_path(planning, &compiled, &source)
 		           : NULL;
 	if (!compile_for_child(planning->root, &planning->query, &compiled))
 		return NULL;
-	compiled.plan.obstacle = obstacle;
-	return cheapest_child_fed_path(planning, &compiled);
+	return cheapest_child_fed_path(planning, &compiled, obstacle);
 }
 
 static bool is_count_path(Path *path)
@@ -262,17 +292,17 @@ Path *groups_path(const Planning *planning)
 {
 	const CountQuery *query = &planning->query;
 	RelOptInfo *input = planning->input;
+	const QueryAggregate *only = list_length(query->aggregates) == 1 ? linitial(query->aggregates) : NULL;
 	CustomPath *path;
 
-	if (query->key_count > 0 || query->aggregate_count != 1 || query->aggregates[0].value ||
-	    query->aggregates[0].call->aggfilter || input->rtekind != RTE_SUBQUERY || input->baserestrictinfo ||
-	    !input->subroot || !input->subroot->parse->distinctClause || input->subroot->parse->hasAggs ||
-	    input->subroot->parse->groupClause || !is_count_path(input->cheapest_total_path))
+	if (query->keys || !only || only->value || only->call->aggfilter || input->rtekind != RTE_SUBQUERY ||
+	    input->baserestrictinfo || !input->subroot || !input->subroot->parse->distinctClause ||
+	    input->subroot->parse->hasAggs || input->subroot->parse->groupClause ||
+	    !is_count_path(input->cheapest_total_path))
 		return NULL;
 	path = make_path(planning, &groups_path_methods, input->cheapest_total_path, 0);
 	path->path.startup_cost = path->path.total_cost = input->cheapest_total_path->startup_cost;
-	path->custom_private =
-	    list_make5(pack_private("", 0), list_make1(query->aggregates[0].call), query->having, NIL, NIL);
+	path->custom_private = list_make5(NIL, NIL, list_make1(only->call), query->having, NIL);
 	path->path.pathtarget = query->target;
 	path->path.rows = 1;
 	return &path->path;

@@ -23,13 +23,7 @@ static List *equated_operands(const Expr *clause)
 	return NIL;
 }
 
-/* Subqueries and outer columns are parameters by now. Stable functions are not: the planner runs those. */
-static bool has_parameter(Node *node, void *context)
-{
-	return node && (IsA(node, Param) || expression_tree_walker(node, has_parameter, context));
-}
-
-/* Equality is left out: the number of distinct values gives a fair estimate for it. */
+/* The planner runs stable functions, and the number of distinct values gives a fair estimate for equality. */
 static bool has_unknown_bound(const IndexPath *path)
 {
 	ListCell *cell;

@@ -80,6 +80,8 @@ size_t vectors_bytes(const ValueRange *ranges, int count, size_t rows)
 
 void vectors_at(void *memory, const ValueRange *ranges, int count, size_t rows, Vector *vectors)
 {
-	for (int c = 0; c < count; c++)
-		vectors[c] = vector_at((char *)memory + vectors_bytes(ranges, c, rows), &ranges[c], rows);
+	for (int c = 0; c < count; c++) {
+		vectors[c] = vector_at(memory, &ranges[c], rows);
+		memory = (char *)memory + vector_bytes(&ranges[c], rows);
+	}
 }

@@ -1,13 +1,20 @@
 /*
- * How a stretch of one column is stored: signed integers of 1, 2, 4 or 8 bytes, each an offset from a base, and a
+ * How a slice of one column is stored: signed integers of 1, 2, 4 or 8 bytes, each an offset from a base, and a
  * byte per row that marks NULL if there are any. No value is reserved.
  */
 #ifndef GPUCOUNT_PROGRAM_VECTOR_H
 #define GPUCOUNT_PROGRAM_VECTOR_H
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
-#include "program/request.h"
+/* For what the CPU engine and the GPU's kernels must do alike. */
+#ifdef __CUDACC__
+#define HOST_DEVICE __host__ __device__ inline
+#else
+#define HOST_DEVICE static inline
+#endif
 
 #ifdef __cplusplus
 extern "C" {

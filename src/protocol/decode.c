@@ -1,45 +1,39 @@
 /* Checks each kind of request. What concerns heap tables is in table_scans.c. */
 #include "protocol/decode.h"
 
-bool read_open(Reader *reader, const OpenJob **open, const int64_t **boundaries)
+static bool read_program(Reader *reader, Program *program)
 {
-	*open = reader_take(reader, 1, sizeof(OpenJob));
-	if (!*open || !job_spec_is_valid(&(*open)->spec) || (*open)->tables > MAX_JOB_TABLES)
-		return false;
-	*boundaries = reader_take(reader, (*open)->spec.conditions.boundary_count, sizeof(int64_t));
-	return *boundaries != NULL;
+	size_t bytes = program_read(program, reader->next, reader->left);
+
+	return bytes > 0 && reader_take(reader, bytes, 1);
 }
 
-bool read_finish(Reader *reader, uint64_t *batches, Buckets buckets[MAX_GROUP_COLUMNS])
+bool read_open(Reader *reader, const OpenJob **open, Program *program)
 {
-	const FinishJob *finish = reader_take(reader, 1, sizeof(FinishJob));
+	*open = reader_take(reader, 1, sizeof(OpenJob));
+	return *open && (*open)->tables <= MAX_JOB_TABLES && read_program(reader, program);
+}
 
-	if (!finish)
+bool read_evaluation(Reader *reader, Evaluation *evaluation)
+{
+	const uint64_t *batches = reader_take(reader, 1, sizeof(uint64_t));
+
+	if (!batches)
 		return false;
-	*batches = finish->batches;
-	for (int b = 0; b < MAX_GROUP_COLUMNS; b++) {
-		const int64_t *edges = reader_take(reader, 2 * (size_t)finish->edges[b], sizeof(int64_t));
-
-		if (!edges)
-			return false;
-		buckets[b] = (Buckets){edges, edges + finish->edges[b], finish->edges[b]};
-		for (uint32_t edge = 0; edge < buckets[b].count; edge++)
-			if ((uint64_t)buckets[b].ids[edge] >= buckets[b].count)
-				return false;
-	}
-	return true;
+	*evaluation = (Evaluation){*batches, reader->left > 0};
+	return !evaluation->has_program || read_program(reader, &evaluation->program);
 }
 
 static bool open_is_well_formed(Reader *reader)
 {
 	const OpenJob *open;
-	const int64_t *boundaries;
+	Program program;
 	DecodedScan table;
 
-	if (!read_open(reader, &open, &boundaries))
+	if (!read_open(reader, &open, &program) || !program_is_valid(&program))
 		return false;
 	for (uint32_t t = 0; t < open->tables; t++)
-		if (!read_table_scan(reader, open->spec.columns, &table))
+		if (!read_table_scan(reader, (int)program.columns, &table))
 			return false;
 	return true;
 }
@@ -60,18 +54,19 @@ static bool batch_is_well_formed(Reader *reader)
 bool request_is_well_formed(const MessageHeader *header, const void *body)
 {
 	Reader reader = {body, header->bytes};
-	Buckets buckets[MAX_GROUP_COLUMNS];
-	uint64_t batches;
+	Evaluation evaluation;
 
 	switch (header->type) {
 	case MESSAGE_OPEN:
 		return open_is_well_formed(&reader) && reader.left == 0;
 	case MESSAGE_BATCH:
 		return batch_is_well_formed(&reader) && reader.left == 0;
-	case MESSAGE_FINISH:
-		return read_finish(&reader, &batches, buckets) && reader.left == 0;
-	case MESSAGE_JOIN:
 	case MESSAGE_PROBE:
+	case MESSAGE_FINISH:
+		return read_evaluation(&reader, &evaluation) && reader.left == 0 &&
+		       (evaluation.has_program ? program_is_valid(&evaluation.program) : header->type == MESSAGE_FINISH);
+	case MESSAGE_JOIN:
+	case MESSAGE_RANGES:
 		return header->bytes == sizeof(uint64_t);
 	case MESSAGE_EVICT:
 		return header->bytes == sizeof(TableId);

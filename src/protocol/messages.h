@@ -12,8 +12,8 @@
 #include "engine/batch.h"
 #include "protocol/table_scans.h"
 
-/* Change it with any struct here, in table_scans.h or in program/request.h. */
-#define PROTOCOL_VERSION 4
+/* Change it with any struct here, in table_scans.h or in program/. */
+#define PROTOCOL_VERSION 5
 
 #define STAGING_SLOTS 32
 #define STAGING_SLOT_BYTES ((size_t)2 << 20)
@@ -22,24 +22,26 @@
 #define LEAST_MEMORY_LIMIT (32 << 20)
 
 #define MAX_BATCH_ROWS 262144
-/* Enough for the most edges, boundaries and chunks. */
+/* Enough for the most constants and chunks. */
 #define MAX_BODY_BYTES ((size_t)512 << 20)
 #define REASON_BYTES 256
 
 typedef enum MessageType {
-	MESSAGE_OPEN,        /* OpenJob, its tests' boundaries, a TableScan per table -> JobOpened */
+	MESSAGE_OPEN,        /* OpenJob, a Program, a TableScan per table -> JobOpened */
 	MESSAGE_JOIN,        /* uint64_t job -> nothing: a parallel worker will feed that job */
 	MESSAGE_NEXT_BLOCKS, /* nothing -> VisitList, of one table; it has no visits when none are left */
 	MESSAGE_LEASE,       /* nothing -> uint32_t slot, to be filled at once and sent with the next batch */
 	MESSAGE_BATCH,       /* BatchHeader and what follows it; no reply: a failure shows at the job's next request */
-	MESSAGE_PROBE,       /* uint64_t batches sent by all feeders -> MESSAGE_ROWS of the probes..., then nothing */
-	MESSAGE_FINISH,      /* FinishJob -> MESSAGE_ROWS of the other passes..., then JobReport */
-	MESSAGE_STATUS,      /* nothing -> ServiceStatus */
-	MESSAGE_LIST_CACHE,  /* nothing -> CachedColumnInfo[] */
-	MESSAGE_LIST_JOBS,   /* nothing -> JobInfo[] */
-	MESSAGE_EVICT,       /* TableId -> nothing */
+	/* These three start with the number of batches that all feeders have sent, a uint64_t. No batch may follow. */
+	MESSAGE_RANGES,     /* -> a ValueRange per column */
+	MESSAGE_PROBE,      /* and a Program, for a provisional job -> MESSAGE_ROWS..., then nothing */
+	MESSAGE_FINISH,     /* and for a provisional job a Program -> MESSAGE_ROWS..., then JobReport */
+	MESSAGE_STATUS,     /* nothing -> ServiceStatus */
+	MESSAGE_LIST_CACHE, /* nothing -> CachedColumnInfo[] */
+	MESSAGE_LIST_JOBS,  /* nothing -> JobInfo[] */
+	MESSAGE_EVICT,      /* TableId -> nothing */
 	MESSAGE_REPLY,
-	MESSAGE_ROWS,    /* uint64_t pass, then result rows */
+	MESSAGE_ROWS,    /* uint64_t result, then its rows */
 	MESSAGE_FAILURE, /* Failure */
 } MessageType;
 
@@ -60,7 +62,6 @@ typedef struct Failure {
 } Failure;
 
 typedef struct OpenJob {
-	JobSpec spec;
 	uint32_t pid;
 	uint32_t role;
 	uint32_t tables;
@@ -90,12 +91,6 @@ static inline BlockReport *batch_reports(const BatchHeader *header)
 {
 	return (BlockReport *)(header->shapes + header->columns);
 }
-
-/* It is followed by the edges and then the ids of each of the job's Buckets. */
-typedef struct FinishJob {
-	uint64_t batches; /* sent by all feeders */
-	uint32_t edges[MAX_GROUP_COLUMNS];
-} FinishJob;
 
 typedef struct JobReport {
 	uint64_t cached_blocks;

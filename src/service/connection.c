@@ -16,7 +16,7 @@
 
 /* Engines ask about cancellation far more often than a system call is worth. */
 #define HANGUP_CHECK_MICROSECONDS 2000
-/* A cached query sends its second request sooner than a sleeping thread wakes up. */
+/* A cached query sends its next request sooner than a sleeping thread wakes up. */
 #define NEXT_REQUEST_MICROSECONDS 100
 
 typedef struct Connection {
@@ -143,10 +143,7 @@ static bool handle_open(Connection *connection, const void *body, size_t bytes)
 
 	connection->job = job_open(body, bytes, &opened);
 	connection->leads = true;
-	if (!reply(connection, &opened, sizeof(opened)))
-		return false;
-	poll_briefly(connection);
-	return true;
+	return reply(connection, &opened, sizeof(opened));
 }
 
 static bool handle_join(Connection *connection, uint64_t id)
@@ -189,24 +186,32 @@ static bool handle_batch(Connection *connection, const BatchHeader *batch)
 	                         connection->leads ? &(LeaderConnection){send_rows, has_left, connection} : NULL);
 }
 
-static bool handle_probe(Connection *connection, uint64_t batches)
+static bool handle_ranges(Connection *connection, uint64_t batches)
 {
 	Failure failure;
+	size_t count;
+	ValueRange *ranges = job_ranges(connection->job, batches, &(LeaderConnection){send_rows, has_left, connection},
+	                                &count, &failure);
 
-	if (job_probe(connection->job, batches, &(LeaderConnection){send_rows, has_left, connection}, &failure))
-		return reply(connection, NULL, 0);
-	return refuse(connection, &failure);
+	return ranges ? reply_and_free(connection, ranges, count * sizeof(ValueRange)) : refuse(connection, &failure);
 }
 
-static bool handle_finish(Connection *connection, Reader message)
+static bool handle_evaluation(Connection *connection, Reader message, bool is_last)
 {
 	LeaderConnection leader = {send_rows, has_left, connection};
+	Evaluation evaluation;
 	JobReport report;
 	Failure failure;
 	bool finished;
 
+	read_evaluation(&message, &evaluation);
+	if (!job_can_evaluate(connection->job, &evaluation))
+		return false;
 	connection->last_hangup_check = service_microseconds();
-	finished = job_finish(connection->job, message, &leader, &report, &failure);
+	if (!is_last)
+		return job_probe(connection->job, &evaluation, &leader, &failure) ? reply(connection, NULL, 0)
+		                                                                  : refuse(connection, &failure);
+	finished = job_finish(connection->job, &evaluation, &leader, &report, &failure);
 	leave_job(connection, false);
 	return finished ? reply(connection, &report, sizeof(report)) : refuse(connection, &failure);
 }
@@ -256,10 +261,12 @@ static bool handle_job_request(Connection *connection, const MessageHeader *head
 		return handle_next_blocks(connection);
 	case MESSAGE_LEASE:
 		return handle_lease(connection);
+	case MESSAGE_RANGES:
+		return connection->leads && handle_ranges(connection, *(const uint64_t *)body);
 	case MESSAGE_PROBE:
-		return connection->leads && handle_probe(connection, *(const uint64_t *)body);
 	case MESSAGE_FINISH:
-		return connection->leads && handle_finish(connection, (Reader){body, header->bytes});
+		return connection->leads &&
+		       handle_evaluation(connection, (Reader){body, header->bytes}, header->type == MESSAGE_FINISH);
 	default:
 		return false;
 	}
@@ -276,6 +283,9 @@ static bool handle_request(Connection *connection, const MessageHeader *header)
 	handled = receive(connection, body, header->bytes) && request_is_well_formed(header, body) &&
 	          (connection->job ? handle_job_request : handle_idle_request)(connection, header, body);
 	free(body);
+	if (handled && connection->job &&
+	    (header->type == MESSAGE_OPEN || header->type == MESSAGE_RANGES || header->type == MESSAGE_PROBE))
+		poll_briefly(connection);
 	return handled;
 }
 

@@ -148,7 +148,7 @@ bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot, const
 {
 	size_t bytes = batch_bytes(header->shapes, header->columns);
 	Arrival arrival = {job, leader, header, bytes, {is_unwanted, &arrival}, .is_held = bytes == 0};
-	bool sensible = header->columns == job->work.spec.columns && bytes <= STAGING_SLOT_BYTES;
+	bool sensible = header->columns == job->work.program.columns && bytes <= STAGING_SLOT_BYTES;
 	EngineStatus status = ENGINE_OK;
 	void *copy = NULL;
 

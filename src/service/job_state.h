@@ -25,14 +25,13 @@ struct Job {
 	EngineBatch *batches; /* lent to `work`, and kept until their blocks are cached */
 	uint64_t batch_bytes;
 	uint64_t held_bytes; /* of those */
-	int64_t *boundaries;
+	void *program_bytes; /* what its program points into */
 	Scan *scans;
 	uint32_t tables;
 	uint32_t current_table;
 	uint64_t blocks_left;
 	uint64_t batches_received;
 	bool closed; /* the leader has begun to count, so no batch may follow */
-	int passes_answered;
 	JobReport report;
 	Failure failure;
 };

@@ -38,12 +38,13 @@ Job *job_open(const void *body, size_t bytes, JobOpened *opened)
 {
 	Reader reader = {body, bytes};
 	Job *job = service_allocate(1, sizeof(Job));
-	const int64_t *boundaries;
 	const OpenJob *open;
+	Program program;
 
-	read_open(&reader, &open, &boundaries);
-	job->boundaries = service_allocate(open->spec.conditions.boundary_count, sizeof(int64_t));
-	memcpy(job->boundaries, boundaries, open->spec.conditions.boundary_count * sizeof(int64_t));
+	read_open(&reader, &open, &program);
+	job->program_bytes = service_allocate(program_bytes(&program), 1);
+	program_write(&program, job->program_bytes);
+	program_read(&program, job->program_bytes, program_bytes(&program));
 
 	activity++;
 	job->pid = open->pid;
@@ -51,8 +52,7 @@ Job *job_open(const void *body, size_t bytes, JobOpened *opened)
 	job->references = 1;
 	pthread_mutex_init(&job->lock, NULL);
 	pthread_cond_init(&job->changed, NULL);
-	job_init(&job->work, service_engine, &open->spec);
-	job->work.data.boundaries = job->boundaries;
+	job_init(&job->work, service_engine, &program);
 	job->work.spill.file_limit = open->spill_limit;
 	job->work.wait_for_room = job_wait_for_room;
 	job->work.owner = job;
@@ -63,8 +63,8 @@ Job *job_open(const void *body, size_t bytes, JobOpened *opened)
 	for (uint32_t t = 0; t < job->tables; t++) {
 		DecodedScan table;
 
-		read_table_scan(&reader, open->spec.columns, &table);
-		scan_begin(&job->scans[t], &table, open->spec.columns, open->cache_only, opened, &job->report);
+		read_table_scan(&reader, (int)program.columns, &table);
+		scan_begin(&job->scans[t], &table, (int)program.columns, open->cache_only, opened, &job->report);
 		job->blocks_total += table.blocks;
 	}
 	job->blocks_left = opened->blocks_to_read + opened->blocks_to_recheck;
@@ -132,7 +132,7 @@ void job_leave(Job *job, bool abandon)
 	pthread_cond_destroy(&job->changed);
 	pthread_mutex_destroy(&job->lock);
 	free(job->scans);
-	free(job->boundaries);
+	free(job->program_bytes);
 	free(job);
 	activity++;
 }
@@ -172,7 +172,7 @@ bool job_is_sound(Job *job, Failure *failure)
 
 VisitList *job_next_visits(Job *job, size_t *bytes)
 {
-	int columns = job->work.spec.columns;
+	int columns = (int)job->work.program.columns;
 	VisitList *list;
 	BlockVisit *visits;
 	uint8_t *is_kept;
@@ -213,16 +213,29 @@ static EngineStatus await_batches(Job *job, EngineCall *call, uint64_t batches)
 	return ENGINE_OK;
 }
 
-static EngineStatus send_answer(JobAnswer *answer, EngineCall *call, const LeaderConnection *leader)
+/* From here on the job has all of its rows. */
+static bool close_input(Job *job, EngineCall *call, uint64_t batches)
 {
-	size_t cells = result_cells(&answer->job->spec.pass[answer->pass]);
-	size_t page_rows = job_answer_page_rows(answer);
+	bool has_cached_rows = job->closed;
+	bool sound = job_note(job, await_batches(job, call, batches), call);
+
+	for (uint32_t t = 0; sound && !has_cached_rows && t < job->tables; t++)
+		sound = job_note(job, scan_add_cached_rows(&job->scans[t], call, &job->work, &job->report), call);
+	budget_end_turn();
+	return sound;
+}
+
+static EngineStatus send_result(JobAnswer *answer, uint32_t result, EngineCall *call,
+                                const LeaderConnection *leader)
+{
+	size_t cells = row_cells(result_columns(&answer->program, result));
+	size_t page_rows = job_answer_page_rows(answer, result);
 	int64_t *page = service_allocate(1 + page_rows * cells, sizeof(int64_t));
 	EngineStatus status;
 	size_t rows;
 
-	page[0] = answer->pass;
-	while ((status = job_answer_read(answer, call, page + 1, page_rows, &rows)) == ENGINE_OK && rows > 0)
+	page[0] = result;
+	while ((status = job_answer_read(answer, call, result, page + 1, page_rows, &rows)) == ENGINE_OK && rows > 0)
 		if (!leader->send_rows(leader->context, page, (1 + rows * cells) * sizeof(int64_t))) {
 			status = ENGINE_CANCELLED;
 			break;
@@ -232,57 +245,73 @@ static EngineStatus send_answer(JobAnswer *answer, EngineCall *call, const Leade
 }
 
 /* Sending keeps engine memory that is not held, since a backend takes in rows without waiting for anything. */
-static EngineStatus answer_pass(Job *job, EngineCall *call, int pass, const LeaderConnection *leader)
+static EngineStatus send_answer(Job *job, EngineCall *call, const Program *program, const LeaderConnection *leader)
 {
 	uint64_t start = service_microseconds();
 	JobAnswer answer;
 	EngineStatus status;
 
 	job->phase = PHASE_COUNTING;
-	status = job_count(&job->work, call, pass, &answer);
+	status = job_evaluate(&job->work, call, program, &answer);
 	budget_end_turn();
 	job->report.count_microseconds += service_microseconds() - start;
 	job->phase = PHASE_SENDING;
-	if (status == ENGINE_OK)
-		status = send_answer(&answer, call, leader);
+	for (uint32_t result = 0; status == ENGINE_OK && result < program_results(program); result++)
+		status = send_result(&answer, result, call, leader);
 	job_answer_release(&answer);
 	return status;
 }
 
-static bool answer_passes(Job *job, EngineCall *call, uint64_t batches, int end, const LeaderConnection *leader)
+static bool evaluate(Job *job, EngineCall *call, const Evaluation *evaluation, const LeaderConnection *leader)
 {
-	bool has_cached_rows = job->closed;
-	bool sound = job_note(job, await_batches(job, call, batches), call);
+	const Program *program = evaluation->has_program ? &evaluation->program : &job->work.program;
 
-	for (uint32_t t = 0; sound && !has_cached_rows && t < job->tables; t++)
-		sound = job_note(job, scan_add_cached_rows(&job->scans[t], call, &job->work, &job->report), call);
-	budget_end_turn();
-	while (sound && job->passes_answered < end)
-		sound = job_note(job, answer_pass(job, call, job->passes_answered++, leader), call);
-	return sound;
+	return close_input(job, call, evaluation->batches) &&
+	       job_note(job, send_answer(job, call, program, leader), call);
 }
 
-bool job_probe(Job *job, uint64_t batches, const LeaderConnection *leader, Failure *failure)
+bool job_can_evaluate(const Job *job, const Evaluation *evaluation)
+{
+	return evaluation->has_program ? job_accepts(&job->work, &evaluation->program)
+	                               : job->work.program.kind != PROGRAM_PROVISIONAL;
+}
+
+ValueRange *job_ranges(Job *job, uint64_t batches, const LeaderConnection *leader, size_t *count, Failure *failure)
+{
+	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
+	ValueRange *ranges = NULL;
+
+	pthread_mutex_lock(&job->lock);
+	*count = job->work.program.columns;
+	if (close_input(job, &call, batches))
+		ranges = service_allocate(*count, sizeof(ValueRange));
+	for (size_t c = 0; ranges && c < *count; c++)
+		ranges[c] = job_column_range(&job->work, (int)c);
+	*failure = job->failure;
+	pthread_mutex_unlock(&job->lock);
+	return ranges;
+}
+
+bool job_probe(Job *job, const Evaluation *evaluation, const LeaderConnection *leader, Failure *failure)
 {
 	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
 	bool sound;
 
 	pthread_mutex_lock(&job->lock);
-	sound = answer_passes(job, &call, batches, job->work.spec.probes, leader);
+	sound = evaluate(job, &call, evaluation, leader);
 	*failure = job->failure;
 	pthread_mutex_unlock(&job->lock);
 	return sound;
 }
 
-bool job_finish(Job *job, Reader message, const LeaderConnection *leader, JobReport *report, Failure *failure)
+bool job_finish(Job *job, const Evaluation *evaluation, const LeaderConnection *leader, JobReport *report,
+                Failure *failure)
 {
 	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
-	uint64_t batches;
 	bool sound;
 
 	pthread_mutex_lock(&job->lock);
-	read_finish(&message, &batches, job->work.data.buckets);
-	sound = answer_passes(job, &call, batches, job->work.spec.passes, leader);
+	sound = evaluate(job, &call, evaluation, leader);
 	job->phase = PHASE_CACHING;
 	job_let_go_of_batches(job);
 	for (uint32_t t = 0; sound && t < job->tables; t++)

@@ -30,10 +30,16 @@ VisitList *job_next_visits(Job *job, size_t *bytes);
  * sense for this job.
  */
 bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot, const LeaderConnection *leader);
-/* Waits for that many batches, then counts and sends the probes. */
-bool job_probe(Job *job, uint64_t batches, const LeaderConnection *leader, Failure *failure);
-/* Takes a MESSAGE_FINISH. Waits likewise, counts and sends the other passes, and fills the cache. */
-bool job_finish(Job *job, Reader message, const LeaderConnection *leader, JobReport *report, Failure *failure);
+
+/* Each of these first waits for the job's batches. This one returns an array to free, or NULL with the failure. */
+ValueRange *job_ranges(Job *job, uint64_t batches, const LeaderConnection *leader, size_t *count, Failure *failure);
+/* Whether the next two may be called with it. */
+bool job_can_evaluate(const Job *job, const Evaluation *evaluation);
+/* Sends the program's results. */
+bool job_probe(Job *job, const Evaluation *evaluation, const LeaderConnection *leader, Failure *failure);
+/* The same, and then fills the cache. */
+bool job_finish(Job *job, const Evaluation *evaluation, const LeaderConnection *leader, JobReport *report,
+                Failure *failure);
 
 uint64_t jobs_finished(void);
 /* A number that rises whenever a job is opened, fed or left. */

@@ -1,23 +1,19 @@
 /*
- * The run-time half of conditions.h: turns each comparison into the boundaries of the values that pass it.
- *
  * The comparison's own function is the judge. We list every value at which its answer could change, and ask it once
- * for each stretch between them. That is exact even where it is not monotonic, as between timestamp and timestamptz
- * around a change of the clocks.
+ * for each interval between them. That is exact even where it is not monotonic, as between timestamp and
+ * timestamptz around a change of the clocks.
  */
 #include "postgres.h"
 
-#include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "program/selection.h"
+#include "types/boundaries.h"
 #include "types/integer_types.h"
-#include "planner/conditions.h"
-#include "types/integers.h"
 #include "types/time_zone.h"
+#include "types/wide_numbers.h"
 
 /* No zone is further from UTC; SET TIME ZONE accepts a week. */
 #define MOST_OFFSET_DAYS 8
@@ -25,13 +21,39 @@
 typedef struct Comparison {
 	const PlannedTest *test;
 	FmgrInfo function;
+	FmgrInfo cast;
+	FmgrInfo ordering;
+	Datum operand;
 	ValueRange finite;
-	int64 least; /* of the column's type: -infinity, if it has one */
+	int64 least; /* of the subject's type: -infinity, if it has one */
 	bool has_infinities;
 	Integers cuts;
 	Integers rises; /* where the operands begin to accept, and where they cease */
 	Integers falls;
 } Comparison;
+
+static Comparison begin_comparison(const PlannedTest *test)
+{
+	Comparison comparison = {test};
+
+	fmgr_info(test->function, &comparison.function);
+	if (OidIsValid(test->cast))
+		fmgr_info(test->cast, &comparison.cast);
+	if (OidIsValid(test->ordering))
+		fmgr_info(test->ordering, &comparison.ordering);
+	return comparison;
+}
+
+static Datum as_operator_takes(Comparison *comparison, Datum subject)
+{
+	return OidIsValid(comparison->test->cast) ? FunctionCall1(&comparison->cast, subject) : subject;
+}
+
+static int order_against_operand(Comparison *comparison, Datum subject)
+{
+	return DatumGetInt32(
+	    FunctionCall2(&comparison->ordering, as_operator_takes(comparison, subject), comparison->operand));
+}
 
 static void add_cut(Comparison *comparison, __int128 value)
 {
@@ -57,14 +79,32 @@ static void add_zone_cuts(Comparison *comparison, __int128 operand)
 	}
 }
 
-static void list_cuts(Comparison *comparison, int64 operand)
+/* Before the first value that is not less than the operand, and the first that is greater. */
+static void add_searched_cuts(Comparison *comparison)
 {
-	Oid column = comparison->test->column_type;
+	__int128 first = comparison->finite.min;
+
+	for (int least_order = 0; least_order <= 1; least_order++) {
+		for (__int128 end = (__int128)comparison->finite.max + 1; first < end;) {
+			__int128 middle = first + (end - first) / 2;
+
+			if (order_against_operand(comparison, integer_to_datum((int64)middle)) < least_order)
+				first = middle + 1;
+			else
+				end = middle;
+		}
+		add_cut(comparison, first);
+	}
+}
+
+/* For an operand that is stored as an integer too. */
+static void add_nearby_cuts(Comparison *comparison)
+{
+	Oid column = comparison->test->subject_type;
 	Oid other = comparison->test->operand_type;
+	int64 operand = datum_to_integer(comparison->operand, countable_width(other));
 	__int128 scaled = other == DATEOID && column != DATEOID ? (__int128)operand * USECS_PER_DAY : operand;
 
-	comparison->cuts.count = 0;
-	integers_append(&comparison->cuts, comparison->least);
 	if (comparison->has_infinities) {
 		integers_append(&comparison->cuts, comparison->finite.min);
 		integers_append(&comparison->cuts, -(comparison->least + 1));
@@ -76,7 +116,6 @@ static void list_cuts(Comparison *comparison, int64 operand)
 			add_cut(comparison, operand / USECS_PER_DAY + days);
 	else if (column != other && (column == TIMESTAMPTZOID || other == TIMESTAMPTZOID))
 		add_zone_cuts(comparison, scaled);
-	integers_sort_unique(&comparison->cuts);
 }
 
 static void add_operand(Comparison *comparison, Datum operand)
@@ -84,11 +123,15 @@ static void add_operand(Comparison *comparison, Datum operand)
 	const PlannedTest *test = comparison->test;
 	bool passed = false;
 
-	list_cuts(comparison, datum_to_integer(operand, countable_width(test->operand_type)));
+	comparison->operand = operand;
+	comparison->cuts.count = 0;
+	integers_append(&comparison->cuts, comparison->least);
+	(OidIsValid(test->ordering) ? add_searched_cuts : add_nearby_cuts)(comparison);
+	integers_sort_unique(&comparison->cuts);
 	for (size_t i = 0; i < comparison->cuts.count; i++) {
 		int64 cut = comparison->cuts.items[i];
-		Datum value = integer_to_datum(cut);
-		bool passes = DatumGetBool(test->column_first
+		Datum value = as_operator_takes(comparison, integer_to_datum(cut));
+		bool passes = DatumGetBool(test->subject_first
 		                               ? FunctionCall2(&comparison->function, value, operand)
 		                               : FunctionCall2(&comparison->function, operand, value)) != test->negated;
 
@@ -125,28 +168,26 @@ static void combine_operands(Comparison *comparison, int needed, Integers *bound
 /* Returns whether a NULL passes, which it does only when ALL ranges over nothing. */
 static bool resolve_comparison(const PlannedTest *test, Datum operand, Integers *boundaries)
 {
-	Comparison comparison = {.test = test, .finite = finite_range(test->column_type)};
+	Comparison comparison = begin_comparison(test);
 	bool needs_all = test->kind != TEST_COMPARE && (test->kind == TEST_ALL) != test->negated;
-	int width = countable_width(test->operand_type);
 	Datum *operands = &operand;
 	bool *is_null = &(bool){false};
 	int count = 1;
 
+	comparison.finite = finite_range(test->subject_type);
 	comparison.has_infinities =
-	    test->column_type == DATEOID || test->column_type == TIMESTAMPOID || test->column_type == TIMESTAMPTZOID;
-	comparison.least = !comparison.has_infinities     ? comparison.finite.min
-	                   : test->column_type == DATEOID ? PG_INT32_MIN
-	                                                  : PG_INT64_MIN;
-	fmgr_info(test->function, &comparison.function);
+	    test->subject_type == DATEOID || test->subject_type == TIMESTAMPOID || test->subject_type == TIMESTAMPTZOID;
+	comparison.least = !comparison.has_infinities      ? comparison.finite.min
+	                   : test->subject_type == DATEOID ? PG_INT32_MIN
+	                                                   : PG_INT64_MIN;
 	if (test->kind != TEST_COMPARE) {
 		ArrayType *array = DatumGetArrayTypeP(operand);
+		int16 length;
+		bool by_value;
+		char alignment;
 
-		deconstruct_array(array, ARR_ELEMTYPE(array), width, true,
-		                  width == 8   ? TYPALIGN_DOUBLE
-		                  : width == 4 ? TYPALIGN_INT
-		                  : width == 2 ? TYPALIGN_SHORT
-		                               : TYPALIGN_CHAR,
-		                  &operands, &is_null, &count);
+		get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
+		deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &operands, &is_null, &count);
 	}
 	if (needs_all && count == 0) {
 		integers_append(boundaries, PG_INT64_MIN);
@@ -161,8 +202,7 @@ static bool resolve_comparison(const PlannedTest *test, Datum operand, Integers 
 	return false;
 }
 
-/* Appends its boundaries, and returns whether a NULL passes. */
-static bool resolve_test(const PlannedTest *test, NullableDatum operand, Integers *boundaries)
+bool resolve_test(const PlannedTest *test, NullableDatum operand, Integers *boundaries)
 {
 	bool all_values_pass =
 	    test->kind == TEST_CONSTANT ? DatumGetBool(operand.value) != test->negated : test->negated;
@@ -178,33 +218,17 @@ static bool resolve_test(const PlannedTest *test, NullableDatum operand, Integer
 	return test->kind == TEST_CONSTANT ? all_values_pass : test->kind == TEST_NULL && !test->negated;
 }
 
-/* An operand that no row can get to is not evaluated, so that `$1 <> 0 AND v > 100 / $1` raises no error. */
-const int64 *resolve_conditions(const CountPlan *plan, List *operands, ExprContext *context, JobSpec *spec)
+static bool is_below_operand(void *context, Datum number)
 {
-	bool reached[FIRST_TEST + MAX_TESTS] = {false};
-	Integers boundaries = {0};
+	Comparison *comparison = context;
 
-	for (const CountRequest *request = spec->pass; request < spec->pass + spec->passes; request++) {
-		reached[request->where] = true;
-		reached[request->tuple[request->columns - 1].derivation.only_if] = true;
-	}
-	for (int t = (int)spec->conditions.test_count - 1; t >= 0; t--) {
-		Test *test = &spec->conditions.tests[t];
-		size_t first = boundaries.count;
-		NullableDatum operand;
+	return order_against_operand(comparison, number) < (comparison->test->kind == TEST_NOT_GREATER);
+}
 
-		if (!reached[FIRST_TEST + t])
-			continue;
-		operand.value = ExecEvalExprSwitchContext(list_nth(operands, t), context, &operand.isnull);
-		test->null_passes = resolve_test(&plan->tests[t], operand, &boundaries);
-		if (boundaries.count > MAX_BOUNDARIES)
-			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("too many values in the query's lists"),
-			        errdetail("The engine takes at most %d.", MAX_BOUNDARIES / 2),
-			        errhint("Join with them, or set gpucount.enable to off."));
-		test->first_boundary = first;
-		test->boundaries = boundaries.count - first;
-		mark_successors(test, boundaries.items, (ValueRange){PG_INT64_MIN, PG_INT64_MAX, true}, reached);
-	}
-	spec->conditions.boundary_count = boundaries.count;
-	return boundaries.items;
+void resolve_wide_test(const PlannedTest *test, Datum operand, int64 *words)
+{
+	Comparison comparison = begin_comparison(test);
+
+	comparison.operand = operand;
+	greatest_wide_number(words, test->words, is_below_operand, &comparison);
 }

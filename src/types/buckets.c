@@ -1,3 +1,4 @@
+/* See buckets.h. */
 #include "postgres.h"
 
 #include "executor/executor.h"
@@ -8,13 +9,20 @@
 #include "utils/fmgroids.h"
 
 #include "compat.h"
-#include "engine/key_layout.h"
-#include "types/integer_types.h"
+#include "program/expression.h"
 #include "types/buckets.h"
-#include "planner/conditions.h"
-#include "types/integers.h"
-#include "planner/match.h"
+#include "types/expressions.h"
+#include "types/integer_types.h"
 #include "types/time_zone.h"
+
+/* Of one expression: fifteen years of minutes. */
+#define MAX_EDGES 8000000
+/* A piece takes about as long to evaluate as a probe takes for this many rows, or as its round trip for the next.
+ */
+#define ROWS_PER_PIECE 16384
+#define PIECES_PER_ROUND_TRIP 400
+/* Within this many days of the year 2000, no truncation or cast fails. */
+#define SAFE_DAYS 700000
 
 #define NOT_TRUNCATING 0
 #define UNSUPPORTED (-1)
@@ -58,7 +66,7 @@ static int64 unit_of_call(const FuncExpr *call)
 	}
 }
 
-/* Only the innermost call decides the stretches: those around it see one value for each. */
+/* Only the innermost call decides the pieces: those around it see one value for each. */
 Var *match_buckets(Expr *expression, PlannedBuckets *planned, Expr **of_value)
 {
 	FuncExpr *call = (FuncExpr *)copyObject(expression);
@@ -79,15 +87,13 @@ Var *match_buckets(Expr *expression, PlannedBuckets *planned, Expr **of_value)
 	return planned->unit == NOT_TRUNCATING ? NULL : column;
 }
 
-CountRequest bucket_probe(const PlannedBuckets *planned, uint8 input, uint8 where)
+bool buckets_are_few(const PlannedBuckets *planned, ValueRange range, double rows)
 {
-	CountRequest probe = request_for(FINISH_SUMMARY, 2);
+	int64 safe = planned->column_type == DATEOID ? SAFE_DAYS : SAFE_DAYS * USECS_PER_DAY;
 
-	probe.tuple[0] = (TupleColumn){.input = input, .derivation = {.shift = bits_needed(planned->unit)}};
-	probe.tuple[1].input = input;
-	probe.where = where;
-	probe.wanted = MEASURE_BIT(MEASURE_VALUES) | MEASURE_BIT(MEASURE_MIN) | MEASURE_BIT(MEASURE_MAX);
-	return probe;
+	return range.min > range.max || (range.min > -safe && range.max < safe &&
+	                                 (double)(range.max - range.min) / (double)planned->unit <
+	                                     PIECES_PER_ROUND_TRIP + rows / ROWS_PER_PIECE);
 }
 
 /* The next start of a local unit, or change of the clocks. */
@@ -113,41 +119,36 @@ static int64 evaluate_at(const PlannedBuckets *planned, int64 value, ExprState *
 }
 
 /*
- * These functions fail only at the ends of the calendar, and it is evaluated only between values that occur, so it
- * raises an error exactly when PostgreSQL would. An infinity is alone in its stretch.
+ * These functions fail only at the ends of the calendar, and there a probe's ranges lie between values that occur,
+ * so it raises an error exactly when PostgreSQL would. An infinity is alone in its range.
  */
-Buckets resolve_buckets(const PlannedBuckets *planned, const CountRequest *probe, ResultStore *found,
-                        ExprState *of_value, ExprContext *context, const int64 **results)
+void buckets_add_range(Buckets *buckets, const PlannedBuckets *planned, ValueRange range, ExprState *of_value,
+                       ExprContext *context)
 {
-	Integers edges = {0};
-	Integers ids = {0};
-	Integers distinct = {0};
-	ResultReader reader;
+	Integers *ranks = &buckets->ranks; /* as yet, the results themselves */
 
-	for (result_reader_begin(&reader, found); reader.row && !result_is_null(reader.row, 0);
-	     result_reader_advance(&reader)) {
-		int64 greatest = result_measure(probe, reader.row, MEASURE_MAX);
+	for (int64 edge = range.min; edge <= range.max; edge = next_edge(planned, edge)) {
+		int64 result = evaluate_at(planned, edge, of_value, context);
 
-		for (int64 edge = result_measure(probe, reader.row, MEASURE_MIN); edge <= greatest;
-		     edge = next_edge(planned, edge)) {
-			int64 result = evaluate_at(planned, edge, of_value, context);
-
-			if (ids.count == 0 || ids.items[ids.count - 1] != result) {
-				integers_append(&edges, edge);
-				integers_append(&ids, result);
-				integers_append(&distinct, result);
-			}
-			if (edge == greatest)
-				break;
+		if (ranks->count == 0 || ranks->items[ranks->count - 1] != result) {
+			integers_append(&buckets->edges, edge);
+			integers_append(ranks, result);
+			integers_append(&buckets->results, result);
 		}
-		if (edges.count > MAX_EDGES)
-			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("too many time buckets"),
-			        errdetail("The engine takes at most %d for one expression.", MAX_EDGES),
-			        errhint("Set gpucount.enable to off for this query."));
+		if (edge == range.max)
+			break;
 	}
-	integers_sort_unique(&distinct);
-	for (size_t i = 0; i < ids.count; i++)
-		ids.items[i] = count_at_or_below(distinct.items, distinct.count, ids.items[i]) - 1;
-	*results = distinct.items;
-	return (Buckets){edges.items, ids.items, edges.count};
+	if (ranks->count > MAX_EDGES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("too many time buckets"),
+		        errdetail("The engine takes at most %d for one expression.", MAX_EDGES),
+		        errhint("Set gpucount.enable to off for this query."));
+}
+
+void buckets_rank(Buckets *buckets)
+{
+	Integers *results = &buckets->results;
+
+	integers_sort_unique(results);
+	for (size_t i = 0; i < buckets->ranks.count; i++)
+		buckets->ranks.items[i] = count_at_or_below(results->items, results->count, buckets->ranks.items[i]) - 1;
 }

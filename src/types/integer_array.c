@@ -29,6 +29,12 @@ void integer_array_append(IntegerArray *array, int64 value)
 	array->bytes.len += array->width;
 }
 
+void integer_array_clear(IntegerArray *array)
+{
+	array->bytes.len = ARR_OVERHEAD_NONULLS(1);
+	array->length = 0;
+}
+
 NullableDatum integer_array_end(IntegerArray *array)
 {
 	ArrayType *header = (ArrayType *)array->bytes.data;

@@ -13,6 +13,7 @@ typedef struct IntegerArray {
 
 void integer_array_begin(IntegerArray *array, Oid element_type);
 void integer_array_append(IntegerArray *array, int64 value);
+void integer_array_clear(IntegerArray *array);
 /* NULL if it is empty. */
 NullableDatum integer_array_end(IntegerArray *array);
 

@@ -1,4 +1,4 @@
-/* A countable type's stored integers as a line: where it is valid, and where the session's time zone bends it. */
+/* Which stored integers are valid dates and times, and where the session's time zone changes its offset. */
 #ifndef GPUCOUNT_TYPES_TIME_ZONE_H
 #define GPUCOUNT_TYPES_TIME_ZONE_H
 

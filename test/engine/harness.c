@@ -1,11 +1,10 @@
+/* Counts checks and memory, and runs a case through the engine. */
 #include "harness.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "program/totals.h"
 
 Engine *engine;
 bool on_gpu;
@@ -87,19 +86,6 @@ Rows rows_create(int columns, size_t count)
 	return rows;
 }
 
-void rows_free(Rows *rows)
-{
-	for (int c = 0; c < rows->column_count; c++) {
-		free(rows->columns[c].values);
-		free(rows->columns[c].nulls);
-	}
-}
-
-Case case_for(const char *name, Rows rows, CountRequest request)
-{
-	return (Case){name, rows, .spec = {.pass = {request}, .passes = 1, .columns = rows.column_count}};
-}
-
 /* Each batch gets its own range, as a backend's does, so that slices differ in width, base and NULLs. */
 static EngineStatus add_batch(EngineJob *job, EngineCall *call, const Rows *rows, size_t first, size_t count)
 {
@@ -123,7 +109,7 @@ static EngineStatus read_all(JobAnswer *source, EngineCall *call, size_t cells, 
 		int64_t *grown = realloc(answer->cells, (answer->rows + most) * cells * sizeof(int64_t));
 
 		answer->cells = grown;
-		status = job_answer_read(source, call, grown + answer->rows * cells, most, &rows);
+		status = job_answer_read(source, call, 0, grown + answer->rows * cells, most, &rows);
 	}
 	return status;
 }
@@ -133,11 +119,15 @@ EngineStatus engine_answer(const Case *test, EngineCall *call, Answer *answer)
 	size_t step = test->batch_rows ? test->batch_rows : test->rows.count;
 	EngineStatus status = ENGINE_OK;
 	JobAnswer source = {0};
+	Program opening = test->program;
 	EngineJob job;
 
 	*answer = (Answer){0};
-	job_init(&job, engine, &test->spec);
-	job.data = test->data;
+	if (test->provisional) {
+		opening.kind = PROGRAM_PROVISIONAL;
+		opening.grouping_count = 0;
+	}
+	job_init(&job, engine, &opening);
 	job.spill.directory = test->spill_directory ? test->spill_directory : P_tmpdir;
 	/* Small, and no multiple of a row, so that rows lie across the end of the file. */
 	job.spill.tail_capacity = 10007;
@@ -148,56 +138,37 @@ EngineStatus engine_answer(const Case *test, EngineCall *call, Answer *answer)
 			status = job_fold(&job, call);
 	}
 	if (status == ENGINE_OK)
-		status = job_count(&job, call, 0, &source);
+		status = job_evaluate(&job, call, &test->program, &source);
 	if (status == ENGINE_OK)
-		status = read_all(&source, call, result_cells(&test->spec.pass[0]), answer);
+		status = read_all(&source, call, row_cells(result_columns(&test->program, 0)), answer);
 	job_answer_release(&source);
 	job_release(&job);
 	return status;
 }
 
-/* Zeroes what a summary does not promise. */
-static void blank_unwanted(const CountRequest *request, Answer *answer)
-{
-	int value = request->columns - 1;
-
-	for (size_t r = 0; request->finisher == FINISH_SUMMARY && r < answer->rows; r++) {
-		int64_t *row = answer->cells + r * result_cells(request);
-		int64_t *measures = row + RESULT_TUPLE_CELL + request->columns;
-		unsigned promised = request->wanted & (measures[MEASURE_VALUES] ? ALL_MEASURES : ~ARITHMETIC_MEASURES);
-
-		for (int measure = 0; measure < MEASURE_COUNT; measure++)
-			if (!(promised & MEASURE_BIT(measure)))
-				measures[measure] = 0;
-		if (!(promised & MEASURE_BIT(MEASURE_MODE_COUNT))) {
-			row[RESULT_NULLS_CELL] &= ~(1 << value);
-			row[RESULT_TUPLE_CELL + value] = 0;
-		}
-	}
-}
-
 EngineCall check_case(const Case *test)
 {
-	const CountRequest *request = &test->spec.pass[0];
 	EngineCall call = {.first_strategy = test->first_strategy};
-	size_t width = result_cells(request);
+	size_t width = row_cells(result_columns(&test->program, 0));
 	Answer expected = naive_answer(test);
 	Answer actual;
 	EngineStatus status = engine_answer(test, &call, &actual);
-	size_t cells = (expected.rows < actual.rows ? expected.rows : actual.rows) * width;
 	size_t cell = 0;
+	size_t cells;
 
-	blank_unwanted(request, &expected);
-	blank_unwanted(request, &actual);
+	/* The engines leave out all that they may; the merge leaves out nothing. */
+	if (test->grouping.only_modes && (call.strategies & STRATEGY_BIT(STRATEGY_MERGE)))
+		keep_only_modes(test, &actual);
+	cells = (expected.rows < actual.rows ? expected.rows : actual.rows) * width;
 	while (cell < cells && expected.cells[cell] == actual.cells[cell])
 		cell++;
-	expect(job_spec_is_valid(&test->spec) && status == ENGINE_OK && expected.rows == actual.rows && cell == cells &&
-	           memory_used == 0,
-	       "%s: status %d %s, strategies %#x, finisher %d, %zu rows for %zu, row %zu cell %zu is %lld for %lld, "
+	expect(program_is_valid(&test->program) && status == ENGINE_OK && expected.rows == actual.rows &&
+	           cell == cells && memory_used == 0,
+	       "%s: status %d %s, strategies %#x, %zu rows for %zu, row %zu cell %zu is %lld for %lld, "
 	       "%zu bytes left",
-	       test->name, status, call.error, call.strategies, request->finisher, actual.rows, expected.rows,
-	       cell / width, cell % width, cell < cells ? (long long)actual.cells[cell] : 0,
-	       cell < cells ? (long long)expected.cells[cell] : 0, (size_t)memory_used);
+	       test->name, status, call.error, call.strategies, actual.rows, expected.rows, cell / width, cell % width,
+	       cell < cells ? (long long)actual.cells[cell] : 0, cell < cells ? (long long)expected.cells[cell] : 0,
+	       (size_t)memory_used);
 	free(expected.cells);
 	free(actual.cells);
 	return call;

@@ -1,10 +1,12 @@
-/* What the engine tests share: rows in host memory, a naive answer for them, and a run through an engine. */
+/* What the engine tests share: rows in host memory, a program, its naive answer, and its run through an engine. */
 #ifndef GPUCOUNT_TEST_HARNESS_H
 #define GPUCOUNT_TEST_HARNESS_H
 
 #include "engine/job.h"
 
 #define TEST_COLUMNS 6
+#define TEST_KEYS 80
+#define TEST_AGGREGATES 100
 
 typedef struct Rows {
 	PlainColumn columns[TEST_COLUMNS];
@@ -17,12 +19,18 @@ typedef struct Answer {
 	size_t rows;
 } Answer;
 
-/* A job of one pass. */
+/* A job with one grouping. The program points into the case, so that must not be copied. */
 typedef struct Case {
 	const char *name;
 	Rows rows;
-	JobSpec spec;
-	JobData data;
+	Program program;
+	Grouping grouping;
+	OrderedValue keys[TEST_KEYS];
+	Aggregate aggregates[TEST_AGGREGATES];
+	Instruction instructions[4096];
+	int64_t constants[8192];
+
+	bool provisional;  /* the job gets its program only after its rows */
 	size_t batch_rows; /* 0: one batch */
 	size_t fold_every; /* in batches; 0: never */
 	Strategy first_strategy;
@@ -45,18 +53,43 @@ void seed_random(uint64_t seed);
 uint64_t random_below(uint64_t bound); /* 0: any 64 bits */
 
 Rows rows_create(int columns, size_t count);
-void rows_free(Rows *rows);
-Case case_for(const char *name, Rows rows, CountRequest request);
 
-/* By sorting the tuples with qsort, and sharing no code with the engines. */
+/* Takes over the rows. Its grouping is empty; add keys, then aggregates, then the order. */
+Case *case_create(const char *name, Rows rows);
+void case_free(Case *test);
+void emit(Case *test, Instruction instruction);
+void emit_with_table(Case *test, Instruction instruction, const int64_t *table, uint32_t size);
+/* The instructions from `first` on. */
+Expression emitted_since(const Case *test, uint32_t first);
+Expression column(Case *test, int number);
+void add_key(Case *test, OrderedValue key);
+void add_aggregate(Case *test, AggregateKind kind, Expression argument);
+void add_order(Case *test, OrderedValue key);
+
+/* What is asked about the rows' last column, for each combination of the others. */
+typedef enum Request {
+	LISTS_VALUES, /* with their counts */
+	LISTS_MODES,
+	COUNTS_DISTINCT,
+	FINDS_MODE,
+	TOTALS,
+	EVERYTHING,
+	FINDS_SEGMENT_BOUNDS,
+} Request;
+
+Case *case_for(const char *name, Rows rows, Request request);
+
+/* By sorting the rows with qsort, and sharing no code with the engines. */
 Answer naive_answer(const Case *test);
+/* Takes out the rows that `only_modes` allows an engine to leave out. */
+void keep_only_modes(const Case *test, Answer *answer);
 /* Frees its job, and leaves the strategies in the call. */
 EngineStatus engine_answer(const Case *test, EngineCall *call, Answer *answer);
 /* Expects the two to agree. */
 EngineCall check_case(const Case *test);
 
 void test_strategies(void);
-void test_random_requests(void);
+void test_random_programs(void);
 void test_limits(void);
 
 #endif

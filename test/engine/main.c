@@ -22,8 +22,8 @@ static void test_engine(Engine *opened, const char *variant)
 	printf("testing the %s engine on %s%s\n", engine->ops->name, engine->device, variant);
 	test_strategies();
 	puts("the strategies are done");
-	test_random_requests();
-	puts("the random requests are done");
+	test_random_programs();
+	puts("the random programs are done");
 	if (!quickest)
 		test_limits();
 	engine->ops->close(engine);

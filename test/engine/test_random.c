@@ -1,19 +1,10 @@
-/* Seeded random requests over random shapes: every finisher, filter, order, condition and derivation, mixed. */
+/* Seeded random programs over random shapes: every instruction, aggregate, filter and order, mixed. */
 #include <stdio.h>
 
-#include "program/totals.h"
 #include "shapes.h"
 
 #define ONE_OF(...) ((uint64_t[]){__VA_ARGS__})[random_below(sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))]
-#define TESTS 4
-#define BOUNDARIES_PER_TEST 4
-#define EDGES 6
-
-typedef struct Constants {
-	int64_t boundaries[TESTS * BOUNDARIES_PER_TEST];
-	int64_t edges[EDGES];
-	int64_t ids[EDGES];
-} Constants;
+#define MOST_TABLE_ENTRIES 12
 
 static bool chance(uint64_t one_in)
 {
@@ -33,132 +24,185 @@ static Shape random_shape(void)
 	return shape;
 }
 
-static int64_t some_value(const Case *test, int column)
+/* One that occurs in the column, or for a column of the results one that might. */
+static int64_t some_value(const Case *test, int number, bool of_results)
 {
-	return test->rows.columns[column].values[random_below(test->rows.count + 1)];
+	if (of_results && chance(2))
+		return (int64_t)ONE_OF(0, 1, 2, 3, 20, 1000);
+	return test->rows.columns[number % test->rows.column_count].values[random_below(test->rows.count + 1)];
 }
 
-static void fill_ascending(const Case *test, int column, int64_t *values, int count)
+static void emit_ascending(Case *test, Instruction instruction, int number, bool of_results)
 {
-	for (int filled = 0; filled < count; filled++) {
-		int64_t value = some_value(test, column);
-		int place = filled;
+	uint32_t size = ONE_OF(0, 1, 1, 1, 2, 2, 3, MOST_TABLE_ENTRIES);
+	int64_t table[MOST_TABLE_ENTRIES];
 
-		for (; place > 0 && values[place - 1] > value; place--)
-			values[place] = values[place - 1];
-		values[place] = value;
+	for (uint32_t filled = 0; filled < size; filled++) {
+		int64_t value = some_value(test, number, of_results);
+		uint32_t place = filled;
+
+		for (; place > 0 && table[place - 1] > value; place--)
+			table[place] = table[place - 1];
+		table[place] = value;
+	}
+	emit_with_table(test, instruction, table, size);
+}
+
+static void emit_condition(Case *test, int columns, bool of_results, int depth)
+{
+	for (uint64_t parts = ONE_OF(1, 1, 2); parts > 0; parts--) {
+		int number = (int)random_below(columns);
+		Instruction check = {OP_TEST, chance(2)};
+
+		if (depth > 0 && chance(3)) {
+			emit(test, (Instruction){OP_SAVE});
+			emit_condition(test, columns, of_results, depth - 1);
+			emit(test, (Instruction){OP_COMPLEMENT});
+			continue;
+		}
+		check.inverted = chance(2);
+		column(test, number);
+		emit_ascending(test, check, number, of_results);
 	}
 }
 
-static void add_selection(Case *test, int inputs, Constants *constants)
+static Expression random_condition(Case *test, int columns, bool of_results)
 {
-	CountRequest *request = &test->spec.pass[0];
+	uint32_t first = test->program.instruction_count;
 
-	test->spec.conditions = (Conditions){.test_count = TESTS, .boundary_count = TESTS * BOUNDARIES_PER_TEST};
-	for (int t = 0; t < TESTS; t++) {
-		Test *check = &test->spec.conditions.tests[t];
-
-		check->first_boundary = t * BOUNDARIES_PER_TEST;
-		check->boundaries = random_below(BOUNDARIES_PER_TEST + 1);
-		check->input = random_below(inputs);
-		check->null_passes = chance(2);
-		check->on_pass = chance(2) ? STEP_ACCEPT : random_below(FIRST_TEST + t);
-		check->on_fail = random_below(FIRST_TEST + t);
-		fill_ascending(test, check->input, constants->boundaries + check->first_boundary, BOUNDARIES_PER_TEST);
-	}
-	request->where = random_below(FIRST_TEST + TESTS);
-	for (int c = 0; c < request->columns; c++) {
-		request->tuple[c].derivation.only_if = chance(3) ? random_below(FIRST_TEST + TESTS) : STEP_ACCEPT;
-		request->tuple[c].derivation.shift = chance(5) ? random_below(64) : 0;
-		request->tuple[c].derivation.constant = chance(10);
-	}
-	fill_ascending(test, request->tuple[0].input, constants->edges, EDGES);
-	constants->edges[0] = INT64_MIN;
-	for (int edge = 0; edge < EDGES; edge++)
-		constants->ids[edge] = (int64_t)random_below(EDGES);
-	if (chance(3) && !request->tuple[0].presence_only)
-		request->tuple[0].derivation = (Derivation){.buckets = 1};
-	test->data = (JobData){constants->boundaries, {{constants->edges, constants->ids, EDGES}}};
+	emit_condition(test, columns, of_results, 2);
+	return emitted_since(test, first);
 }
 
-static void add_filter(const Case *test, CountRequest *request)
+static Expression random_value(Case *test, int columns, bool of_results)
 {
-	int column = request->tuple[request->columns - 1].input;
-	int64_t bounds[2];
+	uint32_t first = test->program.instruction_count;
+	int number = (int)random_below(columns);
+	int64_t origin = some_value(test, number, of_results);
 
-	fill_ascending(test, column, bounds, 2);
-	request->filter = (ValueFilter){chance(2) ? bounds[0] : INT64_MIN, INT64_MAX, 0, true, false};
-	request->filter.hi = chance(2) ? bounds[1] : INT64_MAX;
-	request->filter.ignore = some_value(test, column);
-	request->filter.has_ignore = chance(2);
-	request->bins = (Binning){request->filter.lo, (int64_t)ONE_OF(1, 7, 100000, INT64_MAX), false};
-	request->bins.has_origin = chance(2);
+	if (chance(5))
+		emit_condition(test, columns, of_results, 1);
+	column(test, number);
+	switch (random_below(16)) {
+	case 0:
+		emit(test, (Instruction){OP_CONSTANT, .operand = random_below(3)});
+		break;
+	case 1:
+		emit(test, (Instruction){OP_SHIFT, .operand = random_below(64)});
+		break;
+	case 2:
+		emit_with_table(test, (Instruction){OP_BIN}, (int64_t[]){origin, (int64_t)ONE_OF(2, 7, 100000, INT64_MAX)},
+		                2);
+		break;
+	case 3:
+		emit_ascending(test, (Instruction){OP_SEARCH}, number, of_results);
+		/* fall through */
+	case 4:
+		emit_with_table(test, (Instruction){OP_LOOK_UP}, (int64_t[]){5, origin, -3, 5, 0}, 5);
+	}
+	return emitted_since(test, first);
 }
 
-static CountRequest random_request(const Case *test, int inputs)
+static OrderedValue randomly_ordered(Expression value)
 {
-	Finisher finisher = ONE_OF(FINISH_TUPLES, FINISH_TUPLES, FINISH_BINS, FINISH_SUMMARY, FINISH_SUMMARY,
-	                           FINISH_SUMMARY, FINISH_MODES);
-	CountRequest request =
-	    request_for(finisher, finisher == FINISH_BINS ? 1 : (int)ONE_OF(1, 1, 1, 2, 2, 2, 3, MAX_TUPLE_COLUMNS));
+	uint64_t flags = ONE_OF(0, 0, 0, 1, 1, 2, 3);
 
-	for (int c = 0; c < request.columns; c++) {
-		request.tuple[c].input = random_below(inputs);
-		request.tuple[c].descending = finisher != FINISH_BINS && chance(3);
-		request.tuple[c].nulls_first = chance(3);
+	return (OrderedValue){value, flags & 1, flags >> 1};
+}
+
+static void add_aggregates(Case *test, int inputs)
+{
+	Expression argument = random_value(test, inputs, false);
+	bool only_summaries = chance(3);
+
+	for (uint64_t count = ONE_OF(1, 1, 2, 3, 8); count > 0; count--) {
+		argument = chance(3) ? random_value(test, inputs, false) : argument;
+		add_aggregate(test,
+		              only_summaries ? AGGREGATE_DISTINCT + random_below(3) : random_below(AGGREGATE_KIND_COUNT),
+		              argument);
+		test->aggregates[test->program.aggregate_count - 1].descending = chance(3);
 	}
-	request.wanted = ONE_OF(ALL_MEASURES, MEASURE_BIT(MEASURE_DISTINCT), STREAMING_MEASURES,
-	                        ALL_MEASURES & ~ARITHMETIC_MEASURES);
-	request.tuple[request.columns - 1].presence_only = finisher == FINISH_SUMMARY && chance(8);
-	if (finisher == FINISH_BINS || chance(4))
-		add_filter(test, &request);
-	if (chance(3)) {
-		request.ranking =
-		    (Ranking){true, finisher == FINISH_SUMMARY ? random_below(MEASURE_SUM_LOW + 1) : MEASURE_ROWS, false};
-		request.ranking.ascending = chance(4);
-		request.ranking.nulls_first = chance(2);
-		request.wanted |=
-		    request.ranking.measure >= MEASURE_MIN ? STREAMING_MEASURES : MEASURE_BIT(request.ranking.measure);
-	}
-	if (chance(request.ranking.active ? 1 : 6))
-		request.limit = ONE_OF(0, 1, 10, 10, 1000, UINT64_MAX);
-	return request;
+}
+
+/* Like `v <> 0`, for the last column that is counted. */
+static void ignore_a_value(Case *test, int inputs)
+{
+	Code code = program_code(&test->program);
+	const Aggregate *first = &test->aggregates[0];
+	int counted = expression_column(&code, first->kind >= AGGREGATE_DISTINCT || test->program.key_count == 0
+	                                           ? first->argument
+	                                           : test->keys[test->program.key_count - 1].value);
+	int number = counted >= 0 ? counted : (int)random_below(inputs);
+	int64_t value = some_value(test, number, false);
+	uint32_t start = column(test, number).first;
+
+	emit_with_table(test, (Instruction){OP_TEST, .inverted = true},
+	                (int64_t[]){value, (int64_t)((uint64_t)value + 1)}, value < INT64_MAX ? 2 : 1);
+	test->program.filter = emitted_since(test, start);
+}
+
+static void add_random_grouping(Case *test, int inputs)
+{
+	Grouping *grouping = &test->grouping;
+	bool counts_rows = chance(2);
+	int outputs;
+
+	for (uint64_t keys = ONE_OF(0, 0, 1, 1, 1, 1, 2, 2, 3, 9); keys > 0; keys--)
+		add_key(test, randomly_ordered(random_value(test, inputs, false)));
+	if (counts_rows)
+		add_aggregate(test, AGGREGATE_COUNT, (Expression){0});
+	if (!counts_rows || chance(4))
+		add_aggregates(test, inputs);
+	if (chance(5))
+		ignore_a_value(test, inputs);
+	else if (chance(3))
+		test->program.filter = random_condition(test, inputs, false);
+	grouping->only_modes = counts_rows && grouping->keys.count > 0 && chance(5);
+	if (grouping->only_modes)
+		return;
+	outputs = result_columns(&test->program, 0);
+	if (chance(5))
+		grouping->having = random_condition(test, outputs, true);
+	if (counts_rows && chance(3))
+		add_order(test, (OrderedValue){column(test, (int)grouping->keys.count), .descending = true});
+	for (uint64_t entries = ONE_OF(0, 0, 0, 1, 2); entries > 0; entries--)
+		add_order(test, randomly_ordered(random_value(test, outputs, true)));
+	if (chance(grouping->order.count > 0 ? 1 : 6))
+		grouping->limit = ONE_OF(0, 1, 10, 10, 1000, UINT64_MAX);
 }
 
 static void run_random_case(int seed)
 {
 	Shape shapes[TEST_COLUMNS];
-	Constants constants;
 	char name[32];
 	size_t rows;
 	bool weighted;
 	int inputs;
-	Case test;
+	Case *test;
 
 	seed_random(seed);
 	snprintf(name, sizeof(name), "random case %d", seed);
 	rows = quick ? ONE_OF(1, 33, 3000, 20000)
-	             : ONE_OF(0, 1, 2, 33, 1024, 5000, 5000, 20000, 20000, 70001, chance(4) ? 280000 : 300);
+	             : ONE_OF(0, 1, 2, 33, 1024, 5000, 5000, 20000, 20000, 70001, chance(6) ? 280000 : 300);
 	inputs = 1 + (int)random_below(3);
 	weighted = chance(8);
 	for (int c = 0; c < inputs; c++)
 		shapes[c] = random_shape();
-	shapes[inputs] = (Shape){1000, 1, 1 << 30};
+	shapes[inputs] = (Shape){1000, 1, 1 << 20};
 
-	test = case_for(name, rows_of(shapes, inputs + weighted, rows), (CountRequest){0});
-	test.spec.weighted = weighted;
-	test.spec.pass[0] = random_request(&test, inputs);
-	if (chance(3))
-		add_selection(&test, inputs, &constants);
-	test.batch_rows = ONE_OF(0, 0, 1 + rows / 3, 1 + rows / 70);
-	test.fold_every = chance(3) ? 1 + rows / (test.batch_rows + 1) / 3 : 0;
-	test.first_strategy = chance(2) ? STRATEGY_AUTO : random_below(STRATEGY_SORT + 1);
-	check_case(&test);
-	rows_free(&test.rows);
+	test = case_create(name, rows_of(shapes, inputs + weighted, rows));
+	test->program.weighted = weighted;
+	add_random_grouping(test, inputs);
+	test->provisional = chance(4);
+	test->batch_rows = ONE_OF(0, 0, 1 + rows / 3, 1 + rows / 70);
+	test->fold_every = chance(4) ? 1 + rows / (test->batch_rows + 1) / 3 : 0;
+	test->first_strategy = chance(2) ? STRATEGY_AUTO : random_below(STRATEGY_HASHED_TOTALS + 1);
+	check_case(test);
+	case_free(test);
 }
 
-void test_random_requests(void)
+void test_random_programs(void)
 {
-	for (int seed = 1; seed <= (quick ? 40 : 600); seed++)
+	for (int seed = 1; seed <= (quick ? 60 : 900); seed++)
 		run_random_case(seed);
 }

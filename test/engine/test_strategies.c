@@ -1,10 +1,7 @@
 /* Every strategy, and every overflow from one to the next, on data that the automatic choice must send there. */
-#include "program/totals.h"
 #include "shapes.h"
 
 #define BIT(name) STRATEGY_BIT(STRATEGY_##name)
-#define DISTINCT MEASURE_BIT(MEASURE_DISTINCT)
-#define MODE (ALL_MEASURES & ~ARITHMETIC_MEASURES)
 
 typedef struct Path {
 	uint32_t answered;
@@ -14,7 +11,7 @@ typedef struct Path {
 typedef struct Scenario {
 	const char *name;
 	size_t rows;
-	unsigned wanted; /* of a summary; 0 for the tuples themselves */
+	Request request;
 	Shape shapes[2]; /* the value alone, or a group and a value */
 	Path cpu;
 	Path gpu; /* with any amount of shared memory from 64 kB */
@@ -22,56 +19,64 @@ typedef struct Scenario {
 
 /* clang-format off */
 static const Scenario scenarios[] = {
-    {"small range", 100000, MODE, {{1000, -500, 1, 0, 5}},
+    {"small range", 100000, FINDS_MODE, {{1000, -500, 1, 0, 5}},
      {BIT(BINS)}, {BIT(BINS)}},
-    {"small range, listed", 100000, 0, {{9000, 7, 1, 50}},
+    {"small range, listed", 100000, LISTS_VALUES, {{9000, 7, 1, 50}},
      {BIT(BINS)}, {BIT(BINS)}},
-    {"skewed", 100000, MODE, {{11, 0, 100000000, 90}},
+    {"skewed", 100000, FINDS_MODE, {{11, 0, 100000000, 90}},
      {BIT(HASH)}, {BIT(HASH)}},
-    {"skewed, 64 bits", 100000, 0, {{1000, 0, SCATTERED, 90}},
+    {"skewed, 64 bits", 100000, LISTS_VALUES, {{1000, 0, SCATTERED, 90}},
      {BIT(HASH)}, {BIT(HASH)}},
-    {"distinct count", 100000, DISTINCT, {{200000, -9, 1, 0, 3}},
+    {"distinct count", 100000, COUNTS_DISTINCT, {{200000, -9, 1, 0, 3}},
      {BIT(BINS)}, {BIT(BITMAP)}},
-    {"dense", 150001, MODE, {{300000, 1, 1}},
+    {"dense", 150001, FINDS_MODE, {{300000, 1, 1}},
      {BIT(BINS)}, {BIT(PARTITIONED_BINS), BIT(HASH)}},
-    {"dense with a hot key", 150001, 0, {{200000, 1, 1, 60, 9}},
+    {"dense with a hot key", 150001, LISTS_VALUES, {{200000, 1, 1, 60, 9}},
      {BIT(BINS)}, {BIT(PARTITIONED_BINS), BIT(HASH)}},
-    {"dense only at the end", 150001, MODE, {{300000, 1, 1, .order = LATE}},
+    {"dense only at the end", 150001, FINDS_MODE, {{300000, 1, 1, .order = LATE}},
      {BIT(BINS)}, {BIT(PARTITIONED_BINS), BIT(HASH)}},
-    {"distinct per group", 150001, DISTINCT, {{100, 0, 1, 0, 2}, {30000, 5, 1, 20, 4}},
+    {"distinct per group", 150001, COUNTS_DISTINCT, {{100, 0, 1, 0, 2}, {30000, 5, 1, 20, 4}},
      {BIT(PARTITIONED_HASH), BIT(HASH)}, {BIT(PARTITIONED_BITMAP), BIT(HASH)}},
-    {"scattered", 150001, MODE, {{60000, 0, 65536}},
+    {"scattered", 150001, FINDS_MODE, {{60000, 0, 65536}},
      {BIT(PARTITIONED_HASH), BIT(HASH)}, {BIT(PARTITIONED_HASH), BIT(HASH)}},
-    {"scattered, 64 bits, hot key", 150001, 0, {{60000, 0, SCATTERED, 50}},
+    {"scattered, 64 bits, hot key", 150001, LISTS_VALUES, {{60000, 0, SCATTERED, 50}},
      {BIT(PARTITIONED_HASH), BIT(HASH)}, {BIT(PARTITIONED_HASH), BIT(HASH)}},
-    {"keys of 65 bits", 30000, MODE, {{500, 0, SCATTERED, 0, 10}},
-     {BIT(SORT)}, {BIT(SORT)}},
-    {"keys of 130 bits", 30000, ALL_MEASURES, {{40, 0, SCATTERED, 0, 10}, {40, 0, SCATTERED, 0, 10}},
-     {BIT(SORT)}, {BIT(SORT)}},
-    {"sums and extremes", 100001, STREAMING_MEASURES, {{300, 0, 1, 0, 3}, {90000, 0, SCATTERED, 0, 3}},
+    {"keys of 65 bits", 30000, FINDS_MODE, {{500, 0, SCATTERED, 0, 10}},
+     {BIT(HASHED_TOTALS)}, {BIT(HASHED_TOTALS)}},
+    {"keys of 130 bits", 30000, EVERYTHING, {{40, 0, SCATTERED, 0, 10}, {40, 0, SCATTERED, 0, 10}},
+     {BIT(HASHED_TOTALS)}, {BIT(HASHED_TOTALS)}},
+    {"sums and extremes", 100001, TOTALS, {{300, 0, 1, 0, 3}, {90000, 0, SCATTERED, 0, 3}},
      {BIT(TOTALS)}, {BIT(TOTALS)}},
-    {"one sum", 100000, STREAMING_MEASURES, {{3, INT64_MAX - 2, 1}},
+    {"one sum", 100000, TOTALS, {{3, INT64_MAX - 2, 1}},
      {BIT(TOTALS)}, {BIT(TOTALS)}},
-    {"wide values per group", 30001, DISTINCT, {{7, 0, 1}, {100, 0, SCATTERED, 0, 5}},
-     {BIT(SORT)}, {BIT(DICTIONARY) | BIT(HASH)}},
-    {"short arrays", 2100 * 33, 0, {{2100, 1, 1, .order = ASCENDING}, {500, 0, 2001, 0, 5}},
+    {"totals of many groups", 150001, TOTALS, {{20000, 0, 1, 30, 3}, {90000, -40000, 1, 0, 3}},
+     {BIT(TOTALS)}, {BIT(TOTALS)}},
+    {"totals of scattered groups", 150001, TOTALS, {{70000, 0, SCATTERED, 30}, {90000, 0, SCATTERED}},
+     {BIT(HASHED_TOTALS)}, {BIT(HASHED_TOTALS)}},
+    {"modes of many groups", 150001, LISTS_MODES, {{6000, 0, 1, 0, 1}, {7, 0, 1, 0, 30}},
+     {BIT(BINS)}, {BIT(PARTITIONED_BINS), BIT(HASH)}},
+    {"wide values per group", 30001, COUNTS_DISTINCT, {{7, 0, 1}, {100, 0, SCATTERED, 0, 5}},
+     {BIT(HASHED_TOTALS)}, {BIT(DICTIONARY) | BIT(HASH)}},
+    {"short arrays", 2100 * 33, LISTS_VALUES, {{2100, 1, 1, .order = ASCENDING}, {500, 0, 2001, 0, 5}},
      {BIT(PARTITIONED_HASH), BIT(HASH)}, {BIT(SHORT_GROUPS)}},
-    {"longer arrays", 40 * 1000, MODE, {{40, 1, 1, .order = ASCENDING}, {700, 0, 2001}},
+    {"longer arrays", 40 * 1000, FINDS_MODE, {{40, 1, 1, .order = ASCENDING}, {700, 0, 2001}},
      {BIT(PARTITIONED_HASH), BIT(HASH)}, {BIT(SHORT_GROUPS)}},
-    {"groups out of order", 100 * 200, 0, {{100, 1, 1}, {5, 0, 200001}},
+    {"groups out of order", 100 * 200, LISTS_VALUES, {{100, 1, 1}, {5, 0, 200001}},
      {BIT(HASH)}, {BIT(HASH), BIT(SHORT_GROUPS)}},
 };
 
 /* These need more distinct keys than one partition pass leaves room for, or than the dictionary holds. */
 static const Scenario large_scenarios[] = {
-    {"nearly all distinct", 3300000, MODE, {{1 << 30, 0, 3}},
+    {"nearly all distinct", 3300000, FINDS_MODE, {{1 << 30, 0, 3}},
      {BIT(PARTITIONED_HASH), BIT(HASH)}, {BIT(PARTITIONED_HASH), BIT(HASH)}},
-    {"nearly all distinct, listed", 3300000, 0, {{1 << 30, 0, SCATTERED}},
+    {"nearly all distinct, listed", 3300000, LISTS_VALUES, {{1 << 30, 0, SCATTERED}},
      {BIT(PARTITIONED_HASH), BIT(HASH)}, {BIT(SORT), BIT(HASH) | BIT(PARTITIONED_HASH)}},
-    {"a very large dense range", 4200000, MODE, {{16500000, 0, 1}},
+    {"a very large dense range", 4200000, FINDS_MODE, {{16500000, 0, 1}},
      {BIT(PARTITIONED_HASH), BIT(HASH)}, {BIT(PARTITIONED_BINS), BIT(HASH)}},
-    {"a larger dictionary", 2600000, DISTINCT, {{2, 0, 1}, {1 << 30, 0, SCATTERED}},
-     {BIT(SORT)}, {BIT(DICTIONARY) | BIT(PARTITIONED_BITMAP), BIT(HASH)}},
+    {"a larger index", 3300000, LISTS_VALUES, {{3, 0, 1}, {1 << 30, 0, SCATTERED}},
+     {BIT(HASHED_TOTALS)}, {BIT(HASHED_TOTALS)}},
+    {"a larger dictionary", 2600000, COUNTS_DISTINCT, {{2, 0, 1}, {1 << 30, 0, SCATTERED}},
+     {BIT(HASHED_TOTALS)}, {BIT(DICTIONARY) | BIT(PARTITIONED_BITMAP), BIT(HASH)}},
 };
 /* clang-format on */
 
@@ -82,22 +87,35 @@ static void check_path(const char *name, EngineCall call, Path path)
 	       path.answered, path.overflowed);
 }
 
+/* Each takes any count of one-word keys, unless it overflows, so once forced it must answer or be seen to fail. */
+static void check_forced(Case *test, bool has_plain_keys)
+{
+	static const Strategy general[] = {STRATEGY_HASH, STRATEGY_PARTITIONED_HASH, STRATEGY_SORT,
+	                                   STRATEGY_HASHED_TOTALS};
+
+	for (size_t i = 0; i < sizeof(general) / sizeof(general[0]); i++) {
+		Strategy expected = has_plain_keys ? general[i] : STRATEGY_HASHED_TOTALS;
+		EngineCall call;
+
+		if (expected != general[i])
+			continue;
+		test->first_strategy = expected;
+		call = check_case(test);
+		expect(call.strategies == STRATEGY_BIT(expected) || (call.overflowed & STRATEGY_BIT(expected)),
+		       "%s: answered by %#x, though %s was forced", test->name, call.strategies, strategy_name(expected));
+	}
+}
+
 static void run_scenario(const Scenario *scenario, bool force_each)
 {
 	int columns = scenario->shapes[1].distinct ? 2 : 1;
-	CountRequest request = request_for(scenario->wanted ? FINISH_SUMMARY : FINISH_TUPLES, columns);
-	Case test;
+	Case *test = case_for(scenario->name, rows_of(scenario->shapes, columns, scenario->rows), scenario->request);
 
-	request.wanted = scenario->wanted;
-	test = case_for(scenario->name, rows_of(scenario->shapes, columns, scenario->rows), request);
-	test.batch_rows = 33333;
-	check_path(test.name, check_case(&test), on_gpu ? scenario->gpu : scenario->cpu);
-	for (Strategy forced = STRATEGY_HASH; force_each && forced <= STRATEGY_SORT; forced++) {
-		test.first_strategy = forced;
-		expect(check_case(&test).strategies >= STRATEGY_BIT(forced), "%s: %s was not forced", test.name,
-		       strategy_name(forced));
-	}
-	rows_free(&test.rows);
+	test->batch_rows = 33333;
+	check_path(test->name, check_case(test), on_gpu ? scenario->gpu : scenario->cpu);
+	if (force_each)
+		check_forced(test, !(scenario->cpu.answered & (BIT(TOTALS) | BIT(HASHED_TOTALS))));
+	case_free(test);
 }
 
 /* The inverse of a 64-bit multiplier, by Newton's method. */
@@ -123,42 +141,41 @@ static uint64_t colliding_key(uint64_t number)
 
 static void test_one_full_partition(void)
 {
-	Case test = case_for("one full partition", rows_create(1, 100000), request_for(FINISH_SUMMARY, 1));
+	Case *test = case_for("one full partition", rows_create(1, 100000), FINDS_MODE);
 	EngineCall call;
 
 	/* A key is the value's distance from the least, which row 0 holds. */
-	for (size_t row = 0; row < test.rows.count; row++)
-		plain_put(&test.rows.columns[0], row, (int64_t)(colliding_key(row) + (uint64_t)INT64_MIN), false);
-	test.spec.pass[0].wanted = MODE;
-	call = check_case(&test);
-	check_path(test.name, call, (Path){BIT(SORT), BIT(HASH) | BIT(PARTITIONED_HASH)});
-	expect((call.repartitions > 0) == on_gpu, "%s: %u passes ran twice", test.name, call.repartitions);
-	rows_free(&test.rows);
+	for (size_t row = 0; row < test->rows.count; row++)
+		plain_put(&test->rows.columns[0], row, (int64_t)(colliding_key(row) + (uint64_t)INT64_MIN), false);
+	call = check_case(test);
+	check_path(test->name, call, (Path){BIT(SORT), BIT(HASH) | BIT(PARTITIONED_HASH)});
+	expect((call.repartitions > 0) == on_gpu, "%s: %u passes ran twice", test->name, call.repartitions);
+	case_free(test);
 }
 
 /* Multiplying keeps their trailing zeros, so a careless hash gives them few slots to choose from. */
 static void test_powers_of_two(void)
 {
-	Case test = case_for("powers of two", rows_create(1, 60000), request_for(FINISH_TUPLES, 1));
+	Case *test = case_for("powers of two", rows_create(1, 60000), LISTS_VALUES);
 
-	for (size_t row = 0; row < test.rows.count; row++)
-		plain_put(&test.rows.columns[0], row, (int64_t)(row < 50000 ? random_below(3000) : random_below(16) << 28),
+	for (size_t row = 0; row < test->rows.count; row++)
+		plain_put(&test->rows.columns[0], row, (int64_t)(row < 50000 ? random_below(3000) : random_below(16) << 28),
 		          false);
-	check_path(test.name, check_case(&test), (Path){BIT(HASH)});
-	rows_free(&test.rows);
+	check_path(test->name, check_case(test), (Path){BIT(HASH)});
+	case_free(test);
 }
 
-static void test_stretch_ends(void)
+static void test_segment_bounds(void)
 {
 	static const size_t sizes[] = {0, 1, 2, 31, 32, 33, 256, 257, 2048, 70001};
 
 	for (size_t i = 0; i < 2 * sizeof(sizes) / sizeof(sizes[0]); i++) {
 		Shape shapes[] = {{9, 0, SCATTERED, 0, i % 2 ? 10 : 0, ASCENDING}, {3, -1, 1, 80, i % 2 ? 30 : 0}};
-		Case test = case_for("stretch ends", rows_of(shapes, 2, sizes[i / 2]), request_for(FINISH_STRETCH_ENDS, 2));
+		Case *test = case_for("segment bounds", rows_of(shapes, 2, sizes[i / 2]), FINDS_SEGMENT_BOUNDS);
 
-		test.batch_rows = i % 2 ? 1000 : 0;
-		check_path(test.name, check_case(&test), (Path){test.rows.count ? BIT(SCAN) : 0});
-		rows_free(&test.rows);
+		test->batch_rows = i % 2 ? 1000 : 0;
+		check_path(test->name, check_case(test), (Path){test->rows.count ? BIT(SCAN) : 0});
+		case_free(test);
 	}
 }
 
@@ -171,5 +188,5 @@ void test_strategies(void)
 		run_scenario(&large_scenarios[i], false);
 	test_one_full_partition();
 	test_powers_of_two();
-	test_stretch_ends();
+	test_segment_bounds();
 }

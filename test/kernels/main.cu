@@ -15,7 +15,7 @@
 #include <thrust/extrema.h>
 #include <thrust/tabulate.h>
 
-#include "engine/engine.h"
+#include "engine/job.h"
 #include "shapes.cuh"
 
 constexpr int ARRAY_COUNT = 2000;
@@ -71,7 +71,7 @@ struct ShapeValues {
 	__device__ Value operator()(uint64_t row) const { return Value(value_at(shape, row, rows, 8 * sizeof(Value))); }
 };
 
-struct Stretches {
+struct Runs {
 	uint32_t length;
 
 	__device__ int32_t operator()(uint64_t row) const { return row / length; }
@@ -91,25 +91,54 @@ static void require(EngineStatus status, const EngineCall &call)
 	}
 }
 
-/* A one-row answer is read within the time. A long one stays on the device, as the recipe's does. */
-static Timing time_engine(const CountRequest &request, const std::vector<Vector> &columns, uint32_t rows)
-{
-	Input input = {columns.data(), &rows, 1, int(columns.size()), false};
-	Timing timing = {};
-	auto count = [&](bool read_all) {
-		EngineResult *result;
+/* A program of one grouping. Column c is the expression {c, 1}. */
+struct BenchProgram {
+	std::vector<Instruction> instructions = {{OP_COLUMN, 0, 0, 0, 0, 0}, {OP_COLUMN, 0, 0, 1, 0, 0}};
+	std::vector<int64_t> constants;
+	std::vector<OrderedValue> keys;
+	std::vector<Aggregate> aggregates;
+	Expression filter = {0, 0};
+	ProgramKind kind = PROGRAM_FINAL;
+};
 
-		require(engine->ops->count(engine, &timing.call, &request, &input, &result), timing.call);
-		if (result->rows > 0 && (read_all || result->rows == 1)) {
-			timing.cells.resize(result->rows * result_cells(&request));
-			require(engine->ops->read(engine, &timing.call, result, 0, result->rows, timing.cells.data()),
-			        timing.call);
+/* A one-row answer is read within the time. A long one stays on the device, as the recipe's does. */
+static Timing time_engine(const BenchProgram &parts, const std::vector<Vector> &columns, uint32_t rows)
+{
+	uint32_t keys = parts.keys.size(), aggregates = parts.aggregates.size();
+	Grouping grouping = {{0, keys}, {0, aggregates}, {0, 0}, {0, 0}, UINT64_MAX, false};
+	Program program = {parts.kind,
+	                   uint32_t(columns.size()),
+	                   false,
+	                   parts.filter,
+	                   uint32_t(parts.instructions.size()),
+	                   uint32_t(parts.constants.size()),
+	                   parts.kind == PROGRAM_FINAL,
+	                   keys,
+	                   aggregates,
+	                   parts.instructions.data(),
+	                   parts.constants.data(),
+	                   &grouping,
+	                   parts.keys.data(),
+	                   parts.aggregates.data()};
+	Timing timing = {};
+	EngineJob job;
+	auto evaluate = [&](bool read_all) {
+		JobAnswer answer;
+		size_t read;
+
+		require(job_evaluate(&job, &timing.call, &program, &answer), timing.call);
+		if (size_t found = answer.tables->rows; read_all || found == 1) {
+			timing.cells.resize(found * row_cells(result_columns(&program, 0)));
+			require(job_answer_read(&answer, &timing.call, 0, timing.cells.data(), found, &read), timing.call);
 		}
-		engine->ops->release_result(engine, result);
+		job_answer_release(&answer);
 	};
 
-	timing.milliseconds = median_milliseconds([&] { count(false); });
-	count(true);
+	job_init(&job, engine, &program);
+	require(job_add_slice(&job, columns.data(), rows), timing.call);
+	timing.milliseconds = median_milliseconds([&] { evaluate(false); });
+	evaluate(true);
+	job_release(&job);
 	return timing;
 }
 
@@ -132,34 +161,38 @@ static void report(const std::string &name, uint32_t rows, size_t bits, const Ti
 	all_right &= right;
 }
 
-enum Question {
+enum Summarizing {
 	MODE,
 	DISTINCT_COUNT,
 	NONZERO_MODE
 };
 
 template <typename Value>
-static void bench_summary(Shape shape, uint32_t rows, Question question)
+static void bench_summary(Shape shape, uint32_t rows, Summarizing summarizing)
 {
 	const char *prefixes[] = {"", "distinct count of ", "zeros ignored in "};
-	std::string name = std::string(prefixes[question]) + SHAPE_NAMES[shape];
+	std::string name = std::string(prefixes[summarizing]) + SHAPE_NAMES[shape];
 
 	if (!is_chosen(name))
 		return;
 	Column<Value> column(rows, ShapeValues<Value>{shape, rows});
-	CountRequest request = request_for(FINISH_SUMMARY, 1);
+	BenchProgram program;
 	ModeAnswer expected;
 
-	request.wanted = MEASURE_BIT(question == DISTINCT_COUNT ? MEASURE_DISTINCT : MEASURE_MODE_COUNT);
-	request.filter.active = request.filter.has_ignore = question == NONZERO_MODE;
+	program.aggregates = {{{0, 1}, AGGREGATE_MODE, false}, {{0, 1}, AGGREGATE_MODE_COUNT, false}};
+	if (summarizing == DISTINCT_COUNT)
+		program.aggregates = {{{0, 1}, AGGREGATE_DISTINCT, false}};
+	if (summarizing == NONZERO_MODE) {
+		program.instructions[1] = {OP_TEST, false, true, 0, 0, 2};
+		program.constants = {0, 1};
+		program.filter = {0, 2};
+	}
 	double recipe =
-	    time_mode_recipe(column.data, rows, question == NONZERO_MODE, question == DISTINCT_COUNT, &expected);
-	Timing timing = time_engine(request, {column.vector}, rows);
+	    time_mode_recipe(column.data, rows, summarizing == NONZERO_MODE, summarizing == DISTINCT_COUNT, &expected);
+	Timing timing = time_engine(program, {column.vector}, rows);
 	const int64_t *row = timing.cells.data();
-	bool right = question == DISTINCT_COUNT
-	                 ? result_measure(&request, row, MEASURE_DISTINCT) == expected.distinct
-	                 : result_value(row, 0) == expected.mode &&
-	                       result_measure(&request, row, MEASURE_MODE_COUNT) == expected.mode_count;
+	bool right = summarizing == DISTINCT_COUNT ? row[0] == expected.distinct
+	                                           : row[0] == expected.mode && row[1] == expected.mode_count;
 
 	report(name, rows, 8 * sizeof(Value), timing, time_plain_read(column.data, rows * sizeof(Value)), recipe,
 	       right);
@@ -185,42 +218,49 @@ static std::vector<uint32_t> to_host(const DeviceArray<uint32_t> &array, size_t 
 static void bench_arrays(const std::string &name)
 {
 	uint32_t rows = ARRAY_COUNT * ARRAY_LENGTH;
-	Column<int32_t> arrays(rows, Stretches{ARRAY_LENGTH});
+	Column<int32_t> arrays(rows, Runs{ARRAY_LENGTH});
 	Column<int32_t> values(rows, ShapeValues<int32_t>{DENSE, rows});
 	DeviceArray<uint32_t> pairs(rows);
-	CountRequest request = request_for(FINISH_TUPLES, 2);
+	BenchProgram program;
 	int pair_count;
+
+	program.keys = {{{0, 1}, false, false}, {{1, 1}, false, false}};
+	program.aggregates = {{{0, 0}, AGGREGATE_COUNT, false}};
 	double recipe = time_arrays_recipe(values.data, rows, ARRAY_LENGTH, ARRAY_VALUE_BITS, pairs.data, &pair_count);
-	Timing timing = time_engine(request, {arrays.vector, values.vector}, rows);
+	Timing timing = time_engine(program, {arrays.vector, values.vector}, rows);
 	std::vector<uint32_t> packed;
 
-	for (size_t cell = 0; cell < timing.cells.size(); cell += result_cells(&request))
-		packed.push_back(result_value(&timing.cells[cell], 0) << ARRAY_VALUE_BITS |
-		                 result_value(&timing.cells[cell], 1));
+	for (size_t cell = 0; cell < timing.cells.size(); cell += row_cells(3))
+		packed.push_back(timing.cells[cell] << ARRAY_VALUE_BITS | timing.cells[cell + 1]);
 	report(name, rows, 32, timing, time_plain_read(values.data, rows * sizeof(int32_t)), recipe,
 	       packed == to_host(pairs, pair_count));
 }
 
 static void bench_bounds(const std::string &name, uint32_t rows)
 {
-	Column<int32_t> segments(rows, Stretches{1000});
+	Column<int32_t> segments(rows, Runs{1000});
 	Column<int32_t> values(rows, ShapeValues<int32_t>{SKEWED, rows});
 	DeviceArray<uint32_t> run_ends(rows);
 	DeviceArray<uint32_t> segment_ends(rows);
 	double recipe = time_bounds_recipe(segments.data, values.data, rows, run_ends.data, segment_ends.data);
-	Timing timing = time_engine(request_for(FINISH_STRETCH_ENDS, 2), {segments.vector, values.vector}, rows);
-	std::vector<uint32_t> expected[] = {to_host(run_ends, rows), to_host(segment_ends, rows)};
-	bool right = timing.cells.size() == 2 * size_t(rows);
+	BenchProgram program;
 
-	for (size_t cell = 0; right && cell < timing.cells.size(); cell++)
-		right = timing.cells[cell] == expected[cell % 2][cell / 2];
+	program.kind = PROGRAM_SEGMENT_BOUNDS;
+	Timing timing = time_engine(program, {segments.vector, values.vector}, rows);
+	std::vector<uint32_t> expected[] = {to_host(run_ends, rows), to_host(segment_ends, rows)};
+	bool right = timing.cells.size() == row_cells(2) * size_t(rows);
+
+	for (size_t row = 0; right && row < rows; row++)
+		right = timing.cells[row * row_cells(2)] == expected[0][row] &&
+		        timing.cells[row * row_cells(2) + 1] == expected[1][row];
 	report(name, rows, 32, timing, 2 * time_plain_read(values.data, rows * sizeof(int32_t)), recipe, right);
 }
 
 int main(int argc, char **argv)
 {
-	EngineMemory unbounded = {nullptr, nullptr, [](void *, size_t) { return true; }, [](void *, size_t) {},
-	                          nullptr};
+	EngineMemory unbounded = {[](void *, size_t bytes) { return malloc(bytes); },
+	                          [](void *, void *memory) { free(memory); }, [](void *, size_t) { return true; },
+	                          [](void *, size_t) {}, nullptr};
 	std::vector<uint32_t> sizes = {1 << 20, 100000000, 1000000000};
 	std::string arrays = "distinct values of each of 2,000 arrays of 256";
 	std::string bounds = "segment bounds";

@@ -1,8 +1,8 @@
-/* The CPU engine's side of the engine interface, and its choice of strategy. */
+/* The CPU engine's side of the engine interface. */
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/cpu/run.h"
+#include "engine/cpu/work.h"
 
 #define DEFAULT_MEMORY_LIMIT (UINT64_C(1) << 30)
 /* Fewer rows than this take less time than starting a thread for them. */
@@ -37,9 +37,9 @@ static EngineStatus cpu_pin(Engine *engine, EngineCall *call, void *host, size_t
 	return ENGINE_OK;
 }
 
-static EngineStatus cpu_upload(Engine *engine, EngineCall *call, void *memory, const void *host, size_t bytes)
+static EngineStatus cpu_copy(Engine *engine, EngineCall *call, void *target, const void *source, size_t bytes)
 {
-	memcpy(memory, host, bytes);
+	memcpy(target, source, bytes);
 	return ENGINE_OK;
 }
 
@@ -74,103 +74,70 @@ static EngineStatus cpu_measure(Engine *engine, EngineCall *call, const Input *i
 	return ENGINE_OK;
 }
 
-static void run_init(Run *run, Engine *engine, EngineCall *call, const Input *input)
+static void work_begin(CpuWork *work, Engine *engine, EngineCall *call, const Input *input, size_t rows)
 {
-	*run = (Run){.engine = engine, .call = call, .input = input, .rows = input_rows(input)};
-	run->threads = (int)(run->rows / ROWS_PER_THREAD) + 1;
-	if (run->threads > ((CpuEngine *)engine)->threads)
-		run->threads = ((CpuEngine *)engine)->threads;
+	*work = (CpuWork){.engine = engine, .call = call, .input = input, .rows = rows};
+	work->threads = (int)(rows / ROWS_PER_THREAD) + 1;
+	if (work->threads > ((CpuEngine *)engine)->threads)
+		work->threads = ((CpuEngine *)engine)->threads;
+}
+
+static EngineStatus work_end(CpuWork *work)
+{
+	work_release_all_but(work, NULL);
+	return work->status;
 }
 
 static EngineStatus cpu_select(Engine *engine, EngineCall *call, const Selection *selection, const Input *input,
-                               const Vector *targets, uint32_t *rows)
+                               SelectedRows *rows)
 {
-	Run run;
+	CpuWork work;
 
-	run_init(&run, engine, call, input);
-	*rows = select_rows(&run, selection, targets);
-	return run.status;
+	work_begin(&work, engine, call, input, input_rows(input));
+	select_rows(&work, selection, rows);
+	return work_end(&work);
 }
 
-static bool has_plain_keys(const Run *run)
+static EngineStatus cpu_group(Engine *engine, EngineCall *call, const GroupRequest *request, const Input *input,
+                              Groups *groups)
 {
-	return run->layout.words == 1 && !run->input->weighted;
+	CpuWork work;
+
+	work_begin(&work, engine, call, input, input_rows(input));
+	work.request = request;
+	work.layout = request->layout;
+	group_rows(&work, groups);
+	return work_end(&work);
 }
 
-/* False if the strategy cannot take this input, overflowed or failed. */
-static bool attempt(Run *run, Strategy strategy, bool applies, bool (*count)(Run *))
+static EngineStatus cpu_unpack(Engine *engine, EngineCall *call, const Unpacking *unpacking)
 {
-	if (!applies || strategy < run->call->first_strategy || run->status != ENGINE_OK)
-		return false;
-	if (count(run)) {
-		run->call->strategies |= STRATEGY_BIT(strategy);
-		run_release_all_but(run, run->table.records);
-		return true;
-	}
-	if (run->status == ENGINE_OK)
-		run->call->overflowed |= STRATEGY_BIT(strategy);
-	run_release_all_but(run, NULL);
-	run->stop = false;
-	return false;
+	CpuWork work;
+
+	work_begin(&work, engine, call, NULL, unpacking->groups.rows);
+	unpack_groups(&work, unpacking);
+	return work_end(&work);
 }
 
-static void count_and_finish(Run *run)
+static EngineStatus cpu_order(Engine *engine, EngineCall *call, const KeyLayout *key, const Input *input,
+                              uint32_t rows, const Vector *targets)
 {
-	if (run->request.finisher == FINISH_STRETCH_ENDS)
-		attempt(run, STRATEGY_SCAN, true, find_stretch_ends);
-	else if (attempt(run, STRATEGY_TOTALS, totals_apply(run), count_by_totals) ||
-	         attempt(run, STRATEGY_BINS, has_plain_keys(run) && bins_apply(run), count_by_bins) ||
-	         attempt(run, STRATEGY_HASH, has_plain_keys(run), count_by_hash) ||
-	         attempt(run, STRATEGY_PARTITIONED_HASH, has_plain_keys(run), count_by_partitioned_hash) ||
-	         attempt(run, STRATEGY_SORT, true, count_by_sort))
-		finish_table(run);
+	CpuWork work;
+
+	work_begin(&work, engine, call, input, input_rows(input));
+	work.layout = *key;
+	order_rows(&work, rows, targets);
+	return work_end(&work);
 }
 
-static void cpu_release_result(Engine *engine, EngineResult *result)
+static EngineStatus cpu_find_segment_bounds(Engine *engine, EngineCall *call, const Input *input,
+                                            uint32_t *run_ends, uint32_t *segment_ends)
 {
-	run_release_all_but((Run *)result, NULL);
-	host_release(engine, result);
-}
+	CpuWork work;
 
-static EngineStatus cpu_count(Engine *engine, EngineCall *call, const CountRequest *request, const Input *input,
-                              EngineResult **result)
-{
-	Run *run = host_allocate(engine, sizeof(Run));
-	EngineStatus status;
-
-	if (!run)
-		return ENGINE_OUT_OF_MEMORY;
-	run_init(run, engine, call, input);
-	run->request = *request;
-	run->layout = key_layout_for(request, input);
-	if (run->rows > 0)
-		count_and_finish(run);
-	status = run->status;
-	if (status != ENGINE_OK) {
-		cpu_release_result(engine, &run->result);
-		return status;
-	}
-	run_release_all_but(run, run->table.records);
-	run->result.rows = run->table.rows < request->limit ? run->table.rows : request->limit;
-	*result = &run->result;
-	return ENGINE_OK;
-}
-
-static EngineStatus cpu_read(Engine *engine, EngineCall *call, const EngineResult *result, uint64_t first,
-                             size_t rows, int64_t *cells)
-{
-	const Run *run = (const Run *)result;
-
-	if (run->request.finisher == FINISH_STRETCH_ENDS) {
-		memcpy(cells, table_record(&run->table, first), rows * sizeof(StretchEnds));
-		return ENGINE_OK;
-	}
-	for (size_t row = first; row < first + rows; row++, cells += result_cells(&run->request)) {
-		key_decode(&run->layout, table_key(&run->table, row), cells);
-		memcpy(cells + RESULT_TUPLE_CELL + run->layout.columns, table_record(&run->table, row) + run->layout.words,
-		       request_measures(&run->request) * sizeof(int64_t));
-	}
-	return ENGINE_OK;
+	work_begin(&work, engine, call, input, input_rows(input));
+	find_segment_bounds(&work, run_ends, segment_ends);
+	return work_end(&work);
 }
 
 static void cpu_close(Engine *engine)
@@ -183,13 +150,15 @@ static const EngineOps cpu_ops = {
     .allocate = cpu_allocate,
     .release = cpu_release,
     .pin = cpu_pin,
-    .upload = cpu_upload,
+    .upload = cpu_copy,
+    .download = cpu_copy,
     .concatenate = cpu_concatenate,
     .measure = cpu_measure,
     .select = cpu_select,
-    .count = cpu_count,
-    .read = cpu_read,
-    .release_result = cpu_release_result,
+    .group = cpu_group,
+    .unpack = cpu_unpack,
+    .order = cpu_order,
+    .find_segment_bounds = cpu_find_segment_bounds,
     .close = cpu_close,
 };
 
@@ -199,7 +168,8 @@ Engine *cpu_engine_open(const EngineMemory *memory, int threads)
 
 	if (!cpu)
 		return NULL;
-	cpu->engine = (Engine){.ops = &cpu_ops, .memory = *memory, .default_memory_limit = DEFAULT_MEMORY_LIMIT};
+	cpu->engine = (Engine){
+	    .ops = &cpu_ops, .memory = *memory, .host = &cpu->engine, .default_memory_limit = DEFAULT_MEMORY_LIMIT};
 	cpu->threads = threads < MAX_CPU_THREADS ? threads : MAX_CPU_THREADS;
 	snprintf(cpu->engine.device, sizeof(cpu->engine.device), "%d CPU threads", cpu->threads);
 	return &cpu->engine;

@@ -1,7 +1,7 @@
 /* Hash tables small enough for the processor's cache: one per thread, or one per partition of the keys. */
 #include <string.h>
 
-#include "engine/cpu/run.h"
+#include "engine/cpu/work.h"
 
 #define THREAD_TABLE_BITS 14
 #define PARTITION_ROWS 8192
@@ -18,12 +18,6 @@ typedef struct HashTable {
 	size_t room; /* keys that it can still take; it is never more than half full */
 	int bits;
 } HashTable;
-
-static inline uint64_t hash_key(uint64_t key)
-{
-	key *= UINT64_C(0x9E3779B97F4A7C15);
-	return (key ^ (key >> 32)) * UINT64_C(0xD6E8FEB86659FD93);
-}
 
 static int table_bits_for(size_t keys, int most)
 {
@@ -42,7 +36,7 @@ static HashTable empty_table(Slot *slots, int bits)
 static inline bool table_add(HashTable *table, uint64_t key, uint64_t count)
 {
 	size_t mask = ((size_t)1 << table->bits) - 1;
-	size_t index = (hash_key(key) >> (64 - MAX_PARTITION_BITS - table->bits)) & mask;
+	size_t index = (hash_word(key) >> (64 - MAX_PARTITION_BITS - table->bits)) & mask;
 
 	while (table->slots[index].count && table->slots[index].key != key)
 		index = (index + 1) & mask;
@@ -69,42 +63,42 @@ static void table_export(const HashTable *table, uint64_t *records)
 	}
 }
 
-static void fill_thread_table(Run *run, int thread, void *context)
+static void fill_thread_table(CpuWork *work, int thread, void *context)
 {
 	HashTable table = ((HashTable *)context)[thread];
-	uint64_t keys[KEY_TILE_ROWS];
+	uint64_t keys[TILE_ROWS];
 
-	for (Tile tile = {0}; tile_next(run, thread, &tile);) {
-		tile_keys(run, &tile, 0, keys);
+	for (Tile tile = {0}; tile_next(work, thread, &tile);) {
+		tile_keys(work, &tile, 0, keys);
 		for (size_t row = 0; row < tile.rows; row++)
 			if (!table_add(&table, keys[row], 1)) {
-				run->stop = true;
+				work->stop = true;
 				return;
 			}
 	}
 	((HashTable *)context)[thread] = table;
 }
 
-bool count_by_hash(Run *run)
+bool count_by_hash(CpuWork *work)
 {
-	int bits = table_bits_for(run->rows, THREAD_TABLE_BITS);
-	Slot *slots = run_allocate(run, run->threads * sizeof(Slot) << bits);
+	int bits = table_bits_for(work->rows, THREAD_TABLE_BITS);
+	Slot *slots = work_allocate(work, work->threads * sizeof(Slot) << bits);
 	HashTable tables[MAX_CPU_THREADS];
 
 	if (!slots)
 		return false;
 	tables[0] = empty_table(slots, bits);
-	for (int thread = 1; thread < run->threads; thread++)
+	for (int thread = 1; thread < work->threads; thread++)
 		tables[thread] = empty_table(slots + ((size_t)thread << bits), bits);
-	if (!run_parallel(run, fill_thread_table, tables))
+	if (!work_parallel(work, fill_thread_table, tables))
 		return false;
-	for (Slot *slot = slots + ((size_t)1 << bits); slot < slots + ((size_t)run->threads << bits); slot++)
+	for (Slot *slot = slots + ((size_t)1 << bits); slot < slots + ((size_t)work->threads << bits); slot++)
 		if (slot->count && !table_add(&tables[0], slot->key, slot->count))
 			return false;
-	if (!run_allocate_table(run, &run->table, table_keys(&tables[0]), 1))
+	if (!work_allocate_records(work, &work->records, table_keys(&tables[0]), 1))
 		return false;
-	run->table.rows = table_keys(&tables[0]);
-	table_export(&tables[0], run->table.records);
+	work->records.rows = table_keys(&tables[0]);
+	table_export(&tables[0], work->records.words);
 	return true;
 }
 
@@ -118,18 +112,18 @@ typedef struct Partitions {
 	atomic_size_t records;
 } Partitions;
 
-static void spread_keys(Run *run, int thread, void *context)
+static void spread_keys(CpuWork *work, int thread, void *context)
 {
 	Partitions *partitions = context;
 	uint32_t *cursors = partitions->cursors + ((size_t)thread << partitions->bits);
 	uint64_t *target = partitions->keys;
 	int shift = 64 - partitions->bits;
-	uint64_t keys[KEY_TILE_ROWS];
+	uint64_t keys[TILE_ROWS];
 
-	for (Tile tile = {0}; tile_next(run, thread, &tile);) {
-		tile_keys(run, &tile, 0, keys);
+	for (Tile tile = {0}; tile_next(work, thread, &tile);) {
+		tile_keys(work, &tile, 0, keys);
 		for (size_t row = 0; row < tile.rows; row++) {
-			uint32_t position = cursors[hash_key(keys[row]) >> shift]++;
+			uint32_t position = cursors[hash_word(keys[row]) >> shift]++;
 
 			if (target)
 				target[position] = keys[row];
@@ -137,11 +131,11 @@ static void spread_keys(Run *run, int thread, void *context)
 	}
 }
 
-static void count_partitions(Run *run, int thread, void *context)
+static void count_partitions(CpuWork *work, int thread, void *context)
 {
 	Partitions *partitions = context;
 	/* The last thread's cursors have stopped at the end of each partition. */
-	const uint32_t *ends = partitions->cursors + ((size_t)(run->threads - 1) << partitions->bits);
+	const uint32_t *ends = partitions->cursors + ((size_t)(work->threads - 1) << partitions->bits);
 	Slot *slots = partitions->slots + ((size_t)thread << partitions->most_table_bits);
 	size_t partition;
 
@@ -150,34 +144,34 @@ static void count_partitions(Run *run, int thread, void *context)
 		HashTable table = empty_table(slots, table_bits_for(ends[partition] - first, partitions->most_table_bits));
 
 		for (size_t row = first; row < ends[partition]; row++)
-			if (run_should_stop_at(run, thread, row - first) || !table_add(&table, partitions->keys[row], 1)) {
-				run->stop = true;
+			if (work_should_stop_at(work, thread, row - first) || !table_add(&table, partitions->keys[row], 1)) {
+				work->stop = true;
 				return;
 			}
-		table_export(&table, table_record(&run->table, atomic_fetch_add(&partitions->records, table_keys(&table))));
+		table_export(&table, record_at(&work->records, atomic_fetch_add(&partitions->records, table_keys(&table))));
 	}
 }
 
-bool count_by_partitioned_hash(Run *run)
+bool count_by_partitioned_hash(CpuWork *work)
 {
-	Partitions partitions = {.bits = table_bits_for(run->rows / PARTITION_ROWS / 2, MAX_PARTITION_BITS)};
-	size_t cursor_bytes = run->threads * sizeof(uint32_t) << partitions.bits;
+	Partitions partitions = {.bits = table_bits_for(work->rows / PARTITION_ROWS / 2, MAX_PARTITION_BITS)};
+	size_t cursor_bytes = work->threads * sizeof(uint32_t) << partitions.bits;
 
 	/* Room for twice a partition's fair share, were all keys distinct. */
-	partitions.most_table_bits = bits_needed(run->rows >> partitions.bits) + 2;
-	partitions.cursors = run_allocate(run, cursor_bytes);
+	partitions.most_table_bits = bits_needed(work->rows >> partitions.bits) + 2;
+	partitions.cursors = work_allocate(work, cursor_bytes);
 	if (!partitions.cursors)
 		return false;
 	memset(partitions.cursors, 0, cursor_bytes);
-	if (!run_parallel(run, spread_keys, &partitions))
+	if (!work_parallel(work, spread_keys, &partitions))
 		return false;
-	sizes_to_cursors(run, partitions.cursors, (size_t)1 << partitions.bits);
+	sizes_to_cursors(work, partitions.cursors, (size_t)1 << partitions.bits);
 
-	partitions.keys = run_allocate(run, run->rows * sizeof(uint64_t));
-	partitions.slots = run_allocate(run, run->threads * sizeof(Slot) << partitions.most_table_bits);
-	if (!run_allocate_table(run, &run->table, run->rows, 1) || !run_parallel(run, spread_keys, &partitions) ||
-	    !run_parallel(run, count_partitions, &partitions))
+	partitions.keys = work_allocate(work, work->rows * sizeof(uint64_t));
+	partitions.slots = work_allocate(work, work->threads * sizeof(Slot) << partitions.most_table_bits);
+	if (!work_allocate_records(work, &work->records, work->rows, 1) ||
+	    !work_parallel(work, spread_keys, &partitions) || !work_parallel(work, count_partitions, &partitions))
 		return false;
-	run->table.rows = partitions.records;
+	work->records.rows = partitions.records;
 	return true;
 }

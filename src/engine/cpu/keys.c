@@ -1,17 +1,16 @@
-/* Turns input rows into keys. */
+/* Walks the input a tile at a time, and turns its rows into keys. */
 #include <string.h>
 
-#include "engine/cpu/run.h"
+#include "engine/cpu/work.h"
 
-bool tile_next(Run *run, int thread, Tile *tile)
+bool tile_next_within(CpuWork *work, int thread, size_t first, size_t end, Tile *tile)
 {
-	const uint32_t *slice_rows = run->input->slice_rows;
-	size_t end = run_share(run, run->rows, thread + 1);
-	size_t advance = tile->rows ? tile->rows : run_share(run, run->rows, thread);
+	const uint32_t *slice_rows = work->input->slice_rows;
+	size_t advance = tile->rows ? tile->rows : first;
 
 	tile->first += advance;
 	tile->offset += advance;
-	if (tile->first >= end || run_should_stop(run, thread))
+	if (tile->first >= end || work_should_stop(work, thread))
 		return false;
 	while (tile->offset >= slice_rows[tile->slice])
 		tile->offset -= slice_rows[tile->slice++];
@@ -19,9 +18,20 @@ bool tile_next(Run *run, int thread, Tile *tile)
 	tile->rows = slice_rows[tile->slice] - tile->offset;
 	if (tile->rows > end - tile->first)
 		tile->rows = end - tile->first;
-	if (tile->rows > KEY_TILE_ROWS)
-		tile->rows = KEY_TILE_ROWS;
+	if (tile->rows > TILE_ROWS)
+		tile->rows = TILE_ROWS;
 	return true;
+}
+
+bool tile_next(CpuWork *work, int thread, Tile *tile)
+{
+	return tile_next_within(work, thread, work_share(work, work->rows, thread),
+	                        work_share(work, work->rows, thread + 1), tile);
+}
+
+Vector tile_vector(const CpuWork *work, const Tile *tile, int column)
+{
+	return vector_from_row(input_vector(work->input, tile->slice, column), tile->offset);
 }
 
 /* Inlined with a constant width, so that each copy of the loop is vectorized. */
@@ -32,18 +42,20 @@ static inline void add_codes(KeyField field, Vector vector, int width, size_t ro
 		keys[row] |= field_code(&field, vector_get(&vector, row)) << field.code_shift;
 }
 
-void tile_keys(const Run *run, const Tile *tile, int word, uint64_t *keys)
+void tile_keys(const CpuWork *work, const Tile *tile, int word, uint64_t *keys)
 {
 	memset(keys, 0, tile->rows * sizeof(uint64_t));
-	for (int column = 0; column < run->layout.columns; column++) {
-		KeyField field = run->layout.fields[column];
-		Vector vector = vector_from_row(input_vector(run->input, tile->slice, field.input), tile->offset);
+	for (int column = 0; column < work->layout.columns; column++) {
+		KeyField field;
+		Vector vector;
 
-		if (field.has_nulls)
+		if (!field_has_bits_in(&work->layout.fields[column], word))
+			continue;
+		field = work->layout.fields[column];
+		vector = tile_vector(work, tile, (int)field.key.column);
+		if (field.range.has_nulls)
 			for (size_t row = 0; row < tile->rows; row++)
 				keys[row] |= field_encode(&field, word, vector_get(&vector, row), vector_is_null(&vector, row));
-		else if (field.code_word != word)
-			continue;
 		else if (vector.width == 1)
 			add_codes(field, vector, 1, tile->rows, keys);
 		else if (vector.width == 2)
@@ -53,4 +65,29 @@ void tile_keys(const Run *run, const Tile *tile, int word, uint64_t *keys)
 		else
 			add_codes(field, vector, 8, tile->rows, keys);
 	}
+}
+
+static void write_share_of_keys(CpuWork *work, int thread, void *context)
+{
+	Records records = work->records;
+	int words = work->layout.words;
+	uint64_t keys[TILE_ROWS];
+
+	for (Tile tile = {0}; tile_next(work, thread, &tile);) {
+		for (int word = 0; word < words; word++) {
+			tile_keys(work, &tile, word, keys);
+			for (size_t row = 0; row < tile.rows; row++)
+				record_at(&records, tile.first + row)[word] = keys[row];
+		}
+		for (size_t row = tile.first; row < tile.first + tile.rows; row++)
+			record_at(&records, row)[words] = row;
+	}
+}
+
+bool write_row_keys(CpuWork *work)
+{
+	if (!work_allocate_records(work, &work->records, work->rows, 1))
+		return false;
+	work->records.rows = work->rows;
+	return work_parallel(work, write_share_of_keys, NULL);
 }

@@ -1,74 +1,57 @@
-/* Evaluates a Selection, a tile and a test at a time. */
-#include <string.h>
-
-#include "engine/cpu/run.h"
+/* select(): each thread writes the rows that it keeps from the start of its own share of the targets. */
+#include "engine/cpu/work.h"
 
 typedef struct Selecting {
 	const Selection *selection;
-	const Vector *targets;
-	atomic_uint rows;
+	SelectedRows *rows;
 } Selecting;
 
-static Vector tile_vector(const Run *run, const Tile *tile, int column)
+/* Inlined with a constant width. */
+static inline void store(Vector target, int width, const TileValues *source, const uint16_t *kept, uint32_t count)
 {
-	return vector_from_row(input_vector(run->input, tile->slice, column), tile->offset);
+	target.width = width;
+	for (uint32_t i = 0; i < count; i++)
+		vector_set(&target, i, source->values[kept[i]], source->nulls[kept[i]]);
 }
 
-/* Leaves STEP_ACCEPT or STEP_REJECT for each row. */
-static void evaluate(const Run *run, const Tile *tile, const Selection *selection, uint8_t condition,
-                     uint8_t *steps)
+static void select_share(CpuWork *work, int thread, void *context)
 {
-	memset(steps, condition, tile->rows);
-	for (int step = condition; step >= FIRST_TEST; step--) {
-		Test test = selection->conditions.tests[step - FIRST_TEST];
-		Vector vector = tile_vector(run, tile, test.input);
-
-		if (!memchr(steps, step, tile->rows))
-			continue;
-		for (size_t row = 0; row < tile->rows; row++) {
-			uint8_t next = test_outcome(&test, selection->data.boundaries, vector_get(&vector, row),
-			                            vector_is_null(&vector, row));
-
-			steps[row] = steps[row] == step ? next : steps[row];
-		}
-	}
-}
-
-static void select_tiles(Run *run, int thread, void *context)
-{
-	Selecting *selecting = context;
+	const Selecting *selecting = context;
 	const Selection *selection = selecting->selection;
-	uint8_t steps[KEY_TILE_ROWS];
-	uint16_t kept[KEY_TILE_ROWS] = {0};
+	Span span = {work_share(work, work->rows, thread), 0};
+	uint16_t kept[TILE_ROWS] = {0};
+	TileValues result;
 
-	for (Tile tile = {0}; tile_next(run, thread, &tile);) {
+	for (Tile tile = {0}; tile_next(work, thread, &tile);) {
 		uint32_t count = 0;
-		uint32_t first;
 
-		evaluate(run, &tile, selection, selection->where, steps);
+		tile_evaluate(work, &tile, &selection->code, selection->filter, &result);
 		for (size_t row = 0; row < tile.rows; row++) {
 			kept[count] = row;
-			count += steps[row] == STEP_ACCEPT;
+			count += result.active[row];
 		}
-		first = atomic_fetch_add(&selecting->rows, count);
-		for (int c = 0; count > 0 && c < selection->columns; c++) {
-			Derivation derivation = selection->derivations[c];
-			Vector source = tile_vector(run, &tile, selection->inputs[c]);
-			Vector target = selecting->targets[c];
+		for (int c = 0; count > 0 && c < selection->column_count; c++) {
+			const SelectedColumn *column = &selection->columns[c];
+			Vector target = vector_from_row(&column->target, span.first + span.count);
 
-			evaluate(run, &tile, selection, derivation.only_if, steps);
-			for (uint32_t i = 0; i < count; i++)
-				vector_set(
-				    &target, first + i, derive_value(&derivation, &selection->data, vector_get(&source, kept[i])),
-				    steps[kept[i]] == STEP_REJECT || (!derivation.constant && vector_is_null(&source, kept[i])));
+			if (column->column >= (uint32_t)work->input->columns)
+				tile_evaluate(work, &tile, &selection->code, column->value, &result);
+			else
+				tile_load(work, &tile, (int)column->column, &result);
+			if (target.width == 1)
+				store(target, 1, &result, kept, count);
+			else if (target.width == 2)
+				store(target, 2, &result, kept, count);
+			else
+				store(target, target.width, &result, kept, count);
 		}
+		span.count += count;
 	}
+	selecting->rows->spans[thread] = span;
 }
 
-uint32_t select_rows(Run *run, const Selection *selection, const Vector *targets)
+void select_rows(CpuWork *work, const Selection *selection, SelectedRows *rows)
 {
-	Selecting selecting = {selection, targets, 0};
-
-	run_parallel(run, select_tiles, &selecting);
-	return selecting.rows;
+	rows->count = work->threads;
+	work_parallel(work, select_share, &(Selecting){selection, rows});
 }

@@ -2,196 +2,162 @@
 
 #include <string.h>
 
-#include "program/totals.h"
-
 struct MergedAnswer {
-	const CountRequest *request;
-	const JobData *data;
-	Spill *spill;
-	int value; /* its column */
+	const GroupingPlan *plan;
+	Code code;
 	uint64_t rows_left;
-
-	SortedRuns bucketed;
-	Merge tuples;
-	Merge scout;                     /* for FINISH_MODES, a group ahead of `tuples`: ties can be too many to keep */
-	int64_t group[MAX_RESULT_CELLS]; /* the scout's latest summary */
-	bool has_group;
-	Binning bins;
-
-	SortedRuns ranked;
+	SortedRuns ranked; /* the finished rows, if the grouping has an order of its own */
 	Merge ranking;
+	int64_t *group; /* the first tuple of the group that is being summarized */
+	int64_t *finished;
+	ValueRange *values; /* of the latest finished row */
+	Merge tuples[];     /* of each aggregation */
 };
 
-static bool take_row(Merge *merge, int64_t *row)
+/* Takes the tuples of one group. */
+static void summarize(const MergedAnswer *answer, const Aggregation *aggregation, Merge *tuples, uint64_t *cells)
 {
-	if (!merge->has_row)
-		return false;
-	memcpy(row, merge->row, merge->runs->row_bytes);
-	merge_advance(merge);
-	return true;
-}
+	const SortedRuns *runs = tuples->runs;
+	int value = answer->plan->key_count;
+	State states[SUMMARY_STATES];
 
-/* Moves on to a tuple that the filter keeps; false if there is none. */
-static bool find_kept(const MergedAnswer *answer, Merge *merge)
-{
-	const ValueFilter *filter = &answer->request->filter;
-
-	while (merge->has_row && filter->active &&
-	       (result_is_null(merge->row, answer->value) ||
-	        !filter_keeps(filter, result_value(merge->row, answer->value))))
-		merge_advance(merge);
-	return merge->has_row;
-}
-
-static uint64_t count_of(const MergedAnswer *answer, const int64_t *row)
-{
-	return result_measure(answer->request, row, MEASURE_ROWS);
-}
-
-static bool same_group(const MergedAnswer *answer, const int64_t *a, const int64_t *b)
-{
-	return compare_tuples(answer->request, a, b, answer->value) == 0;
-}
-
-static bool next_summary(const MergedAnswer *answer, Merge *merge, int64_t *row)
-{
-	int measures = RESULT_TUPLE_CELL + answer->request->columns;
-	Totals totals = empty_totals();
-
-	if (!find_kept(answer, merge))
-		return false;
-	memcpy(row, merge->row, measures * sizeof(int64_t));
+	summary_states(aggregation->descending, states);
+	memcpy(answer->group, tuples->row, runs_row_bytes(runs));
 	do {
-		bool is_null = result_is_null(merge->row, answer->value);
+		for (const State *state = states + 1; state < states + SUMMARY_STATES; state++)
+			state_merge(state->kind, cells + state->cell,
+			            state_of_row(state->kind, state->flip, tuples->row[value],
+			                         row_is_null(tuples->row, runs->columns, value),
+			                         tuples->row[value + 1 + ROWS_CELL]));
+		merge_advance(tuples);
+	} while (tuples->has_row && compare_rows(runs, answer->group, tuples->row, value) == 0);
+}
 
-		if (!is_null && count_of(answer, merge->row) > totals.mode_count)
-			memcpy(row, merge->row, measures * sizeof(int64_t));
-		totals_add(&totals, result_value(merge->row, answer->value), is_null, count_of(answer, merge->row));
-		merge_advance(merge);
-	} while (find_kept(answer, merge) && same_group(answer, row, merge->row));
-	memcpy(row + measures, &totals, sizeof(totals));
+static bool next_group(MergedAnswer *answer, int64_t *row)
+{
+	const GroupingPlan *plan = answer->plan;
+
+	memset(row, 0, row_cells(plan->columns) * sizeof(int64_t));
+	for (int a = 0; a < plan->aggregation_count; a++) {
+		const Aggregation *aggregation = &plan->aggregations[a];
+		bool summarizes = aggregation->summary != SUMMARY_NONE;
+		uint64_t summary[SUMMARY_CELLS] = {0};
+		Merge *tuples = &answer->tuples[a];
+
+		if (!tuples->has_row)
+			return false;
+		for (int k = 0; a == 0 && k < plan->key_count; k++)
+			row_put(row, plan->columns, k, tuples->row[k], row_is_null(tuples->row, tuples->runs->columns, k));
+		if (summarizes)
+			summarize(answer, aggregation, tuples, summary);
+		for (int f = 0; f < aggregation->finisher_count; f++) {
+			bool is_null;
+			int64_t value =
+			    finish_aggregate(&aggregation->finishers[f],
+			                     summarizes ? summary : (uint64_t *)tuples->row + plan->key_count, &is_null);
+
+			row_put(row, plan->columns, plan->key_count + (int)aggregation->aggregates[f], value, is_null);
+		}
+		if (!summarizes)
+			merge_advance(tuples);
+	}
 	return true;
 }
 
-static bool next_mode(MergedAnswer *answer, int64_t *row)
+/* An expression's range is exact for columns of one value each, so no other interpreter is needed here. */
+static bool next_kept_group(void *context, int64_t *row)
 {
-	while (find_kept(answer, &answer->tuples) && take_row(&answer->tuples, row)) {
-		if (!answer->has_group || !same_group(answer, row, answer->group))
-			answer->has_group = next_summary(answer, &answer->scout, answer->group);
-		if (result_is_null(row, answer->value) ||
-		    count_of(answer, row) == (uint64_t)result_measure(answer->request, answer->group, MEASURE_MODE_COUNT))
+	MergedAnswer *answer = context;
+	const GroupingPlan *plan = answer->plan;
+	int columns = plan->columns;
+
+	while (next_group(answer, row)) {
+		for (int c = 0; (plan->grouping->having.count > 0 || plan->sorted_by_count > 0) && c < columns; c++)
+			answer->values[c] = row_is_null(row, columns, c) ? (ValueRange){INT64_MAX, INT64_MIN, true}
+			                                                 : (ValueRange){row[c], row[c]};
+		if (expression_prospect(&answer->code, plan->grouping->having, answer->values).may_pass)
 			return true;
 	}
 	return false;
 }
 
-static bool next_bin(MergedAnswer *answer, int64_t *row)
+static void copy_columns(int64_t *target, int target_columns, const int64_t *source, int source_columns, int count)
 {
-	Merge *merge = &answer->tuples;
-	Binning *bins = &answer->bins;
-	uint64_t count = 0;
-	int64_t edge;
-
-	if (!find_kept(answer, merge))
-		return false;
-	if (!bins->has_origin)
-		*bins = (Binning){result_value(merge->row, 0), bins->width, true};
-	edge = bin_edge(bins->origin, bins->width, result_value(merge->row, 0));
-	do {
-		count += count_of(answer, merge->row);
-		merge_advance(merge);
-	} while (find_kept(answer, merge) && bin_edge(bins->origin, bins->width, result_value(merge->row, 0)) == edge);
-	row[RESULT_NULLS_CELL] = 0;
-	row[RESULT_TUPLE_CELL] = edge;
-	row[RESULT_TUPLE_CELL + 1] = (int64_t)count;
-	return true;
+	memset(target, 0, row_cells(target_columns) * sizeof(int64_t));
+	for (int c = 0; c < count; c++)
+		row_put(target, target_columns, c, source[c], row_is_null(source, source_columns, c));
 }
 
-static bool next_finished(void *context, int64_t *row)
+/* A kept group, with the expressions that it is sorted by. */
+static bool next_to_sort(void *context, int64_t *row)
 {
 	MergedAnswer *answer = context;
+	const GroupingPlan *plan = answer->plan;
 
-	switch (answer->request->finisher) {
-	case FINISH_SUMMARY:
-		return next_summary(answer, &answer->tuples, row);
-	case FINISH_MODES:
-		return next_mode(answer, row);
-	case FINISH_BINS:
-		return next_bin(answer, row);
-	default:
-		return find_kept(answer, &answer->tuples) && take_row(&answer->tuples, row);
-	}
-}
-
-static bool next_bucketed(void *context, int64_t *row)
-{
-	MergedAnswer *answer = context;
-
-	if (!take_row(&answer->tuples, row))
+	if (!next_kept_group(answer, answer->finished))
 		return false;
-	for (int c = 0; c <= answer->value; c++) {
-		const TupleColumn *column = &answer->request->tuple[c];
+	copy_columns(row, answer->ranked.columns, answer->finished, plan->columns, plan->columns);
+	for (int e = 0; e < plan->sorted_by_count; e++) {
+		ValueRange value = expression_range(&answer->code, plan->sorted_by[e], answer->values);
 
-		if (column->derivation.buckets && !column->presence_only && !result_is_null(row, c))
-			row[RESULT_TUPLE_CELL + c] = derive_value(&column->derivation, answer->data, result_value(row, c));
+		row_put(row, answer->ranked.columns, plan->columns + e, value.min, value.has_nulls);
 	}
 	return true;
 }
 
-static bool has_buckets(const CountRequest *request)
+MergedAnswer *merged_answer_begin(const GroupingPlan *plan, Code code, SortedRuns *parts)
 {
-	for (int c = 0; c < request->columns; c++)
-		if (request->tuple[c].derivation.buckets)
-			return true;
-	return false;
-}
-
-MergedAnswer *merged_answer_begin(SortedRuns *counts, const JobData *data)
-{
-	const CountRequest *request = counts->request;
-	MergedAnswer *answer = spill_allocate(counts->spill, sizeof(MergedAnswer));
+	size_t merges_end = sizeof(MergedAnswer) + plan->aggregation_count * sizeof(Merge);
+	size_t group_cells = row_cells(plan->key_count + 2);
+	MergedAnswer *answer =
+	    spill_allocate(parts->spill, merges_end + (group_cells + row_cells(plan->columns)) * sizeof(int64_t) +
+	                                     plan->columns * sizeof(ValueRange));
 
 	if (!answer)
 		return NULL;
-	*answer = (MergedAnswer){request, data, counts->spill, request->columns - 1, request->limit};
-	answer->bins = request->bins;
-	answer->bucketed = runs_create(answer->spill, request, false);
-	answer->ranked = runs_create(answer->spill, request, true);
-
-	/* Ids are not in the order of the values that they stand for. */
-	if (has_buckets(request)) {
-		merge_begin(&answer->tuples, counts);
-		runs_sort(&answer->bucketed, next_bucketed, answer);
-		merge_end(&answer->tuples);
-		counts = &answer->bucketed;
-	}
-	merge_begin(&answer->tuples, counts);
-	if (request->finisher == FINISH_MODES)
-		merge_begin(&answer->scout, counts);
-	if (request->ranking.active) {
-		runs_sort(&answer->ranked, next_finished, answer);
-		merge_begin(&answer->ranking, &answer->ranked);
+	*answer = (MergedAnswer){plan,
+	                         code,
+	                         plan->grouping->limit,
+	                         {parts->spill, plan->columns + plan->sorted_by_count, plan->order, plan->order_count}};
+	answer->group = (int64_t *)((char *)answer + merges_end);
+	answer->finished = answer->group + group_cells;
+	answer->values = (ValueRange *)(answer->finished + row_cells(plan->columns));
+	for (int a = 0; a < plan->aggregation_count; a++)
+		merge_begin(&answer->tuples[a], &parts[a], (MERGE_WAYS - 1) / plan->aggregation_count + 1);
+	if (plan->grouping->order.count > 0) {
+		runs_sort(&answer->ranked, answer->rows_left, next_to_sort, answer);
+		merge_begin(&answer->ranking, &answer->ranked, MERGE_WAYS);
 	}
 	return answer;
+}
+
+static bool next_row(MergedAnswer *answer, int64_t *row)
+{
+	if (answer->plan->grouping->order.count == 0)
+		return next_kept_group(answer, row);
+	if (!answer->ranking.has_row)
+		return false;
+	copy_columns(row, answer->plan->columns, answer->ranking.row, answer->ranked.columns, answer->plan->columns);
+	merge_advance(&answer->ranking);
+	return true;
 }
 
 size_t merged_answer_read(MergedAnswer *answer, int64_t *cells, size_t most_rows)
 {
 	size_t rows = 0;
 
-	for (; rows < most_rows && rows < answer->rows_left; rows++, cells += result_cells(answer->request))
-		if (!(answer->request->ranking.active ? take_row(&answer->ranking, cells) : next_finished(answer, cells)))
-			break;
+	while (rows < most_rows && rows < answer->rows_left &&
+	       next_row(answer, cells + rows * row_cells(answer->plan->columns)))
+		rows++;
 	answer->rows_left -= rows;
 	return rows;
 }
 
 void merged_answer_end(MergedAnswer *answer)
 {
-	merge_end(&answer->tuples);
-	merge_end(&answer->scout);
+	for (int a = 0; a < answer->plan->aggregation_count; a++)
+		merge_end(&answer->tuples[a]);
 	merge_end(&answer->ranking);
-	runs_clear(&answer->bucketed);
 	runs_clear(&answer->ranked);
-	spill_free(answer->spill, answer);
+	spill_free(answer->ranked.spill, answer);
 }

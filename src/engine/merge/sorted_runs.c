@@ -3,18 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "program/totals.h"
-
 #define PAGE_BYTES 16384
 /* Sorting this much takes some 30 ms, during which a cancel is not noticed. */
 #define SORT_BYTES ((size_t)2 << 20)
 
-SortedRuns runs_create(Spill *spill, const CountRequest *request, bool ranked)
-{
-	size_t cells = ranked ? result_cells(request) : RESULT_TUPLE_CELL + request->columns + 1;
-
-	return (SortedRuns){spill, request, ranked, cells * sizeof(int64_t)};
-}
+struct RunCursor {
+	Extent unread;
+	char *page;
+	const char *row;
+	const char *page_end;
+};
 
 void runs_clear(SortedRuns *runs)
 {
@@ -28,7 +26,7 @@ void runs_add(SortedRuns *runs, uint64_t start)
 	if (start == spill_size(runs->spill))
 		return;
 	if (runs->count == runs->capacity) {
-		size_t capacity = 2 * runs->capacity + MERGE_WAYS;
+		size_t capacity = 2 * runs->capacity + 16;
 		Extent *extents = spill_allocate(runs->spill, capacity * sizeof(Extent));
 
 		if (!extents)
@@ -42,39 +40,27 @@ void runs_add(SortedRuns *runs, uint64_t start)
 	runs->extents[runs->count++] = (Extent){start, spill_size(runs->spill)};
 }
 
-static inline int compare_rows(const void *a, const void *b, void *context)
+static inline int compare_in_order(const void *a, const void *b, void *runs)
 {
-	const SortedRuns *runs = context;
-	const CountRequest *request = runs->request;
-	int measures = RESULT_TUPLE_CELL + request->columns;
-	int order = runs->ranked ? compare_ranks(&request->ranking, (const uint64_t *)a + measures,
-	                                         (const uint64_t *)b + measures)
-	                         : 0;
-
-	if (order != 0)
-		return order;
-	return compare_tuples(request, a, b, request->columns);
+	return compare_rows(runs, a, b, ((const SortedRuns *)runs)->order_count);
 }
 
-void runs_sort(SortedRuns *runs, bool (*next)(void *context, int64_t *row), void *context)
+void runs_sort(SortedRuns *runs, uint64_t limit, bool (*next)(void *context, int64_t *row), void *context)
 {
-	uint64_t limit = runs->ranked ? runs->request->limit : UINT64_MAX;
-	size_t size = runs->row_bytes;
-	char *buffer = spill_allocate(runs->spill, SORT_BYTES);
-	int64_t bar[MAX_RESULT_CELLS]; /* `limit` rows are known to come before it */
-	bool has_bar = false;
+	size_t size = runs_row_bytes(runs);
+	char *buffer = spill_allocate(runs->spill, SORT_BYTES + size);
+	const char *bar = NULL; /* `limit` rows are known to come before it */
 
 	for (bool more = buffer != NULL; more && !spill_should_stop(runs->spill);) {
 		uint64_t start;
 		size_t rows = 0;
 
 		while (rows < SORT_BYTES / size && (more = next(context, (int64_t *)(buffer + rows * size))))
-			rows += !has_bar || compare_rows(buffer + rows * size, bar, runs) < 0;
-		qsort_r(buffer, rows, size, compare_rows, runs);
+			rows += !bar || compare_in_order(buffer + rows * size, bar, runs) < 0;
+		qsort_r(buffer, rows, size, compare_in_order, runs);
 		if (rows > limit) {
 			rows = limit;
-			memcpy(bar, buffer + rows * size, size);
-			has_bar = true;
+			bar = memcpy(buffer + SORT_BYTES, buffer + rows * size, size);
 		}
 		start = spill_size(runs->spill);
 		spill_append(runs->spill, buffer, rows * size);
@@ -83,10 +69,16 @@ void runs_sort(SortedRuns *runs, bool (*next)(void *context, int64_t *row), void
 	spill_free(runs->spill, buffer);
 }
 
+/* A whole number of rows. */
+static size_t page_bytes(const SortedRuns *runs)
+{
+	return (PAGE_BYTES / runs_row_bytes(runs) + 1) * runs_row_bytes(runs);
+}
+
 static bool load_page(const SortedRuns *runs, RunCursor *cursor)
 {
 	uint64_t left = cursor->unread.end - cursor->unread.start;
-	size_t bytes = left < PAGE_BYTES ? left : PAGE_BYTES - PAGE_BYTES % runs->row_bytes;
+	size_t bytes = left < page_bytes(runs) ? left : page_bytes(runs);
 
 	if (left == 0 || spill_should_stop(runs->spill) ||
 	    !spill_read(runs->spill, cursor->unread.start, cursor->page, bytes))
@@ -99,9 +91,10 @@ static bool load_page(const SortedRuns *runs, RunCursor *cursor)
 
 static inline bool comes_before(const Merge *merge, const RunCursor *a, const RunCursor *b)
 {
-	return compare_rows(a->row, b->row, (void *)merge->runs) < 0;
+	return compare_in_order(a->row, b->row, (void *)merge->runs) < 0;
 }
 
+/* The service has no PostgreSQL, and so none of its binary heap. */
 static void sink(Merge *merge, size_t hole)
 {
 	RunCursor **heap = merge->heap;
@@ -120,7 +113,7 @@ static void pass_first_row(Merge *merge)
 {
 	RunCursor *first = merge->heap[0];
 
-	first->row += merge->runs->row_bytes;
+	first->row += runs_row_bytes(merge->runs);
 	if (first->row == first->page_end && !load_page(merge->runs, first))
 		merge->heap[0] = merge->heap[--merge->heap_size];
 	sink(merge, 0);
@@ -129,44 +122,52 @@ static void pass_first_row(Merge *merge)
 void merge_advance(Merge *merge)
 {
 	const SortedRuns *runs = merge->runs;
-	int columns = runs->request->columns;
 
 	merge->has_row = merge->heap_size > 0 && runs->spill->status == ENGINE_OK;
 	if (!merge->has_row)
 		return;
-	memcpy(merge->row, merge->heap[0]->row, runs->row_bytes);
+	memcpy(merge->row, merge->heap[0]->row, runs_row_bytes(runs));
 	for (pass_first_row(merge); merge->heap_size > 0; pass_first_row(merge)) {
 		const int64_t *next = (const int64_t *)merge->heap[0]->row;
 
-		if (compare_tuples(runs->request, merge->row, next, columns) != 0)
+		if (compare_rows(runs, merge->row, next, runs->order_count) != 0)
 			break;
-		((uint64_t *)merge->row)[RESULT_TUPLE_CELL + columns] += result_measure(runs->request, next, MEASURE_ROWS);
+		states_merge(runs->states, runs->state_count, (uint64_t *)merge->row + runs->order_count,
+		             (const uint64_t *)next + runs->order_count);
 	}
 }
 
+/* One allocation holds the row, the heap, the cursors and their pages. */
 static void merge_first_runs(Merge *merge, const SortedRuns *runs, size_t count)
 {
-	*merge = (Merge){.runs = runs, .pages = spill_allocate(runs->spill, (count + 1) * PAGE_BYTES)};
-	for (size_t run = 0; merge->pages && run < count; run++) {
-		merge->cursors[run] = (RunCursor){runs->extents[run], merge->pages + run * PAGE_BYTES};
-		if (load_page(runs, &merge->cursors[run]))
-			merge->heap[merge->heap_size++] = &merge->cursors[run];
+	size_t per_run = sizeof(RunCursor *) + sizeof(RunCursor) + page_bytes(runs);
+	RunCursor *cursors;
+
+	*merge = (Merge){.row = spill_allocate(runs->spill, runs_row_bytes(runs) + count * per_run), .runs = runs};
+	if (!merge->row)
+		return;
+	merge->heap = (RunCursor **)(merge->row + row_cells(runs->columns));
+	cursors = (RunCursor *)(merge->heap + count);
+	for (size_t run = 0; run < count; run++) {
+		cursors[run] = (RunCursor){runs->extents[run], (char *)(cursors + count) + run * page_bytes(runs)};
+		if (load_page(runs, &cursors[run]))
+			merge->heap[merge->heap_size++] = &cursors[run];
 	}
 	for (size_t hole = merge->heap_size / 2; hole-- > 0;)
 		sink(merge, hole);
 	merge_advance(merge);
 }
 
-void merge_begin(Merge *merge, SortedRuns *runs)
+void merge_begin(Merge *merge, SortedRuns *runs, size_t ways)
 {
 	/* The oldest runs are the shortest, and no more of them are written again than must be. */
-	while (runs->count > MERGE_WAYS && runs->spill->status == ENGINE_OK) {
-		size_t excess = runs->count - MERGE_WAYS;
+	while (runs->count > ways && runs->spill->status == ENGINE_OK) {
+		size_t excess = runs->count - ways;
 		size_t count = excess < MERGE_WAYS ? excess + 1 : MERGE_WAYS;
 		uint64_t start = spill_size(runs->spill);
 
 		for (merge_first_runs(merge, runs, count); merge->has_row; merge_advance(merge))
-			spill_append(runs->spill, merge->row, runs->row_bytes);
+			spill_append(runs->spill, merge->row, runs_row_bytes(runs));
 		merge_end(merge);
 		runs->count -= count;
 		memmove(runs->extents, runs->extents + count, runs->count * sizeof(Extent));
@@ -177,7 +178,7 @@ void merge_begin(Merge *merge, SortedRuns *runs)
 
 void merge_end(Merge *merge)
 {
-	if (merge->pages)
-		spill_free(merge->runs->spill, merge->pages);
-	merge->pages = NULL;
+	if (merge->row)
+		spill_free(merge->runs->spill, merge->row);
+	*merge = (Merge){0};
 }

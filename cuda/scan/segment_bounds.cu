@@ -1,4 +1,5 @@
-/* FINISH_STRETCH_ENDS: flag the rows that end a stretch, a bit each, then scan the words of flags from the back. */
+/* Segment bounds: flag the rows that end a run or a segment, a bit each, then scan the words of flags from the
+ * back. */
 #include <cub/device/device_scan.cuh>
 #include <thrust/iterator/reverse_iterator.h>
 
@@ -61,8 +62,9 @@ static __global__ void flag_ends_kernel(Vector segments, Vector values, uint32_t
 	}
 }
 
-/* Two rows a thread, for 16-byte stores. */
-static void write_ends(uint32_t rows, const uint2 *flags, const uint2 *first_ends, uint2 *ends)
+/* Two rows a thread, for 8-byte stores. */
+static void write_ends(uint32_t rows, const uint2 *flags, const uint2 *first_ends, uint32_t *run_ends,
+                       uint32_t *segment_ends)
 {
 	for_each_index(divide_up(rows, 2u), [=] __device__(uint32_t pair) {
 		uint32_t row = 2 * pair;
@@ -70,45 +72,45 @@ static void write_ends(uint32_t rows, const uint2 *flags, const uint2 *first_end
 		uint2 later = first_ends[row / WARP_THREADS + 1];
 
 		ahead = make_uint2(ahead.x >> row % WARP_THREADS, ahead.y >> row % WARP_THREADS);
-		reinterpret_cast<uint4 *>(ends)[pair] =
-		    make_uint4(first_end(ahead.x, row, later.x), first_end(ahead.y, row, later.y),
-		               first_end(ahead.x >> 1, row + 1, later.x), first_end(ahead.y >> 1, row + 1, later.y));
+		reinterpret_cast<uint2 *>(run_ends)[pair] =
+		    make_uint2(first_end(ahead.x, row, later.x), first_end(ahead.x >> 1, row + 1, later.x));
+		reinterpret_cast<uint2 *>(segment_ends)[pair] =
+		    make_uint2(first_end(ahead.y, row, later.y), first_end(ahead.y >> 1, row + 1, later.y));
 	});
 }
 
 /* `storage` holds the column if it had to be joined from slices. */
-static Vector whole_column(Run &run, int column, Buffer<char> &storage)
+static Vector whole_column(GpuWork &work, int column, Buffer<char> &storage)
 {
-	if (run.input->slices == 1)
-		return *input_vector(run.input, 0, column);
-	ValueRange range = input_range(run.input, column);
+	if (work.input->slices == 1)
+		return *input_vector(work.input, 0, column);
+	ValueRange range = input_range(work.input, column);
 
-	storage = Buffer<char>(run.device, vector_bytes(&range, run.input_rows()));
-	Vector whole = vector_at(storage.get(), &range, run.input_rows());
+	storage = Buffer<char>(work.device, vector_bytes(&range, work.input_rows()));
+	Vector whole = vector_at(storage.get(), &range, work.input_rows());
 
-	concatenate_column(run, column, whole);
+	concatenate_column(work, column, whole);
 	return whole;
 }
 
-void find_stretch_ends(Run &run)
+void find_segment_bounds(GpuWork &work, uint32_t *run_ends, uint32_t *segment_ends)
 {
-	uint32_t rows = run.input_rows();
+	uint32_t rows = work.input_rows();
 	/* The spare word has no flags, so it holds the end of the input. */
 	uint32_t words = divide_up<uint32_t>(rows, WARP_THREADS) + 1;
 	Buffer<char> storage[2];
-	Vector segments = whole_column(run, run.request.tuple[0].input, storage[0]);
-	Vector values = whole_column(run, run.request.tuple[1].input, storage[1]);
-	Buffer<uint2> flags(run.device, words);
-	Buffer<uint2> first_ends(run.device, words);
+	Vector segments = whole_column(work, 0, storage[0]);
+	Vector values = whole_column(work, 1, storage[1]);
+	Buffer<uint2> flags(work.device, words);
+	Buffer<uint2> first_ends(work.device, words);
 	auto backward = thrust::make_reverse_iterator(first_ends.get() + words);
 
 	flag_ends_kernel<<<divide_up<uint32_t>(words, 8 * WORDS_PER_WARP), 8 * WARP_THREADS, 0, STREAM>>>(
 	    segments, values, rows, flags.get(), first_ends.get());
 	CUDA(cudaGetLastError());
-	run_cub(run.device, [&](void *temporary, size_t &bytes) {
+	run_cub(work.device, [&](void *temporary, size_t &bytes) {
 		return cub::DeviceScan::InclusiveScan(temporary, bytes, backward, backward, Earlier(), words, STREAM);
 	});
-	run.stretch_ends = Buffer<uint2>(run.device, rows + 1);
-	write_ends(rows, flags.get(), first_ends.get(), run.stretch_ends.get());
-	run.call->strategies |= STRATEGY_BIT(STRATEGY_SCAN);
+	write_ends(rows, flags.get(), first_ends.get(), run_ends, segment_ends);
+	work.call->strategies |= STRATEGY_BIT(STRATEGY_SCAN);
 }

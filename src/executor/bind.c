@@ -1,0 +1,220 @@
+#include "postgres.h"
+
+#include "executor/executor.h"
+
+#include "engine/key_layout.h"
+#include "executor/bind.h"
+#include "types/wide_numbers.h"
+
+static Instruction table_of(const Binding *binding, const int64 *values, size_t count)
+{
+	return (Instruction){OP_TEST, .first_constant = builder_add_constants(binding->builder, values, count),
+	                     .constants = count};
+}
+
+/* The least integer as a boundary only inverts a test, and this way costs no comparison. */
+static Instruction test_of(const Binding *binding, const int64 *boundaries, size_t count, bool null_passes)
+{
+	bool inverted = count > 0 && boundaries[0] == PG_INT64_MIN;
+	Instruction test = table_of(binding, inverted ? boundaries + 1 : boundaries, count - inverted);
+
+	test.inverted = inverted;
+	test.null_passes = null_passes;
+	return test;
+}
+
+static NullableDatum operand_of(const Binding *binding, int test)
+{
+	NullableDatum operand;
+
+	operand.value = ExecEvalExprSwitchContext(list_nth(binding->run_time, test), binding->context, &operand.isnull);
+	return operand;
+}
+
+/* Only a test whose operand is not NULL gets this far. */
+static int64 bound_of_word(const Binding *binding, const TableSource *source)
+{
+	int64 **words = &binding->bounds[source->index];
+
+	if (!*words) {
+		*words = palloc(AVERAGE_WORDS * sizeof(int64));
+		resolve_wide_test(&binding->plan->tests[source->index], operand_of(binding, source->index).value, *words);
+	}
+	return (*words)[source->word];
+}
+
+static Instruction ask_source(const Binding *binding, const TableSource *source)
+{
+	const Buckets *buckets = source->kind >= SOURCE_BUCKET_EDGES ? &binding->buckets[source->index] : NULL;
+	Integers boundaries = {0};
+	bool null_passes;
+	int64 bound;
+
+	switch (source->kind) {
+	case SOURCE_TEST:
+		null_passes =
+		    resolve_test(&binding->plan->tests[source->index], operand_of(binding, source->index), &boundaries);
+		return test_of(binding, boundaries.items, boundaries.count, null_passes);
+	case SOURCE_HAS_OPERAND:
+		return test_of(binding, &(int64){PG_INT64_MIN}, !operand_of(binding, source->index).isnull, false);
+	case SOURCE_WORD_REACHES:
+		return test_of(binding, &(int64){bound_of_word(binding, source)}, 1, false);
+	case SOURCE_WORD_EXCEEDS:
+		bound = bound_of_word(binding, source);
+		return test_of(binding, &(int64){(int64)((uint64)bound + 1)}, bound < PG_INT64_MAX, false);
+	case SOURCE_BUCKET_EDGES:
+		/* No value lies below the first edge, so without it a search gives the piece's number. */
+		return buckets->edges.count ? table_of(binding, buckets->edges.items + 1, buckets->edges.count - 1)
+		                            : table_of(binding, NULL, 0);
+	case SOURCE_BUCKET_RANKS:
+		return table_of(binding, buckets->ranks.items, buckets->ranks.count);
+	default:
+		return table_of(binding, buckets->results.items, buckets->results.count);
+	}
+}
+
+static bool has_table(const Instruction *instruction)
+{
+	return instruction->opcode == OP_TEST || instruction->opcode == OP_SEARCH || instruction->opcode == OP_LOOK_UP;
+}
+
+static bool needs_rows(const TableSource *source)
+{
+	return source->kind >= SOURCE_BUCKET_EDGES;
+}
+
+static void bind_instruction(const Binding *binding, uint32 index)
+{
+	Instruction bound = binding->plan->program.instructions[index];
+	Instruction *table = &binding->tables[bound.operand];
+
+	if (table->opcode != OP_TEST)
+		*table = ask_source(binding, &binding->plan->sources[bound.operand]);
+	bound.first_constant = table->first_constant;
+	bound.constants = table->constants;
+	bound.inverted ^= table->inverted;
+	bound.null_passes ^= table->null_passes;
+	*builder_instruction(binding->builder, index) = bound;
+}
+
+/* An operand that no row can get to is not evaluated, so that `$1 <> 0 AND v > 100 / $1` raises no error. */
+static void bind_expression(const Binding *binding, Expression expression, bool has_rows)
+{
+	Prospect prospect = first_prospect();
+
+	for (uint32 i = expression.first; i < expression.first + expression.count; i++) {
+		const Instruction *planned = &binding->plan->program.instructions[i];
+		Program program;
+		Code code;
+
+		if (has_table(planned) && !has_rows && needs_rows(&binding->plan->sources[planned->operand]))
+			return;
+		if (has_table(planned) &&
+		    (planned->opcode != OP_TEST || (prospect.may_pass && !prospect.outer_cannot_pass)))
+			bind_instruction(binding, i);
+		program = builder_program(binding->builder);
+		code = program_code(&program);
+		prospect_step(&code, &code.instructions[i], NULL, &prospect);
+	}
+}
+
+static void bind_program(const Binding *binding, bool has_rows)
+{
+	const Program *program = &binding->plan->program;
+
+	bind_expression(binding, program->filter, has_rows);
+	for (uint32 k = 0; k < program->key_count; k++)
+		bind_expression(binding, program->keys[k].value, has_rows);
+	for (uint32 a = 0; a < program->aggregate_count; a++)
+		bind_expression(binding, program->aggregates[a].argument, has_rows);
+	for (uint32 g = 0; g < program->grouping_count; g++)
+		bind_expression(binding, program->groupings[g].having, has_rows);
+}
+
+Binding *bind_before_rows(const CountPlan *plan, List *run_time, ExprContext *context)
+{
+	Binding *binding = palloc(sizeof(Binding));
+
+	*binding = (Binding){plan,
+	                     run_time,
+	                     context,
+	                     builder_create(&plan->program),
+	                     palloc0(plan->source_count * sizeof(Instruction)),
+	                     palloc0(plan->test_count * sizeof(int64 *)),
+	                     palloc0(plan->bucket_count * sizeof(Buckets))};
+	bind_program(binding, false);
+	return binding;
+}
+
+Program opening_program(const Binding *binding)
+{
+	const ProgramBuilder *builder = binding->builder;
+
+	return binding->plan->bucket_count > 0 ? builder_provisional(builder, builder->filter)
+	                                       : builder_program(builder);
+}
+
+static void add_bucket_range(const Binding *binding, int index, ValueRange range)
+{
+	buckets_add_range(&binding->buckets[index], &binding->plan->buckets[index], range,
+	                  list_nth(binding->run_time, binding->plan->test_count + index), binding->context);
+}
+
+/* The least and greatest value in each part of the column's range that is about a piece long. */
+static void add_bucket_probe(ProgramBuilder *probe, const PlannedBuckets *planned)
+{
+	Expression value = builder_column(probe, planned->input);
+
+	builder_begin_grouping(probe);
+	builder_emit_copy(probe, value);
+	builder_emit(probe, (Instruction){OP_SHIFT, .operand = bits_needed(planned->unit)});
+	builder_add_key(probe, (OrderedValue){builder_end_expression(probe)});
+	builder_add_aggregate(probe, AGGREGATE_MIN, value, false);
+	builder_add_aggregate(probe, AGGREGATE_MAX, value, false);
+}
+
+static void probe_buckets(const Binding *binding, JobClient *client, List *indexes)
+{
+	Program program = builder_provisional(binding->builder, binding->builder->filter);
+	ProgramBuilder *probe = builder_create(&program);
+	ResultStore **stores;
+	ResultReader reader;
+	ListCell *cell;
+
+	foreach (cell, indexes)
+		add_bucket_probe(probe, &binding->plan->buckets[lfirst_int(cell)]);
+	program = builder_program(probe);
+	stores = client_probe(client, &program);
+	foreach (cell, indexes) {
+		for (result_reader_begin(&reader, stores[foreach_current_index(cell)]);
+		     reader.row && !result_is_null(&reader, 0); result_reader_advance(&reader))
+			add_bucket_range(binding, lfirst_int(cell), (ValueRange){reader.row[1], reader.row[2]});
+		result_store_end(reader.store);
+	}
+}
+
+static void find_buckets(const Binding *binding, JobClient *client)
+{
+	const CountPlan *plan = binding->plan;
+	const ValueRange *ranges = client_ranges(client);
+	List *to_probe = NIL;
+
+	for (int b = 0; b < plan->bucket_count; b++)
+		if (buckets_are_few(&plan->buckets[b], ranges[plan->buckets[b].input], client->expected_rows))
+			add_bucket_range(binding, b, ranges[plan->buckets[b].input]);
+		else
+			to_probe = lappend_int(to_probe, b);
+	if (to_probe)
+		probe_buckets(binding, client, to_probe);
+	for (int b = 0; b < plan->bucket_count; b++)
+		buckets_rank(&binding->buckets[b]);
+}
+
+Program bind_after_rows(Binding *binding, JobClient *client)
+{
+	if (binding->plan->bucket_count > 0) {
+		find_buckets(binding, client);
+		bind_program(binding, true);
+	}
+	return builder_program(binding->builder);
+}

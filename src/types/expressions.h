@@ -1,0 +1,15 @@
+/* What the planner asks of an expression to see whether the engine can stand in for it. */
+#ifndef GPUCOUNT_TYPES_EXPRESSIONS_H
+#define GPUCOUNT_TYPES_EXPRESSIONS_H
+
+#include "nodes/primnodes.h"
+
+Oid base_type_of(const Expr *expression);
+
+/* Subqueries and outer columns are parameters, once the planner has begun. */
+bool has_parameter(Node *node, void *unused);
+
+/* The table column that an expression merely relabels, if the engine can read its type; else NULL. */
+Var *plain_column(Expr *expression);
+
+#endif
