@@ -60,3 +60,5 @@ constexpr uint32_t MOST_HOST_GROUPS = 4096;
 constexpr int FIRST_INDEX_BITS = 22;
 /* Where groups compete for shared memory, more entries than this only take longer to clear and merge. */
 constexpr uint32_t MOST_COMPETED_ENTRIES = 4096;
+/* Kernels that interpret expressions need a few more registers than a full block leaves each thread. */
+constexpr int INTERPRETER_THREADS = 768;

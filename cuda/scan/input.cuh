@@ -152,12 +152,11 @@ __device__ void load_keys(const KeySource &source, const Tile<ITEMS> &tile, Key 
 		Vector vector = source.input.vector(tile.slice, term.column);
 		Key factor = term.factor();
 		Key bias = Key(vector.base) * factor + Key(term.bias);
-		Key stored[ITEMS] = {};
+		uint32_t nulls = load_null_bits(vector, tile);
+		Key stored[ITEMS];
 
-		if (factor)
-			load_stored(vector, tile, stored);
-		if (vector.nulls) {
-			uint32_t nulls = load_null_bits(vector, tile);
+		load_stored(vector, tile, stored);
+		if (nulls) {
 			Key null_key = term.null_key();
 
 #pragma unroll

@@ -25,7 +25,7 @@ __device__ static void store(const Vector &target, const TileValues<ITEMS> &rows
 		}
 }
 
-static __global__ void __launch_bounds__(BLOCK_THREADS)
+static __global__ void __launch_bounds__(INTERPRETER_THREADS, 1)
     select_kernel(const __grid_constant__ DeviceInput input, const __grid_constant__ Selection selection,
                   Span *spans)
 {
@@ -94,7 +94,7 @@ void select_rows(GpuWork &work, const Selection &on_host, SelectedRows &rows)
 	Span *spans = reinterpret_cast<Span *>(work.workspace->host->cells);
 
 	rows.count = std::min<size_t>(work.input_blocks(), std::min(work.device.multiprocessors, MAX_SELECTED_SPANS));
-	select_kernel<<<rows.count, BLOCK_THREADS, 0, STREAM>>>(work.source.input, selection, spans);
+	select_kernel<<<rows.count, INTERPRETER_THREADS, 0, STREAM>>>(work.source.input, selection, spans);
 	CUDA(cudaGetLastError());
 	work.wait();
 	std::copy_n(spans, rows.count, rows.spans);

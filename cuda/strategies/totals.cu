@@ -124,9 +124,9 @@ __device__ static void merge_entries(const Totalling &totalling, const uint32_t 
 	}
 }
 
-/* The rare weighted inputs get half the threads, and so twice the registers. */
+/* The rare weighted inputs get fewer threads, and so more registers. */
 template <bool WEIGHTED>
-constexpr int TOTALS_THREADS = WEIGHTED ? BLOCK_THREADS / 2 : BLOCK_THREADS;
+constexpr int TOTALS_THREADS = WEIGHTED ? BLOCK_THREADS / 2 : INTERPRETER_THREADS;
 
 template <bool SLOTS_COMPETE, bool WEIGHTED>
 static __global__ void __launch_bounds__(TOTALS_THREADS<WEIGHTED>, 1)
