@@ -233,7 +233,10 @@ static Table aggregate(Arena *arena, const Selected *selected, const GroupingPla
 	return table;
 }
 
-/* Every aggregation has every group, so once they are in one order their columns can stand side by side. */
+/*
+ * Every aggregation has every group, so once they are in one order their columns can stand side by side. They are
+ * in one engine's memory too, since group() decides that by the number of groups alone.
+ */
 static Table join_aggregations(Arena *arena, const Selected *selected, const GroupingPlan *plan, bool *sorted)
 {
 	Vector *vectors = arena_host(arena, plan->columns, sizeof(Vector));
@@ -290,6 +293,7 @@ Table evaluate_grouping(Arena *arena, const Selected *selected, const GroupingPl
 	}
 	table = table_order(arena, &table, plan->order, plan->order_count, grouping->limit);
 	arena_release(&scratch);
+	table = table_to_host_if_small(arena, &table);
 	/* Without the columns that were added on the way. */
 	return table_of_vectors(arena, table.engine, table.input.vectors, plan->columns, table.rows);
 }
@@ -313,8 +317,10 @@ Table evaluate_part(Arena *arena, const Selected *selected, const GroupingPlan *
 	table =
 	    table_unpack(groups.sorted ? arena : &unsorted, &groups, columns, finishers, ranges, aggregation->cells);
 	arena_release(&scratch);
-	if (!groups.sorted)
+	if (!groups.sorted) {
 		table = table_order(arena, &table, tuple_order(&unsorted, plan, aggregation), columns, UINT64_MAX);
+		table = table_to_host_if_small(arena, &table);
+	}
 	arena_release(&unsorted);
 	return table;
 }

@@ -166,17 +166,19 @@ Table table_unpack(Arena *arena, const Groups *groups, int keys, const Finisher 
 	return arena_ok(arena) ? table : (Table){arena->engine};
 }
 
-/* For a table from create_table(). */
-static Table copy_to_host(Arena *arena, const Table *table)
+Table table_to_host_if_small(Arena *arena, const Table *ordered)
 {
-	Engine *engine = table->engine;
-	Table copy = create_table(arena, engine->host, table->ranges, table->input.columns, table->rows);
+	Engine *engine = ordered->engine;
+	size_t bytes = vectors_bytes(ordered->ranges, ordered->input.columns, ordered->rows);
+	Table copy;
 
+	if (ordered->rows == 0 || engine == engine->host || bytes > SMALL_TABLE_BYTES)
+		return *ordered;
+	copy = create_table(arena, engine->host, ordered->ranges, ordered->input.columns, ordered->rows);
 	if (arena_ok(arena))
-		*arena->status =
-		    engine->ops->download(engine, arena->call, copy.input.vectors->values, table->input.vectors->values,
-		                          vectors_bytes(table->ranges, table->input.columns, table->rows));
-	return copy;
+		*arena->status = engine->ops->download(engine, arena->call, copy.input.vectors->values,
+		                                       ordered->input.vectors->values, bytes);
+	return arena_ok(arena) ? copy : (Table){arena->engine};
 }
 
 Table table_order(Arena *arena, const Table *source, const SortKey *keys, int key_count, uint64_t limit)
@@ -190,9 +192,6 @@ Table table_order(Arena *arena, const Table *source, const SortKey *keys, int ke
 	if (ordered.rows > 0)
 		*arena->status =
 		    engine->ops->order(engine, arena->call, &layout, &source->input, ordered.rows, ordered.input.vectors);
-	if (ordered.rows > 0 && engine != engine->host &&
-	    vectors_bytes(ordered.ranges, columns, ordered.rows) <= SMALL_TABLE_BYTES)
-		ordered = copy_to_host(arena, &ordered);
 	return arena_ok(arena) ? ordered : (Table){arena->engine};
 }
 

@@ -39,6 +39,8 @@ Table table_unpack(Arena *arena, const Groups *groups, int keys, const Finisher 
 
 /* A copy of the first `limit` rows in an order in which none tie. It has one slice. */
 Table table_order(Arena *arena, const Table *source, const SortKey *keys, int key_count, uint64_t limit);
+/* For a table from table_order() that will only be read. */
+Table table_to_host_if_small(Arena *arena, const Table *ordered);
 
 /* Writes some rows of a table of one slice as program.h describes rows. It takes no engine memory. */
 EngineStatus table_read(const Table *table, EngineCall *call, uint32_t first, uint32_t rows, int64_t *cells);
