@@ -49,7 +49,8 @@ static uint64_t anonymous_bytes(void)
 
 	if (!file)
 		return UINT64_MAX;
-	(void)fgets(line, sizeof(line), file);
+	if (!fgets(line, sizeof(line), file))
+		line[0] = 0;
 	fclose(file);
 	for (int i = 0; i < 3; i++)
 		pages[i] = strtoull(next, &next, 10);

@@ -98,7 +98,7 @@ struct BenchProgram {
 	std::vector<OrderedValue> keys;
 	std::vector<Aggregate> aggregates;
 	Expression filter = {0, 0};
-	ProgramKind kind = PROGRAM_FINAL;
+	uint32_t kind = PROGRAM_FINAL;
 };
 
 /* A one-row answer is read within the time. A long one stays on the device, as the recipe's does. */
