@@ -49,7 +49,10 @@ TABLE stored_columns;
 RESET ROLE;
 
 -- A table that cannot be cached says why, and what to do.
+BEGIN;
 UPDATE stored SET id = 0 WHERE id = 1;
+SELECT gpucount_load('stored', 'shown');
+COMMIT;
 SELECT gpucount_load('stored', 'shown');
 CREATE UNLOGGED TABLE unlogged_copy AS TABLE stored;
 SELECT gpucount_load('unlogged_copy', 'shown');

@@ -5,7 +5,8 @@
 #if PG_VERSION_NUM < 150001
 #error "gpucount needs PostgreSQL 15.1 or later"
 #elif PG_VERSION_NUM >= 190000
-#error "gpucount supports PostgreSQL 15 to 18: its cache has not been checked against a newer visibility map"
+#error                                                                                                             \
+    "gpucount supports PostgreSQL 15 to 18: its cache has not been checked against a newer visibility map and WAL"
 #endif
 
 #include "catalog/pg_class.h"
@@ -43,11 +44,16 @@
 #include "storage/read_stream.h"
 #define HAVE_READ_STREAMS 1
 #define named_wait_event(name) WaitEventExtensionNew(name)
+#define is_prune_or_freeze(op)                                                                                     \
+	((op) == XLOG_HEAP2_PRUNE_ON_ACCESS || (op) == XLOG_HEAP2_PRUNE_VACUUM_SCAN ||                                 \
+	 (op) == XLOG_HEAP2_PRUNE_VACUUM_CLEANUP)
 #define old_snapshots_expire() false
 #define check_snapshot_age(snapshot, relation, page) ((void)0)
 #else
 #define HAVE_READ_STREAMS 0
 #define named_wait_event(name) PG_WAIT_EXTENSION
+#define is_prune_or_freeze(op)                                                                                     \
+	((op) == XLOG_HEAP2_PRUNE || (op) == XLOG_HEAP2_VACUUM || (op) == XLOG_HEAP2_FREEZE_PAGE)
 #define old_snapshots_expire() OldSnapshotThresholdActive()
 #define check_snapshot_age(snapshot, relation, page) TestForOldSnapshot(snapshot, relation, page)
 #endif
@@ -58,6 +64,8 @@
 #define owns_relation(relation, role) object_ownercheck(RelationRelationId, relation, role)
 #define relation_tablespace(relation) ((relation)->rd_locator.spcOid)
 #define relation_file(relation) ((relation)->rd_locator.relNumber)
+#define logged_database(record) ((record)->rlocator.dbOid)
+#define logged_file(record) ((record)->rlocator.relNumber)
 #define relation_new_file_subid(relation) ((relation)->rd_firstRelfilelocatorSubid)
 #define relation_tuples_returned(relation) ((relation)->pgstat_info->counts.tuples_returned)
 #else
@@ -65,6 +73,8 @@
 #define owns_relation(relation, role) pg_class_ownercheck(relation, role)
 #define relation_tablespace(relation) ((relation)->rd_node.spcNode)
 #define relation_file(relation) ((relation)->rd_node.relNode)
+#define logged_database(record) ((record)->rnode.dbNode)
+#define logged_file(record) ((record)->rnode.relNode)
 #define relation_new_file_subid(relation) ((relation)->rd_firstRelfilenodeSubid)
 #define relation_tuples_returned(relation) ((relation)->pgstat_info->t_counts.t_tuples_returned)
 #endif

@@ -14,8 +14,8 @@
 #include "compat.h"
 #include "executor/count_call.h"
 
-/* The share of blocks that may be left out before VACUUM is worth a notice. */
-#define TOLERATED_INVISIBLE_SHARE 0.1
+/* The share of blocks that may be left out without a notice. */
+#define TOLERATED_UNSETTLED_SHARE 0.1
 
 static List *source_columns(FunctionCallInfo fcinfo, Relation source)
 {
@@ -38,15 +38,17 @@ static List *source_columns(FunctionCallInfo fcinfo, Relation source)
 static void report_what_was_left_out(Relation source, const JobFacts *facts)
 {
 	const JobReport *report = &facts->report;
-	uint64 blocks = report->cached_blocks + report->heap_blocks + report->invisible_blocks;
+	uint64 blocks = report->cached_blocks + report->heap_blocks;
 
-	if ((double)report->invisible_blocks > TOLERATED_INVISIBLE_SHARE * (double)blocks)
+	if ((double)report->unsettled_blocks > TOLERATED_UNSETTLED_SHARE * (double)blocks)
 		ereport(
 		    NOTICE,
-		    errmsg("%llu of %llu blocks of \"%s\" were not cached", (unsigned long long)report->invisible_blocks,
+		    errmsg("%llu of %llu blocks of \"%s\" were not cached", (unsigned long long)report->unsettled_blocks,
 		           (unsigned long long)blocks, RelationGetRelationName(source)),
-		    errdetail("Only all-visible blocks can be cached."), errhint("VACUUM the table, then load it again."));
-	else if (facts->cache_note && (report->cache_was_full || report->invisible_blocks == 0))
+		    errdetail(
+		        "They were written by this transaction, or by one that had not ended when its snapshot was taken."),
+		    errhint("Load the table again once those transactions have ended."));
+	else if (facts->cache_note && (report->cache_was_full || report->unsettled_blocks == 0))
 		ereport(NOTICE,
 		        errmsg("\"%s\" was not wholly cached: %s", RelationGetRelationName(source), facts->cache_note));
 }

@@ -314,8 +314,9 @@ static const char *partial_cache_note(const JobReport *report)
 {
 	if (report->cache_was_full)
 		return "the columns do not fit beside the work in progress; raise gpucount.memory_limit";
-	if (report->invisible_blocks > 0)
-		return "blocks written since the last VACUUM are read from the heap; VACUUM the table to cache them";
+	if (report->unsettled_blocks > 0)
+		return "some blocks were written by transactions that had not ended for this snapshot; a later query "
+		       "caches them";
 	return NULL;
 }
 

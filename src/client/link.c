@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "miscadmin.h"
+#include "postmaster/interrupt.h"
 #include "storage/fd.h"
 #include "storage/latch.h"
 #include "utils/guc.h"
@@ -78,7 +79,8 @@ static bool wait_to_retry(const Channel *channel, int event)
 {
 	static uint32 wait_event;
 
-	if (errno != EAGAIN && errno != EINTR)
+	/* The supervisor must not wait for a service that hangs, when it is told to end it. */
+	if ((errno != EAGAIN && errno != EINTR) || ShutdownRequestPending)
 		return false;
 	if (channel->poll_until && GetCurrentTimestamp() < channel->poll_until) {
 		sched_yield();

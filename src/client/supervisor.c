@@ -1,5 +1,5 @@
 /*
- * The background worker that spawns gpucountd and waits for it.
+ * The background worker that spawns gpucountd, and follows the WAL for it until it ends.
  *
  * The postmaster restarts the cluster when one of its own children dies badly, but it never sees this grandchild.
  * The service cannot outlive the supervisor, so its cache never survives a crash restart, after which LSNs repeat.
@@ -21,6 +21,7 @@
 #include "storage/latch.h"
 #include "utils/guc.h"
 
+#include "client/follower.h"
 #include "client/settings.h"
 #include "client/supervisor.h"
 #include "compat.h"
@@ -133,10 +134,13 @@ static bool apply_settings(const Service *service)
 static bool watch_service(Service *service)
 {
 	while (!ShutdownRequestPending && (!ConfigReloadPending || apply_settings(service))) {
-		int events = WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_EXIT_ON_PM_DEATH,
-		                               service->control, -1, PG_WAIT_EXTENSION);
+		int events =
+		    WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+		                      service->control, FOLLOWER_ROUND_MILLISECONDS, PG_WAIT_EXTENSION);
 
 		ResetLatch(MyLatch);
+		if (events & WL_TIMEOUT && service->ready)
+			follow_wal();
 		if (!(events & WL_SOCKET_READABLE))
 			continue;
 		if (recv(service->control, &service->report, sizeof(StartReport), 0) != sizeof(StartReport))

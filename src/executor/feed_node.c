@@ -205,10 +205,11 @@ static double open_heap_job(FeedState *feed, JobClient *client, double other_row
 	client->expected_rows = blocks * feed->plan->expected_rows + other_rows;
 	initStringInfo(&scans);
 	client->facts.cache_note = describe_table_scans(feed->tables, feed->table_count, snapshot, &scans);
-	if (client_open(client, feed->table_count, &scans, cache_only))
+	if (client_open(client, feed->table_count, &scans, cache_only)) {
+		supply_wal_marks(client);
 		blocks =
 		    (double)client->opened.blocks_to_read + (double)client->opened.blocks_to_recheck / RECHECKS_PER_READ;
-	else
+	} else
 		client->facts.cache_note = "the cache is in the service, and this job ran in the backend";
 	pfree(scans.data);
 	pause_for_test(PAUSE_BEFORE_VISITS);

@@ -1,16 +1,17 @@
-/* Decides which tables may use the cache, and copies their visibility maps. docs/cache.md gives the reasons. */
+/* Decides which tables may use the cache, and gathers the evidence for its rule. docs/cache.md gives the reasons.
+ */
 #include "postgres.h"
 
 #include "access/parallel.h"
 #include "access/visibilitymap.h"
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "catalog/catalog.h"
 #include "common/relpath.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
 
 #include "client/settings.h"
+#include "client/wal_reader.h"
 #include "compat.h"
 #include "feed/cache_proof.h"
 
@@ -39,8 +40,9 @@ static const char *query_bypass(Snapshot snapshot)
 		return "a SERIALIZABLE transaction must visit every page; use REPEATABLE READ to be served from the cache";
 	if (snapshot->snapshot_type != SNAPSHOT_MVCC)
 		return "the query's snapshot is not an ordinary one";
-	if (snapshot->takenDuringRecovery || RecoveryInProgress())
-		return "a standby does not cache columns";
+	/* Its xmin is a running xid, so the list cannot truly be empty. */
+	if (snapshot->takenDuringRecovery && snapshot->subxcnt == 0 && snapshot->xmin != snapshot->xmax)
+		return "the snapshot was exported on a standby without its list of running transactions";
 	if (old_snapshots_expire())
 		return "old_snapshot_threshold is enabled; set it to -1 to use the cache";
 	if (IsParallelWorker())
@@ -145,13 +147,45 @@ static void append_map(const HeapTable *table, StringInfo scans)
 	pfree(partial_sets.data);
 }
 
-const char *describe_table_scans(const HeapTable *tables, int count, Snapshot snapshot, StringInfo scans)
+/* Entries can outlast a wraparound. No xid of a live snapshot is 2^31 away from the next one. */
+static uint64 widen_xid(TransactionId xid, FullTransactionId next)
 {
-	const char *for_all = query_bypass(snapshot);
+	return U64FromFullTransactionId(next) + (int32)(xid - XidFromFullTransactionId(next));
+}
+
+static int compare_xids(const void *a, const void *b)
+{
+	return (*(const uint64 *)a > *(const uint64 *)b) - (*(const uint64 *)a < *(const uint64 *)b);
+}
+
+/*
+ * On a primary, a subtransaction needs no place in the list: its parent is there, and is older. A standby does not
+ * tell the two apart, and lists them all as subtransactions.
+ */
+static void append_viewpoint(Snapshot snapshot, StringInfo scans)
+{
+	const TransactionId *listed = snapshot->takenDuringRecovery ? snapshot->subxip : snapshot->xip;
+	size_t count = snapshot->takenDuringRecovery ? (size_t)snapshot->subxcnt : snapshot->xcnt;
+	Viewpoint *viewpoint = palloc(sizeof(Viewpoint) + (count + 1) * sizeof(uint64));
+	FullTransactionId own = GetTopFullTransactionIdIfAny();
+	FullTransactionId next = ReadNextFullTransactionId();
+
+	*viewpoint = (Viewpoint){.xmax = widen_xid(snapshot->xmax, next), .running_count = count};
+	for (size_t i = 0; i < count; i++)
+		viewpoint->running[i] = widen_xid(listed[i], next);
+	if (FullTransactionIdIsValid(own) && U64FromFullTransactionId(own) < viewpoint->xmax)
+		viewpoint->running[viewpoint->running_count++] = U64FromFullTransactionId(own);
+	qsort(viewpoint->running, viewpoint->running_count, sizeof(uint64), compare_xids);
+	appendBinaryStringInfo(scans, (char *)viewpoint, (int)viewpoint_bytes(viewpoint));
+	pfree(viewpoint);
+}
+
+/* Returns as describe_table_scans() does. `for_all` is a reason that holds for every table, or NULL. */
+static const char *append_tables(const HeapTable *tables, int count, const char *for_all, StringInfo scans)
+{
 	const char *first_reason = for_all;
 	uint64 chunks = 0;
 
-	pause_for_test(PAUSE_BEFORE_MAP_READ);
 	for (const HeapTable *table = tables; table < tables + count; table++) {
 		const char *reason = for_all ? for_all : table_bypass(table->relation);
 		TableScan scan = {.blocks = table->blocks};
@@ -168,6 +202,47 @@ const char *describe_table_scans(const HeapTable *tables, int count, Snapshot sn
 			append_map(table, scans);
 		}
 	}
-	pause_for_test(PAUSE_BEFORE_PINNING);
 	return first_reason;
+}
+
+/*
+ * It takes two positions, with the maps between them. A block that the map proves may change before the second, so
+ * new entries carry the first. One that the WAL proves must be good until the map was copied, so it is read up to
+ * the second.
+ */
+const char *describe_table_scans(const HeapTable *tables, int count, Snapshot snapshot, StringInfo scans)
+{
+	const char *reason = query_bypass(snapshot);
+	int start = scans->len;
+	XLogRecPtr before_maps;
+	Viewpoint *viewpoint;
+
+	if (count == 0)
+		return reason;
+	if (reason)
+		appendBinaryStringInfo(scans, (char *)&(Viewpoint){0}, sizeof(Viewpoint));
+	else
+		append_viewpoint(snapshot, scans);
+	pause_for_test(PAUSE_AFTER_SNAPSHOT);
+	before_maps = wal_position();
+	pause_for_test(PAUSE_BEFORE_MAP_READ);
+	reason = append_tables(tables, count, reason, scans);
+	pause_for_test(PAUSE_AFTER_MAP_READ);
+	viewpoint = (Viewpoint *)(scans->data + start);
+	viewpoint->before_maps = before_maps;
+	viewpoint->after_maps = wal_position();
+	pause_for_test(PAUSE_BEFORE_PINNING);
+	return reason;
+}
+
+void supply_wal_marks(JobClient *client)
+{
+	pause_for_test(PAUSE_BEFORE_WAL_READ);
+	if (client->opened.wal_from == InvalidXLogRecPtr)
+		return;
+	wal_write_up_to(client->opened.wal_to);
+	wal_send_marks(client->link, client->opened.wal_from, client->opened.wal_to);
+	link_send(client->link, MESSAGE_SORT_AGAIN, NULL, 0);
+	link_receive(client->link);
+	client->opened = *(JobOpened *)link_body(client->link)->data;
 }

@@ -5,16 +5,22 @@
 #include "feed/heap_reader.h"
 
 /*
- * Appends a TableScan for each table. Call it in the leader, once per execution, with the snapshot taken and after
- * heap_table_begin_scan(). Returns why a table bypasses the cache, or NULL.
+ * Appends a Viewpoint, and a TableScan for each table. Call it in the leader, once per execution, with the snapshot
+ * taken and after heap_table_begin_scan(). Returns why a table bypasses the cache, or NULL.
  */
 const char *describe_table_scans(const HeapTable *tables, int count, Snapshot snapshot, StringInfo scans);
+/* For a job just opened in the service: reads the WAL that it asks for, if any, and updates client->opened. */
+void supply_wal_marks(JobClient *client);
 
+/* A scan passes them in this order: 1, 5, 6, 2, 7, 3, 4. */
 typedef enum PausePoint {
-	PAUSE_BEFORE_MAP_READ = 1,
+	PAUSE_AFTER_SNAPSHOT = 1,
 	PAUSE_BEFORE_PINNING,
 	PAUSE_BEFORE_VISITS,
-	PAUSE_BEFORE_PUBLISHING
+	PAUSE_BEFORE_PUBLISHING,
+	PAUSE_BEFORE_MAP_READ,
+	PAUSE_AFTER_MAP_READ,
+	PAUSE_BEFORE_WAL_READ
 } PausePoint;
 
 /* In a test build with gpucount.test_pause_lock set, waits for the advisory lock (that number, point). */

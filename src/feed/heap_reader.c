@@ -10,6 +10,7 @@
 
 #include "compat.h"
 #include "feed/heap_reader.h"
+#include "feed/settled.h"
 
 void heap_table_open(HeapTable *table, Oid relation, const AttrNumber *attnums, int columns)
 {
@@ -85,7 +86,17 @@ static void lock_with_room(Buffer buffer, JobClient *client)
 	}
 }
 
-/* The page's flag, its LSN and its rows are all read under one lock, which the cache's rule depends on. */
+/* For a page whose tuples have just been read. That may have set hint bits, and so have moved its LSN. */
+static void judge_page(Buffer buffer, Snapshot snapshot, bool has_cached_lsn, BlockReport *report)
+{
+	if (!page_is_settled(BufferGetPage(buffer), snapshot, &report->xid_age))
+		return;
+	report->outcome = has_cached_lsn ? BLOCK_SUPPLEMENTED : BLOCK_LOADED;
+	if (!has_cached_lsn)
+		report->lsn = BufferGetLSNAtomic(buffer);
+}
+
+/* The page's LSN, its xids and its rows are all read under one lock, which the cache's rule depends on. */
 static void visit_page(const Visitor *visitor, Buffer buffer, const BlockVisit *visit)
 {
 	HeapTable *table = visitor->table;
@@ -93,21 +104,22 @@ static void visit_page(const Visitor *visitor, Buffer buffer, const BlockVisit *
 	Page page = BufferGetPage(buffer);
 	BlockReport report = {.block = visit->block, .outcome = BLOCK_READ};
 	HeapTupleHeader tuples[MaxHeapTuplesPerPage];
+	bool has_cached_lsn;
 
 	client_begin_block(client);
-	if (!visit->cacheable)
+	/* Pruning would move the LSN that is about to be compared. */
+	if (visit->cached_lsn == 0)
 		heap_page_prune_opt(table->relation, buffer);
 	lock_with_room(buffer, client);
 	check_snapshot_age(visitor->snapshot, table->relation, page);
-	if (visit->cacheable && PageIsAllVisible(page)) {
-		report.lsn = BufferGetLSNAtomic(buffer);
-		if (report.lsn == 0 || report.lsn != visit->cached_lsn)
-			report.outcome = BLOCK_LOADED;
-		else
-			report.outcome = visit->only_kept ? BLOCK_SUPPLEMENTED : BLOCK_UNCHANGED;
-	}
-	if (report.outcome != BLOCK_UNCHANGED) {
+	has_cached_lsn = visit->cached_lsn != 0 && BufferGetLSNAtomic(buffer) == visit->cached_lsn;
+	report.lsn = visit->cached_lsn;
+	if (has_cached_lsn && !visit->only_kept)
+		report.outcome = BLOCK_UNCHANGED;
+	else {
 		report.rows = find_visible_tuples(table->relation, buffer, visitor->snapshot, tuples);
+		if (visit->cacheable)
+			judge_page(buffer, visitor->snapshot, has_cached_lsn, &report);
 		page_columns_copy(&visitor->others, tuples, report.rows, client->columns, client->rows);
 		if (report.outcome != BLOCK_SUPPLEMENTED)
 			page_columns_copy(&visitor->kept, tuples, report.rows, client->columns, client->kept_rows);

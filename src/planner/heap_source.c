@@ -10,6 +10,7 @@
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
@@ -117,7 +118,7 @@ static void add_table(const TableWalk *walk, const RelOptInfo *rel, Oid relation
 	appendBinaryStringInfo(&source->ranges, (char *)table.ranges, walk->columns * (int)sizeof(ValueRange));
 	source->relids = bms_add_member(source->relids, (int)rel->relid);
 	source->blocks += rel->pages;
-	source->all_visible_blocks += rel->pages * rel->allvisfrac;
+	source->cacheable_blocks += get_rel_persistence(relation) == RELPERSISTENCE_PERMANENT ? rel->pages : 0;
 	source->rows += rel->tuples;
 	source->parallel_safe &= rel->consider_parallel;
 }

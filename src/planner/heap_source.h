@@ -15,7 +15,7 @@ typedef struct HeapSource {
 	Relids relids; /* of the same tables */
 	Path *others;  /* the children that the reader cannot take, or NULL; see other_children.h */
 	double blocks;
-	double all_visible_blocks;
+	double cacheable_blocks; /* vacuumed or not: only changes since the last query are read again */
 	double rows;
 	bool parallel_safe;
 } HeapSource;

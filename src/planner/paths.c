@@ -187,7 +187,7 @@ static int heap_workers(const Planning *planning, const HeapSource *source)
 
 static Cost heap_cost(const Planning *planning, const CountPlan *plan, const HeapSource *source)
 {
-	double saved_blocks = settings.cache ? source->all_visible_blocks * (1 - CACHED_PAGE_SHARE) : 0;
+	double saved_blocks = settings.cache ? source->cacheable_blocks * (1 - CACHED_PAGE_SHARE) : 0;
 
 	return (source->blocks - saved_blocks) * seq_page_cost +
 	       feed_cost(plan, source->rows) / (heap_workers(planning, source) + 1);

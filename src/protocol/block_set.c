@@ -25,6 +25,12 @@ void block_set_unite(BlockSet *set, const BlockSet *other)
 		set->words[word] |= other->words[word];
 }
 
+void block_set_subtract(BlockSet *set, const BlockSet *other)
+{
+	for (int word = 0; word < BLOCK_SET_WORDS; word++)
+		set->words[word] &= ~other->words[word];
+}
+
 /* How many leading words can be passed over as full. A whole chunk is the usual case, and memcmp() is fast. */
 static uint32_t full_words(const BlockSet *set)
 {
@@ -41,7 +47,8 @@ uint32_t block_set_size(const BlockSet *set)
 	uint32_t size = 64 * full;
 
 	for (uint32_t word = full; word < BLOCK_SET_WORDS; word++)
-		size += __builtin_popcountll(set->words[word]);
+		if (set->words[word]) /* without a flag for the processor, counting bits is a function call */
+			size += set->words[word] == UINT64_MAX ? 64 : __builtin_popcountll(set->words[word]);
 	return size;
 }
 

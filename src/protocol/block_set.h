@@ -35,12 +35,32 @@ static inline void block_set_add(BlockSet *set, uint32_t block)
 	set->words[block / 64] |= UINT64_C(1) << (block % 64);
 }
 
+static inline void block_set_remove(BlockSet *set, uint32_t block)
+{
+	set->words[block / 64] &= ~(UINT64_C(1) << (block % 64));
+}
+
 /* Makes the set blocks 0 to blocks - 1. */
 void block_set_fill(BlockSet *set, uint32_t blocks);
 void block_set_intersect(BlockSet *set, const BlockSet *other);
 void block_set_unite(BlockSet *set, const BlockSet *other);
+void block_set_subtract(BlockSet *set, const BlockSet *other);
 uint32_t block_set_size(const BlockSet *set);
 /* The first block from `from` on that is in the set, or is not; CHUNK_BLOCKS if there is none. */
 uint32_t block_set_next(const BlockSet *set, uint32_t from, bool member);
+
+/* Neighbouring blocks, from `first` up to `end`. */
+typedef struct BlockRun {
+	uint32_t first;
+	uint32_t end;
+} BlockRun;
+
+/* Moves on to the set's next whole run, starting from a zeroed one. False when there is none. */
+static inline bool block_set_next_run(const BlockSet *set, BlockRun *run)
+{
+	run->first = block_set_next(set, run->end, true);
+	run->end = block_set_next(set, run->first, false);
+	return run->first < CHUNK_BLOCKS;
+}
 
 #endif

@@ -30,7 +30,8 @@ static bool open_is_well_formed(Reader *reader)
 	Program program;
 	DecodedScan table;
 
-	if (!read_open(reader, &open, &program) || !program_is_valid(&program))
+	if (!read_open(reader, &open, &program) || !program_is_valid(&program) ||
+	    (open->tables > 0 && !read_viewpoint(reader)))
 		return false;
 	for (uint32_t t = 0; t < open->tables; t++)
 		if (!read_table_scan(reader, (int)program.columns, &table))
@@ -65,12 +66,16 @@ bool request_is_well_formed(const MessageHeader *header, const void *body)
 	case MESSAGE_FINISH:
 		return read_evaluation(&reader, &evaluation) && reader.left == 0 &&
 		       (evaluation.has_program ? program_is_valid(&evaluation.program) : header->type == MESSAGE_FINISH);
+	case MESSAGE_WAL_MARKS:
+		return wal_marks_are_valid(&reader) && reader.left == 0;
+	case MESSAGE_FOLLOW:
 	case MESSAGE_JOIN:
 	case MESSAGE_RANGES:
 		return header->bytes == sizeof(uint64_t);
 	case MESSAGE_EVICT:
 		return header->bytes == sizeof(TableId);
 	case MESSAGE_NEXT_BLOCKS:
+	case MESSAGE_SORT_AGAIN:
 	case MESSAGE_LEASE:
 	case MESSAGE_STATUS:
 	case MESSAGE_LIST_CACHE:

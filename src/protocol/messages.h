@@ -11,9 +11,10 @@
 
 #include "engine/batch.h"
 #include "protocol/table_scans.h"
+#include "protocol/wal_marks.h"
 
-/* Change it with any struct here, in table_scans.h or in program/. */
-#define PROTOCOL_VERSION 5
+/* Change it with any struct here, in table_scans.h, in wal_marks.h or in program/. */
+#define PROTOCOL_VERSION 6
 
 #define STAGING_SLOTS 32
 #define STAGING_SLOT_BYTES ((size_t)2 << 20)
@@ -27,7 +28,7 @@
 #define REASON_BYTES 256
 
 typedef enum MessageType {
-	MESSAGE_OPEN,        /* OpenJob, a Program, a TableScan per table -> JobOpened */
+	MESSAGE_OPEN,        /* OpenJob, a Program, and with tables a Viewpoint and their TableScans -> JobOpened */
 	MESSAGE_JOIN,        /* uint64_t job -> nothing: a parallel worker will feed that job */
 	MESSAGE_NEXT_BLOCKS, /* nothing -> VisitList, of one table; it has no visits when none are left */
 	MESSAGE_LEASE,       /* nothing -> uint32_t slot, to be filled at once and sent with the next batch */
@@ -40,6 +41,9 @@ typedef enum MessageType {
 	MESSAGE_LIST_CACHE, /* nothing -> CachedColumnInfo[] */
 	MESSAGE_LIST_JOBS,  /* nothing -> JobInfo[] */
 	MESSAGE_EVICT,      /* TableId -> nothing */
+	MESSAGE_FOLLOW,     /* uint64_t end of the written WAL -> uint64_t position to read from, or 0 */
+	MESSAGE_WAL_MARKS,  /* WalMarks; no reply */
+	MESSAGE_SORT_AGAIN, /* nothing -> JobOpened: the leader has sent the marks that it was asked for */
 	MESSAGE_REPLY,
 	MESSAGE_ROWS,    /* uint64_t result, then its rows */
 	MESSAGE_FAILURE, /* Failure */
@@ -73,6 +77,8 @@ typedef struct JobOpened {
 	uint64_t job;
 	uint64_t blocks_to_read;
 	uint64_t blocks_to_recheck;
+	uint64_t wal_from; /* unless 0, the marks from here to wal_to would spare rechecks */
+	uint64_t wal_to;
 } JobOpened;
 
 /*
@@ -96,7 +102,7 @@ typedef struct JobReport {
 	uint64_t cached_blocks;
 	uint64_t rechecked_blocks;
 	uint64_t heap_blocks;
-	uint64_t invisible_blocks; /* not all-visible nor found empty, in tables that may be cached */
+	uint64_t unsettled_blocks; /* of the heap blocks, in tables that may be cached */
 	uint64_t cached_rows;      /* in the cache now, of the columns that the job read */
 	uint64_t skipped_blocks;   /* of the cached ones: ruled out by their zones' ranges */
 	uint64_t spilled_bytes;    /* the size of the job's temporary file */

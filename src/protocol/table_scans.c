@@ -1,6 +1,19 @@
 /* Checks what a request says about tables and blocks, before the service looks inside it. */
 #include "protocol/table_scans.h"
 
+const Viewpoint *read_viewpoint(Reader *reader)
+{
+	const Viewpoint *viewpoint = reader_take(reader, 1, sizeof(Viewpoint));
+
+	if (!viewpoint || !reader_take(reader, viewpoint->running_count, sizeof(uint64_t)) ||
+	    viewpoint->before_maps > viewpoint->after_maps)
+		return NULL;
+	for (uint64_t i = 1; i < viewpoint->running_count; i++)
+		if (viewpoint->running[i - 1] > viewpoint->running[i])
+			return NULL;
+	return viewpoint;
+}
+
 bool read_table_scan(Reader *reader, int job_columns, DecodedScan *table)
 {
 	const TableScan *scan = reader_take(reader, 1, sizeof(TableScan));

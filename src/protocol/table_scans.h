@@ -43,6 +43,23 @@ static inline int column_keys_for(int job_columns)
 }
 
 /*
+ * What a job's snapshot sees, and where the WAL stood just before and just after the leader copied the visibility
+ * maps. It comes before the job's TableScans, if it has any. Transaction ids have 64 bits.
+ */
+typedef struct Viewpoint {
+	uint64_t before_maps;
+	uint64_t after_maps;
+	uint64_t xmax;
+	uint64_t running_count;
+	uint64_t running[]; /* in rising order: those below xmax that had not ended, the leader's own included */
+} Viewpoint;
+
+static inline size_t viewpoint_bytes(const Viewpoint *viewpoint)
+{
+	return sizeof(Viewpoint) + viewpoint->running_count * sizeof(uint64_t);
+}
+
+/*
  * With `cached`, it is followed by a TableKey, column_keys_for() ColumnKeys, a ChunkStamp per chunk, and a BlockSet
  * of the all-visible blocks for each stamp that is `partial`.
  */
@@ -66,7 +83,7 @@ typedef struct VisitList {
 } VisitList;
 
 typedef struct BlockVisit {
-	uint64_t cached_lsn; /* if nonzero, and the page is all-visible with this LSN, the cached rows stand */
+	uint64_t cached_lsn; /* if nonzero, and the page has this LSN, the cached rows stand */
 	uint32_t block;
 	uint16_t cacheable;
 	uint16_t only_kept; /* the cached rows are of the kept columns only, so the page must supply the others */
@@ -75,7 +92,7 @@ typedef struct BlockVisit {
 typedef enum BlockOutcome {
 	BLOCK_UNCHANGED,    /* the cached rows stand; the batch has none for it */
 	BLOCK_SUPPLEMENTED, /* they stand for the kept columns; the batch has the others, which may be cached */
-	BLOCK_LOADED,       /* all-visible, so its rows may be cached */
+	BLOCK_LOADED,       /* settled, so its rows may be cached */
 	BLOCK_READ,         /* its rows hold for this snapshot only */
 } BlockOutcome;
 
@@ -84,6 +101,7 @@ typedef struct BlockReport {
 	uint32_t block;
 	uint16_t rows;
 	uint16_t outcome;
+	uint64_t xid_age; /* of a settled page: how far its newest deciding xid lies below xmax; 0 if it has none */
 } BlockReport;
 
 typedef struct CachedColumnInfo {
@@ -104,7 +122,8 @@ typedef struct DecodedScan {
 	const BlockSet *partial_sets;
 } DecodedScan;
 
-/* False if the body ends too soon or makes no sense. */
+/* NULL, or false, if the body ends too soon or makes no sense. */
+const Viewpoint *read_viewpoint(Reader *reader);
 bool read_table_scan(Reader *reader, int job_columns, DecodedScan *table);
 /* Whether these could be the reports of a batch with that many rows. */
 bool block_reports_are_valid(const BlockReport *reports, size_t count, uint32_t rows);

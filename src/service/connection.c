@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "service/budget.h"
+#include "service/cache/change_log.h"
 #include "service/cache/store.h"
 #include "service/jobs.h"
 #include "service/service.h"
@@ -146,6 +147,16 @@ static bool handle_open(Connection *connection, const void *body, size_t bytes)
 	return reply(connection, &opened, sizeof(opened));
 }
 
+static bool handle_sort_again(Connection *connection)
+{
+	JobOpened opened;
+
+	if (!job_sort_again(connection->job, &opened) || !reply(connection, &opened, sizeof(opened)))
+		return false;
+	poll_briefly(connection);
+	return true;
+}
+
 static bool handle_join(Connection *connection, uint64_t id)
 {
 	connection->job = job_join(id);
@@ -242,6 +253,11 @@ static bool handle_idle_request(Connection *connection, const MessageHeader *hea
 	case MESSAGE_LIST_JOBS:
 		list = jobs_list(&count);
 		return reply_and_free(connection, list, count * sizeof(JobInfo));
+	case MESSAGE_FOLLOW:
+		return reply(connection, &(uint64_t){change_log_follow(*(const uint64_t *)body)}, sizeof(uint64_t));
+	case MESSAGE_WAL_MARKS:
+		change_log_add(body);
+		return true;
 	case MESSAGE_EVICT:
 		cache_evict_table(*(const TableId *)body);
 		return reply(connection, NULL, 0);
@@ -257,6 +273,11 @@ static bool handle_job_request(Connection *connection, const MessageHeader *head
 	if (connection->has_slot)
 		return false;
 	switch (header->type) {
+	case MESSAGE_WAL_MARKS:
+		change_log_add(body);
+		return true;
+	case MESSAGE_SORT_AGAIN:
+		return connection->leads && handle_sort_again(connection);
 	case MESSAGE_NEXT_BLOCKS:
 		return handle_next_blocks(connection);
 	case MESSAGE_LEASE:

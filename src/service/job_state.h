@@ -26,8 +26,10 @@ struct Job {
 	uint64_t batch_bytes;
 	uint64_t held_bytes; /* of those */
 	void *program_bytes; /* what its program points into */
+	Viewpoint *viewpoint;
 	Scan *scans;
 	uint32_t tables;
+	bool has_visits; /* some have been asked for */
 	uint32_t current_table;
 	uint64_t blocks_left;
 	uint64_t batches_received;

@@ -34,6 +34,53 @@ bool job_wait_for_room(void *owner, EngineCall *call)
 	return has_room;
 }
 
+static void begin_scans(Job *job, const OpenJob *open, Reader *reader)
+{
+	const Viewpoint *viewpoint = open->tables > 0 ? read_viewpoint(reader) : &(Viewpoint){0};
+	int columns = (int)job->work.program.columns;
+
+	job->viewpoint = memcpy(service_allocate(viewpoint_bytes(viewpoint), 1), viewpoint, viewpoint_bytes(viewpoint));
+	job->tables = open->tables;
+	job->scans = service_allocate(job->tables, sizeof(Scan));
+	for (uint32_t t = 0; t < job->tables; t++) {
+		DecodedScan table;
+
+		read_table_scan(reader, columns, &table);
+		scan_begin(&job->scans[t], &table, job->viewpoint, columns, open->cache_only, &job->report);
+		job->blocks_total += table.blocks;
+	}
+}
+
+/* Finds the blocks that need no visit, as far as the service knows the WAL. */
+static JobOpened sort_blocks(Job *job)
+{
+	ScanForecast forecast = {0};
+	JobOpened opened = {job->id, .wal_to = job->viewpoint->after_maps};
+
+	for (uint32_t t = 0; t < job->tables; t++)
+		scan_sort_blocks(&job->scans[t], &forecast);
+	job->report.cached_blocks = forecast.cached;
+	job->blocks_left = forecast.to_read + forecast.to_recheck;
+	job->blocks_done = job->blocks_total - job->blocks_left;
+	opened.blocks_to_read = forecast.to_read;
+	opened.blocks_to_recheck = forecast.to_recheck;
+	if (forecast.awaiting_wal > 0)
+		opened.wal_from = change_log_backlog(opened.wal_to, forecast.awaiting_wal);
+	return opened;
+}
+
+bool job_sort_again(Job *job, JobOpened *opened)
+{
+	bool is_in_time;
+
+	pthread_mutex_lock(&job->lock);
+	is_in_time = !job->has_visits && !job->closed;
+	if (is_in_time)
+		*opened = sort_blocks(job);
+	pthread_mutex_unlock(&job->lock);
+	return is_in_time;
+}
+
 Job *job_open(const void *body, size_t bytes, JobOpened *opened)
 {
 	Reader reader = {body, bytes};
@@ -57,18 +104,8 @@ Job *job_open(const void *body, size_t bytes, JobOpened *opened)
 	job->work.wait_for_room = job_wait_for_room;
 	job->work.owner = job;
 
-	*opened = (JobOpened){0};
-	job->tables = open->tables;
-	job->scans = service_allocate(job->tables, sizeof(Scan));
-	for (uint32_t t = 0; t < job->tables; t++) {
-		DecodedScan table;
-
-		read_table_scan(&reader, (int)program.columns, &table);
-		scan_begin(&job->scans[t], &table, (int)program.columns, open->cache_only, opened, &job->report);
-		job->blocks_total += table.blocks;
-	}
-	job->blocks_left = opened->blocks_to_read + opened->blocks_to_recheck;
-	job->blocks_done = job->blocks_total - job->blocks_left;
+	begin_scans(job, open, &reader);
+	*opened = sort_blocks(job);
 
 	pthread_mutex_lock(&registry_lock);
 	/* The pid keeps a worker from joining another service's job, should the service be replaced in mid-query. */
@@ -132,6 +169,7 @@ void job_leave(Job *job, bool abandon)
 	pthread_cond_destroy(&job->changed);
 	pthread_mutex_destroy(&job->lock);
 	free(job->scans);
+	free(job->viewpoint);
 	free(job->program_bytes);
 	free(job);
 	activity++;
@@ -179,6 +217,7 @@ VisitList *job_next_visits(Job *job, size_t *bytes)
 	size_t share;
 
 	pthread_mutex_lock(&job->lock);
+	job->has_visits = true;
 	share = FEWEST_VISITS + job->blocks_left / SHARES_OF_REMAINING_BLOCKS;
 	share = share < MAX_BATCH_BLOCKS ? share : MAX_BATCH_BLOCKS;
 	list = service_allocate(1, sizeof(VisitList) + share * sizeof(BlockVisit) + columns);

@@ -59,8 +59,7 @@ for my $wal_level (qw(replica minimal)) {
 	counted_from($query, '0/0/1', "$wal_level: TRUNCATE keeps the new file", %bypassed);
 	sql('COMMIT');
 	counted_from($query, '0/0/1', "$wal_level: committed");
-	# Without WAL the map's LSN is 0, which proves nothing.
-	counted_from($query, $wal_level eq 'minimal' ? '0/0/1' : '1/0/0', "$wal_level: once more");
+	counted_from($query, '1/0/0', "$wal_level: once more");
 
 	sql('BEGIN; TRUNCATE t');
 	for my $range ('31 40', '41 50') {

@@ -31,7 +31,7 @@ sql(q{
 	VACUUM t; DELETE FROM t WHERE id = 100});
 agrees($pairs, 'heap reader', 'changed pages supply both columns, beside pages that supply one');
 hits_are('t', 'id=0 v=1', 'changed pages');
-counted_from($pairs, '*/0/1', 'all but the unvacuumed block are then cached');
+counted_from($pairs, '11/0/0', 'all are then cached');
 
 # The page changes after the service has offered its cached rows.
 my $reader = connection();

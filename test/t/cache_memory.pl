@@ -19,7 +19,7 @@ sql(q{
 	VACUUM sparse;
 	SELECT gpucount_load('sparse', 'v')});
 my $bytes = sql('SELECT bytes FROM gpucount_cache');
-ok($bytes > 2000 * 13 && $bytes < 2000 * 13 + 2048, 'a block costs 12 bytes besides its values') or diag $bytes;
+ok($bytes > 2000 * 30 && $bytes < 2000 * 30 + 2560, 'a block costs 29 bytes besides its values') or diag $bytes;
 is(sql("SELECT $used"), $bytes, 'which count against the limit');
 sql('DROP TABLE sparse');
 wait_until("$used = 0");

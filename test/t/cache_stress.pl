@@ -42,6 +42,7 @@ pgbench(
 		'roll_back@30'      => "$pick BEGIN; UPDATE t SET a = -1 WHERE id = :id; INSERT INTO t VALUES (0, -2, 0); ROLLBACK;",
 		'lock@20'           => "$pick SELECT FROM t WHERE id = :id FOR UPDATE;",
 		'truncate@2'        => "$pick BEGIN; TRUNCATE t; CALL fill(:value); COMMIT;",
+		'much_wal@5'        => q{SELECT pg_logical_emit_message(true, '', repeat('x', 3000000));},
 		'evict@10'          => q{SELECT gpucount_evict('t');},
 		'vacuum@80'         => 'VACUUM t;',
 	},

@@ -4,6 +4,7 @@ use strict;
 use warnings;
 
 use GpuCountTest qw(:all);
+use LiveTables qw(make_gap);
 use Test::More;
 
 start_cluster();
@@ -17,51 +18,54 @@ sql('VACUUM t');
 counted_from($query, '10/0/0', 'a VACUUM with nothing to do costs nothing');
 
 sql('UPDATE t SET v = 100 WHERE id = 1; VACUUM t');
-counted_from($query, '9/9/1',  'a stale cache: UPDATE and VACUUM restore every bit');
+counted_from($query, '9/0/1',  'a stale cache: UPDATE and VACUUM restore every bit');
 counted_from($query, '10/0/0', 'the changed block is cached again');
 
 sql('DELETE FROM t WHERE id = 100');
-counted_from($query, '9/*/1', 'DELETE', note => qr/VACUUM the table/);
-counted_from($query, '9/0/1', 'the block is read until it is vacuumed');
+counted_from($query, '9/0/1',  'DELETE');
+counted_from($query, '10/0/0', 'the block is cached with its bit clear');
+make_gap();
+counted_from($query, '10/1/0', 'without the WAL, the map proves the others');
 sql('VACUUM t');
-counted_from($query, '9/9/1', 'and is then loaded alone');
+counted_from($query, '10/0/0', 'VACUUM costs no visit');
+sql('UPDATE t SET v = 101 WHERE id = 1; VACUUM t');
+make_gap();
+counted_from($query, '8/8/2', 'without the WAL, a bit that was set again costs rechecks, and pruning a reload');
+make_gap();
+counted_from($query, '10/0/0', 'the map proves all');
 
 $query = ten_blocks();
 sql(q{SELECT gpucount_load('t', 'v'); INSERT INTO t SELECT n, n FROM generate_series(221, 330) n});
-counted_from($query, '10/*/5', 'appended blocks');
-sql('VACUUM t');
-counted_from($query, '10/10/5', 'after VACUUM, the old blocks are rechecked but not read');
-counted_from($query, '15/0/0',  'all are cached');
-
+counted_from($query, '10/0/5', 'appended blocks');
+counted_from($query, '15/0/0', 'all are cached');
 sql('DELETE FROM t WHERE id > 110; VACUUM t');
-counted_from($query, '5/5/0', 'VACUUM truncates the heap');
-sql('DELETE FROM t WHERE id > 66; VACUUM t; INSERT INTO t SELECT n, -n FROM generate_series(67, 110) n; VACUUM t');
-counted_from($query, '3/3/2', 'the heap is truncated, and grows to its old size');
+counted_from($query, '5/0/0', 'VACUUM truncates the heap');
 
 sql(q{SELECT pg_truncate_visibility_map('t'); UPDATE t SET v = 200 WHERE id = 1; VACUUM t});
+make_gap();
 agrees($query, 'heap reader', 'the map is truncated and rebuilt');
 is(sql('SELECT cached_blocks = rechecked_blocks AND heap_blocks > 0 FROM gpucount_last_job'),
 	't', 'no block is believed unchecked');
 sql(q{SELECT pg_truncate_visibility_map('t')});
-counted_from($query, '0/0/5', 'without a map nothing is cached');
+counted_from($query, '5/0/0', 'the WAL needs no map');
 
 sql(q{VACUUM t; SELECT gpucount_load('t', 'v'); TRUNCATE t; INSERT INTO t SELECT n, 9 FROM generate_series(1, 110) n; VACUUM t});
 counted_from($query, '0/0/5', 'TRUNCATE, and as many blocks again');
 
 sql('BEGIN; SELECT FROM t WHERE id = 1 FOR UPDATE; COMMIT');
 agrees($query, 'heap reader', 'a row lock');
-cmp_ok(sql('SELECT cached_blocks FROM gpucount_last_job'), '>=', 4, 'costs one block at most');
+blocks_are('5/0/0', 'a row lock');
 
 # The rows of a block must line up across columns that were cached before and after its tuples moved.
 my $pairs = 'SELECT id, v, count(*) FROM t GROUP BY id, v ORDER BY id, v';
 ten_blocks();
 sql(q{SELECT gpucount_load('t', 'v'); UPDATE t SET v = -1 WHERE id = 2; VACUUM t; SELECT gpucount_load('t', 'id')});
-counted_from($pairs, '9/9/1',  'columns loaded at different times');
+counted_from($pairs, '9/0/1',  'columns loaded at different times');
 counted_from($pairs, '10/0/0', 'both columns are cached');
 
 # From PostgreSQL 16, a bulk load leaves unused blocks at the end, which VACUUM neither marks nor truncates.
 sql(q{CREATE TABLE bulk AS SELECT n % 7 AS v FROM generate_series(1, 250000) n; VACUUM bulk});
-counted_from('SELECT gpu_modes(v) FROM bulk', '0/0/*', 'no VACUUM is advised for a vacuumed table', note => qr/(?<=\|)\z/);
+counted_from('SELECT gpu_modes(v) FROM bulk', $_, 'a bulk load', note => qr/(?<=\|)\z/) for '0/0/*', '*/0/0';
 
 # One row a block. A page of the map covers 32672 blocks.
 sql(q{
@@ -73,8 +77,12 @@ $query = 'SELECT v, count(*) FROM big GROUP BY v ORDER BY v';
 counted_from($query, '0/0/32700', 'workers load two map pages of blocks', path => 'heap reader with workers');
 counted_from($query, '32700/0/0', 'no workers start for cached blocks');
 sql('SET max_parallel_workers_per_gather = 0; UPDATE big SET v = 100 WHERE id = 32672; VACUUM big');
+make_gap();
 counted_from($query, '32699/27/1', 'only the second map page is rechecked');
 sql('UPDATE big SET v = 101 WHERE id = 32671; VACUUM big');
+make_gap();
 counted_from($query, '32699/32671/1', 'only the first map page is rechecked');
+sql('UPDATE big SET v = 102 WHERE id IN (0, 31, 32, 32671, 32672, 32699)');
+counted_from($query, '32694/0/6', 'the WAL marks blocks at the edges of both');
 
 done_testing();

@@ -1,182 +1,156 @@
-/* Builds and frees cache entries, and charges them to the budget. */
+/* Builds and frees cache entries, and finds a block's rows in their base or their patch. */
 #include "service/cache/entry.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "service/budget.h"
 #include "service/service.h"
 
-/* A zone has at least this many rows and fewer than twice as many, so about 64,000, unless its chunk has fewer. */
-#define LEAST_ZONE_ROWS 45000
-/* Covers a column and a table in the store, their buckets in its indexes, and malloc's headers. */
-#define STORE_BYTES_PER_ENTRY 512
+/* Covers a column, a table and a watch, their buckets in the indexes, and malloc's headers. */
+#define STORE_BYTES_PER_ENTRY 768
+/* Those that matter are long transactions, which come first. A standby lists 64 subtransactions beside each. */
+#define MOST_RUNNING_XIDS 96
 
 static uint32_t words_for(uint32_t blocks)
 {
 	return (blocks + 63) / 64;
 }
 
-static size_t rows_size(uint32_t blocks)
+static size_t entry_size(uint32_t end, size_t running)
 {
-	return sizeof(ChunkRows) + (blocks + 1) * sizeof(CachedBlock);
+	return sizeof(CacheEntry) + (2 * (size_t)words_for(end) + running) * sizeof(uint64_t);
 }
 
-static size_t entry_size(const ChunkRows *rows)
+/* Only those before the rows' newest xid can matter. They are no more when a later snapshot restamps the entry. */
+static uint32_t running_before(const Viewpoint *viewpoint, uint64_t xid)
 {
-	return sizeof(CacheEntry) + words_for(rows->block_count) * sizeof(uint64_t);
+	uint32_t count = 0;
+
+	while (count < viewpoint->running_count && count < MOST_RUNNING_XIDS && viewpoint->running[count] < xid)
+		count++;
+	return count;
 }
 
-static uint32_t zone_count(const ChunkRows *rows)
+size_t entry_overhead(uint32_t end, const Viewpoint *viewpoint)
 {
-	return ((rows->block_count - 1) >> rows->zone_bits) + 1;
+	return entry_size(end, running_before(viewpoint, viewpoint->xmax)) + STORE_BYTES_PER_ENTRY;
 }
 
-static uint32_t zone_first_row(const ChunkRows *rows, uint32_t zone)
+static void count_proved(CacheEntry *entry, const BlockSet *proved)
 {
-	return rows->blocks[zone < zone_count(rows) ? zone << rows->zone_bits : rows->block_count].first_row;
-}
+	for (BlockRun run = {0}; block_set_next_run(proved, &run);) {
+		entry->block_count += run.end - run.first;
+		while (run.first < run.end) {
+			RowSpan span = entry_span(entry, run.first, run.end);
 
-static void narrow_range(Vector *vector, ValueRange range)
-{
-	vector->range = range;
-	if (!range.has_nulls)
-		vector->nulls = NULL;
-}
-
-/* Zones without rows are measured too, so that slices and zones have the same numbers. */
-static EngineStatus measure_zones(ChunkRows *rows, EngineCall *call)
-{
-	uint32_t zones = zone_count(rows);
-	Vector *vectors = service_allocate(zones, sizeof(Vector));
-	uint32_t *zone_rows = service_allocate(zones, sizeof(uint32_t));
-	ValueRange whole = empty_range();
-	EngineStatus status;
-
-	for (uint32_t zone = 0; zone < zones; zone++) {
-		vectors[zone] = vector_from_row(&rows->vector, zone_first_row(rows, zone));
-		zone_rows[zone] = zone_first_row(rows, zone + 1) - zone_first_row(rows, zone);
+			entry->row_count += span_rows(span);
+			run.first += span.end - span.first;
+		}
 	}
-	rows->zones = service_allocate(zones, sizeof(ValueRange));
-	status = service_engine->ops->measure(
-	    service_engine, call, &(Input){.vectors = vectors, .slice_rows = zone_rows, .slices = zones, .columns = 1},
-	    rows->zones);
-	for (uint32_t zone = 0; zone < zones; zone++)
-		merge_range(&whole, &rows->zones[zone]);
-	narrow_range(&rows->vector, whole);
-	free(zone_rows);
-	free(vectors);
-	return status;
 }
 
-/* False if there is no room. The vector's bytes are held here, and reserved when the engine allocates them. */
-static bool charge(ChunkRows *rows, size_t value_bytes)
+CacheEntry *entry_create(ChunkRows *base, ChunkRows *patch, const BlockSet *proved, const Viewpoint *viewpoint,
+                         const MapCopy *map)
 {
-	size_t host_bytes = rows_size(rows->block_count) + zone_count(rows) * sizeof(ValueRange) + entry_size(rows) +
-	                    STORE_BYTES_PER_ENTRY;
+	uint32_t patch_end = patch ? patch->patched[patch->slots - 1] + 1 : 0;
+	uint32_t end = patch_end > base->slots ? patch_end : base->slots;
+	uint32_t running = running_before(viewpoint, patch && patch->newest_xid > base->newest_xid ? patch->newest_xid
+	                                                                                           : base->newest_xid);
+	CacheEntry *entry = service_allocate(1, entry_size(end, running));
 
-	rows->bytes = value_bytes + host_bytes;
-	rows->held = budget_hold(rows->bytes);
-	if (rows->held && budget_reserve_bookkeeping(host_bytes))
-		rows->host_bytes = host_bytes;
-	return rows->host_bytes > 0;
-}
-
-ChunkRows *chunk_rows_create(uint32_t blocks)
-{
-	ChunkRows *rows = service_allocate(1, rows_size(blocks));
-
-	rows->references = 1;
-	rows->block_count = blocks;
-	return rows;
-}
-
-EngineStatus chunk_rows_store(ChunkRows *rows, EngineCall *call, const Input *values)
-{
-	uint64_t count = input_rows(values);
-	ValueRange range = input_range(values, 0);
-	EngineStatus status;
-	void *memory;
-
-	while (1U << rows->zone_bits < rows->block_count &&
-	       count << rows->zone_bits < (uint64_t)LEAST_ZONE_ROWS * rows->block_count)
-		rows->zone_bits++;
-	if (!charge(rows, vector_bytes(&range, count)))
-		return ENGINE_OUT_OF_MEMORY;
-	if (count == 0)
-		return ENGINE_OK;
-	status = service_engine->ops->allocate(service_engine, call, rows->bytes - rows->host_bytes, &memory);
-	if (status != ENGINE_OK)
-		return status;
-	rows->vector = vector_at(memory, &range, count);
-	status = service_engine->ops->concatenate(service_engine, call, values, &rows->vector);
-	return status == ENGINE_OK ? measure_zones(rows, call) : status;
-}
-
-void chunk_rows_release(ChunkRows *rows)
-{
-	if (--rows->references > 0)
-		return;
-	if (rows->vector.values)
-		service_engine->ops->release(service_engine, rows->vector.values, rows->bytes - rows->host_bytes);
-	budget_release_bookkeeping(rows->host_bytes);
-	if (rows->held)
-		budget_let_go(rows->bytes);
-	free(rows->zones);
-	free(rows);
-}
-
-CacheEntry *entry_create(ChunkRows *rows, uint64_t map_lsn, const BlockSet *proved)
-{
-	CacheEntry *entry = service_allocate(1, entry_size(rows));
-
-	entry->references = 1;
-	entry->map_lsn = map_lsn;
-	entry->rows = rows;
-	rows->references++;
-	memcpy(entry->proved, proved->words, entry_size(rows) - sizeof(CacheEntry));
-	for (uint32_t first, end = 0; (first = block_set_next(proved, end, true)) < CHUNK_BLOCKS;) {
-		end = block_set_next(proved, first, false);
-		entry->block_count += end - first;
-		entry->row_count += entry_rows(entry, first, end);
-	}
+	*entry = (CacheEntry){.references = 1,
+	                      .base = chunk_rows_share(base),
+	                      .patch = chunk_rows_share(patch),
+	                      .end = end,
+	                      .position = viewpoint->before_maps,
+	                      .xmax = viewpoint->xmax,
+	                      .running_count = running,
+	                      .running = entry->proved + 2 * (size_t)words_for(end),
+	                      .map_lsn = map->lsn,
+	                      .map_is_full = map->is_full,
+	                      .all_visible = entry->proved + words_for(end)};
+	memcpy(entry->proved, proved->words, words_for(end) * sizeof(uint64_t));
+	memcpy(entry->all_visible, map->all_visible.words, words_for(end) * sizeof(uint64_t));
+	memcpy(entry->running, viewpoint->running, running * sizeof(uint64_t));
+	count_proved(entry, proved);
 	return entry;
 }
 
 void entry_release(CacheEntry *entry)
 {
 	if (entry && --entry->references == 0) {
-		chunk_rows_release(entry->rows);
+		chunk_rows_release(entry->base);
+		chunk_rows_release(entry->patch);
 		free(entry);
 	}
 }
 
+size_t entry_bytes(const CacheEntry *entry)
+{
+	return entry ? entry->base->bytes + (entry->patch ? entry->patch->bytes : 0) : 0;
+}
+
+void entry_mark_held(const CacheEntry *entry, bool held)
+{
+	if (entry)
+		entry->base->held = held;
+	if (entry && entry->patch)
+		entry->patch->held = held;
+}
+
+static void intersect_words(BlockSet *set, const uint64_t *words, uint32_t count)
+{
+	for (uint32_t word = 0; word < count; word++)
+		set->words[word] &= words[word];
+	memset(set->words + count, 0, (BLOCK_SET_WORDS - count) * sizeof(uint64_t));
+}
+
 void entry_intersect(const CacheEntry *entry, BlockSet *set)
 {
-	uint32_t words = entry ? words_for(entry->rows->block_count) : 0;
-
-	for (uint32_t word = 0; word < words; word++)
-		set->words[word] &= entry->proved[word];
-	memset(set->words + words, 0, (BLOCK_SET_WORDS - words) * sizeof(uint64_t));
+	if (entry)
+		intersect_words(set, entry->proved, words_for(entry->end));
+	else
+		block_set_fill(set, 0);
 }
 
-ValueRange entry_range(const CacheEntry *entry, uint32_t first, uint32_t end)
+void entry_intersect_map(const CacheEntry *entry, BlockSet *set)
 {
-	const ChunkRows *rows = entry->rows;
-	ValueRange range = empty_range();
-
-	/* The usual case, a whole chunk, takes no time: the vector's range is the union of all its zones. */
-	if (rows->zones && first == 0 && end == rows->block_count)
-		return rows->vector.range;
-	for (uint32_t zone = first >> rows->zone_bits; rows->zones && zone <= (end - 1) >> rows->zone_bits; zone++)
-		merge_range(&range, &rows->zones[zone]);
-	return range;
+	intersect_words(set, entry->all_visible, words_for(entry->end));
 }
 
-Vector entry_vector(const CacheEntry *entry, uint32_t first, uint32_t end)
+void entry_list_patched(const CacheEntry *entry, BlockSet *set)
 {
-	Vector vector = vector_from_row(&entry->rows->vector, entry->rows->blocks[first].first_row);
+	for (uint32_t slot = 0; entry && entry->patch && slot < entry->patch->slots; slot++)
+		block_set_add(set, entry->patch->patched[slot]);
+}
 
-	narrow_range(&vector, entry_range(entry, first, end));
-	return vector;
+/* The first slot whose block is not before this one. */
+static uint32_t slot_from(const ChunkRows *patch, uint32_t block)
+{
+	uint32_t low = 0;
+
+	for (uint32_t high = patch->slots; low < high;) {
+		uint32_t middle = (low + high) / 2;
+
+		if (patch->patched[middle] < block)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+RowSpan entry_span(const CacheEntry *entry, uint32_t first, uint32_t end)
+{
+	const ChunkRows *patch = entry->patch;
+	uint32_t slot = patch ? slot_from(patch, first) : 0;
+	uint32_t next_patched = patch && slot < patch->slots ? patch->patched[slot] : end;
+	RowSpan span = {patch, slot, slot};
+
+	if (!patch || next_patched > first)
+		return (RowSpan){entry->base, first, next_patched < end ? next_patched : end};
+	for (uint32_t block = first; block < end && span.end < patch->slots && patch->patched[span.end] == block;
+	     block++)
+		span.end++;
+	return span;
 }

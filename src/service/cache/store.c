@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 
 #include "service/budget.h"
+#include "service/cache/change_log.h"
 #include "service/cache/hash_index.h"
 #include "service/service.h"
 
@@ -69,8 +70,7 @@ static void move_to(CachedColumn *column, ColumnQueue *queue)
 static void mark_held(CachedColumn *column, bool held)
 {
 	for (uint32_t chunk = 0; chunk < column->chunks; chunk++)
-		if (column->entries[chunk])
-			column->entries[chunk]->rows->held = held;
+		entry_mark_held(column->entries[chunk], held);
 }
 
 static void make_evictable(CachedColumn *column)
@@ -101,7 +101,7 @@ static void replace_entry(CachedColumn *column, uint32_t chunk, CacheEntry *entr
 
 	column->info.rows -= old ? old->row_count : 0;
 	column->info.rows += entry ? entry->row_count : 0;
-	column->info.bytes += (entry ? entry->rows->bytes : 0) - (old ? old->rows->bytes : 0);
+	column->info.bytes += entry_bytes(entry) - entry_bytes(old);
 	column->entries[chunk] = entry;
 	entry_release(old);
 }
@@ -130,6 +130,7 @@ static void unlist(CachedColumn *column)
 	if (LIST_EMPTY(&table->columns)) {
 		index_remove(&table_index, &table->node);
 		TAILQ_REMOVE(&tables, table, link);
+		change_log_unwatch(&table->key);
 		free(table);
 	}
 }
@@ -248,10 +249,10 @@ void cache_close_column(CachedColumn *column, bool hit)
 	pthread_mutex_unlock(&lock);
 }
 
-void cache_publish(CachedColumn *column, uint32_t chunk, CacheEntry *entry)
+void cache_publish(CachedColumn *column, uint32_t chunk, CacheEntry *entry, uint64_t xmax)
 {
 	pthread_mutex_lock(&lock);
-	if (chunk < column->chunks)
+	if (chunk < column->chunks && !entry_is_later(column->entries[chunk], xmax))
 		replace_entry(column, chunk, entry);
 	else
 		entry_release(entry);

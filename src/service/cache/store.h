@@ -1,6 +1,6 @@
 /*
  * The column cache's store: finds a column's entries, one per chunk, and chooses what to evict. When an entry may
- * be believed is table_scan.c's business.
+ * be believed is rule.c's business.
  *
  * A column is in one of three states. *In use* by a job, it is held in the budget. A column that has served a query
  * since it was loaded then becomes *steady*, and stays held, so that no large job can evict it. Any other is
@@ -21,8 +21,11 @@ typedef struct CachedColumn CachedColumn;
 CachedColumn *cache_open_column(const TableKey *table, const ColumnKey *key, uint32_t chunks, CacheEntry **entries);
 /* The caller has released the entries that it pinned. */
 void cache_close_column(CachedColumn *column, bool hit);
-/* Takes over the caller's reference. NULL removes the chunk's entry. */
-void cache_publish(CachedColumn *column, uint32_t chunk, CacheEntry *entry);
+/*
+ * Takes over the caller's reference. NULL removes the chunk's entry. An entry from a later snapshot than the one
+ * with this xmax stays, since it serves more of the queries to come.
+ */
+void cache_publish(CachedColumn *column, uint32_t chunk, CacheEntry *entry, uint64_t xmax);
 
 /* The budget's Reclaimer. */
 bool cache_make_room(uint64_t bytes);

@@ -1,12 +1,7 @@
 /*
- * The rule by which cached rows are believed. docs/cache.md has the proof.
- *
- * The backend holds its snapshot, and has read each chunk's all-visible bits together with the map page's LSN. A
- * block that is all-visible, and proved in the entry of every column, comes from the cache if every entry carries
- * that LSN: setting a bit moves it, so the bit has stayed set since the proof. Otherwise its page is visited, and
- * cached rows stand only if the page is still all-visible and has the LSN that it had when they were copied. Under
- * the same lock, the page supplies the columns that the cache lacks. Every other block is read from the heap. LSNs
- * are only ever compared for equality.
+ * A block comes from the cache if rule.c lets every column's entry supply it. Otherwise its page is visited. Where
+ * the block is eligible, the visit carries the LSN at which the cached rows stand, and under the same lock the page
+ * supplies the columns that the cache lacks.
  */
 #include "service/cache/table_scan.h"
 
@@ -14,37 +9,44 @@
 
 #include "service/service.h"
 
-/* Leaves in chunk->from_cache the blocks that need no visit, and returns how many more a recheck may add. */
-static uint32_t match_entries(const Scan *scan, uint32_t index)
+/* Sets chunk->from_cache, and returns how many blocks are eligible in every column. */
+static uint32_t sort_chunk(const Scan *scan, ChunkScan *chunk, ScanForecast *forecast)
 {
-	ChunkScan *chunk = &scan->chunks[index];
-	bool same_stamp = true;
-	uint32_t to_recheck;
+	const ChunkView *view = &chunk->view;
+	Coverage worst = COVERED;
+	uint32_t eligible;
+	uint32_t cached;
 
-	chunk->from_cache = chunk->all_visible;
-	for (const ColumnScan *column = scan->columns; column < scan->columns + scan->column_count; column++) {
-		const CacheEntry *entry = column->pinned[index];
+	block_set_fill(&chunk->from_cache, view->blocks);
+	for (int c = 0; c < scan->column_count; c++)
+		keep_eligible(scan->columns[c].pinned[view->index], view, &chunk->from_cache);
+	eligible = block_set_size(&chunk->from_cache);
+	for (int c = 0; eligible > 0 && c < scan->column_count; c++) {
+		Coverage coverage = keep_unchanged(scan->columns[c].pinned[view->index], view, &chunk->from_cache);
 
-		if (!entry || entry->block_count != entry->rows->block_count || entry->block_count < chunk->blocks)
-			entry_intersect(entry, &chunk->from_cache);
-		same_stamp &= entry && entry->map_lsn == chunk->map_lsn;
+		worst = coverage > worst ? coverage : worst;
 	}
-	if (same_stamp)
-		return 0;
-	to_recheck = block_set_size(&chunk->from_cache);
-	block_set_fill(&chunk->from_cache, 0);
-	return to_recheck;
+	cached = block_set_size(&chunk->from_cache);
+	chunk->is_untouched = cached == view->blocks;
+
+	/* A block that the WAL marks has most likely changed, and one that it cannot speak for most likely not. */
+	forecast->cached += cached;
+	forecast->to_read += view->blocks - (worst == COVERED ? cached : eligible);
+	forecast->to_recheck += worst == COVERED ? 0 : eligible - cached;
+	forecast->awaiting_wal += worst == BEHIND ? eligible - cached : 0;
+	return eligible;
 }
 
 static uint64_t blocks_lacking(const Scan *scan, const ColumnScan *column)
 {
-	uint64_t lacking = 0;
+	uint64_t lacking = scan->blocks;
 
-	for (uint32_t index = 0; index < scan->chunk_count; index++) {
-		BlockSet cached = scan->chunks[index].all_visible;
+	for (const ChunkScan *chunk = scan->chunks; chunk < scan->chunks + scan->chunk_count; chunk++) {
+		BlockSet eligible;
 
-		entry_intersect(column->pinned[index], &cached);
-		lacking += block_set_size(&scan->chunks[index].all_visible) - block_set_size(&cached);
+		block_set_fill(&eligible, chunk->view.blocks);
+		keep_eligible(column->pinned[chunk->view.index], &chunk->view, &eligible);
+		lacking -= block_set_size(&eligible);
 	}
 	return lacking;
 }
@@ -64,20 +66,57 @@ static void choose_kept_columns(Scan *scan, uint64_t incomplete)
 	scan->has_kept_columns = kept > 0 && kept < scan->column_count;
 }
 
-static void open_columns(Scan *scan, const DecodedScan *table, JobReport *report)
+static void open_columns(Scan *scan, const DecodedScan *table, const Viewpoint *viewpoint, JobReport *report)
 {
-	scan->chunk_count = chunks_covering(scan->blocks);
 	scan->column_count = column_keys_for(scan->job_columns);
-	scan->chunks = service_allocate(scan->chunk_count, sizeof(ChunkScan));
 	scan->columns = service_allocate(scan->column_count, sizeof(ColumnScan));
 	for (int c = 0; c < scan->column_count; c++) {
 		ColumnScan *column = &scan->columns[c];
 
 		column->pinned = service_allocate(2 * (size_t)scan->chunk_count, sizeof(CacheEntry *));
 		column->published = column->pinned + scan->chunk_count;
+		column->limits = service_allocate(scan->chunk_count, sizeof(uint64_t));
 		column->cached = cache_open_column(table->table, &table->keys[c], scan->chunk_count, column->pinned);
 		report->cache_was_full |= !column->cached;
+		for (uint32_t index = 0; index < scan->chunk_count; index++)
+			if (column->pinned[index])
+				column->limits[index] = xid_limit(column->pinned[index], viewpoint);
 	}
+}
+
+static void open_chunks(Scan *scan, const DecodedScan *table, const Viewpoint *viewpoint)
+{
+	const BlockSet *partial = table->partial_sets;
+
+	scan->chunk_count = chunks_covering(scan->blocks);
+	scan->chunks = service_allocate(scan->chunk_count, sizeof(ChunkScan));
+	for (uint32_t index = 0; index < scan->chunk_count; index++) {
+		const ChunkStamp *stamp = &table->stamps[index];
+		ChunkView *view = &scan->chunks[index].view;
+
+		view->viewpoint = viewpoint;
+		view->table = &scan->table;
+		view->index = index;
+		view->blocks = blocks_in_chunk(scan->blocks, index);
+		view->map.lsn = stamp->map_lsn;
+		view->map.is_full = stamp->map_lsn && !stamp->partial;
+		block_set_fill(&view->map.all_visible, stamp->map_lsn ? view->blocks : 0);
+		if (stamp->partial)
+			block_set_intersect(&view->map.all_visible, partial++);
+	}
+}
+
+void scan_begin(Scan *scan, const DecodedScan *table, const Viewpoint *viewpoint, int job_columns, bool cache_only,
+                JobReport *report)
+{
+	*scan =
+	    (Scan){.blocks = table->blocks, .job_columns = job_columns, .cache_only = cache_only, .keeps_loads = true};
+	if (!table->keys || table->blocks == 0)
+		return;
+	scan->table = *table->table;
+	open_chunks(scan, table, viewpoint);
+	open_columns(scan, table, viewpoint, report);
+	scan->changes_known_from = change_log_watch(&scan->table, scan->blocks, viewpoint);
 }
 
 static void count_hit(Scan *scan, bool only_kept)
@@ -86,60 +125,32 @@ static void count_hit(Scan *scan, bool only_kept)
 		column->hit |= !only_kept || column->is_kept;
 }
 
-void scan_begin(Scan *scan, const DecodedScan *table, int job_columns, bool cache_only, JobOpened *opened,
-                JobReport *report)
+void scan_sort_blocks(Scan *scan, ScanForecast *forecast)
 {
-	const BlockSet *partial = table->partial_sets;
+	uint64_t cached_before = forecast->cached;
 	uint64_t incomplete = 0;
 
-	*scan =
-	    (Scan){.blocks = table->blocks, .job_columns = job_columns, .cache_only = cache_only, .keeps_loads = true};
-	if (table->keys && table->blocks > 0)
-		open_columns(scan, table, report);
-	else if (!cache_only)
-		opened->blocks_to_read += table->blocks;
-
+	if (scan->chunk_count == 0 && !scan->cache_only)
+		forecast->to_read += scan->blocks;
 	for (uint32_t index = 0; index < scan->chunk_count; index++) {
 		ChunkScan *chunk = &scan->chunks[index];
-		uint32_t to_recheck;
-		uint32_t visible;
-		uint32_t cached;
 
-		chunk->map_lsn = table->stamps[index].map_lsn;
-		chunk->blocks = blocks_in_chunk(table->blocks, index);
-		block_set_fill(&chunk->all_visible, chunk->map_lsn ? chunk->blocks : 0);
-		if (table->stamps[index].partial)
-			block_set_intersect(&chunk->all_visible, partial++);
-		to_recheck = match_entries(scan, index);
-		visible = block_set_size(&chunk->all_visible);
-		cached = block_set_size(&chunk->from_cache);
-		chunk->is_untouched = cached == chunk->blocks;
-
-		incomplete += visible - cached - to_recheck;
-		opened->blocks_to_recheck += to_recheck;
-		opened->blocks_to_read += (cache_only ? visible : chunk->blocks) - cached - to_recheck;
-		report->cached_blocks += cached;
-		report->invisible_blocks += chunk->blocks - visible;
-		if (cached > 0)
-			count_hit(scan, false);
+		if (chunk->is_untouched)
+			forecast->cached += chunk->view.blocks;
+		else
+			incomplete += chunk->view.blocks - sort_chunk(scan, chunk, forecast);
 	}
-	if (incomplete > 0)
+	if (forecast->cached > cached_before)
+		count_hit(scan, false);
+	if (incomplete > 0 && scan->column_count > 1)
 		choose_kept_columns(scan, incomplete);
 }
 
 void scan_limit_loads(Scan *scan, uint64_t most)
 {
 	scan->load_count = 0;
-	for (ChunkScan *chunk = scan->chunks; chunk && chunk < scan->chunks + scan->chunk_count; chunk++) {
-		if (scan->load_count == most) {
-			free(chunk->loads);
-			chunk->loads = NULL;
-		}
-		for (LoadedBlock *load = chunk->loads; load && load < chunk->loads + chunk->blocks; load++) {
-			load->is_loaded &= scan->load_count < most;
-			scan->load_count += load->is_loaded;
-		}
-	}
+	for (uint32_t index = 0; index < scan->chunk_count; index++)
+		scan->load_count += loads_limit(&scan->chunks[index].loads, most - scan->load_count);
 }
 
 void scan_end(Scan *scan)
@@ -154,6 +165,7 @@ void scan_end(Scan *scan)
 		}
 		if (column->cached)
 			cache_close_column(column->cached, column->hit);
+		free(column->limits);
 		free(column->pinned);
 	}
 	free(scan->columns);
@@ -167,14 +179,15 @@ static uint64_t cached_lsn(const Scan *scan, uint32_t index, uint32_t block, boo
 	uint64_t lsn = 0;
 
 	for (int c = 0; c < scan->column_count; c++) {
-		const CacheEntry *entry = scan->columns[c].pinned[index];
+		const ColumnScan *column = &scan->columns[c];
+		uint64_t wanted;
 
 		if (only_kept && !scan_column_is_kept(scan, c))
 			continue;
-		if (!entry_has(entry, block) || entry_lsn(entry, block) == 0 ||
-		    (lsn != 0 && entry_lsn(entry, block) != lsn))
+		wanted = lsn_to_recheck(column->pinned[index], column->limits[index], block);
+		if (wanted == 0 || (lsn != 0 && wanted != lsn))
 			return 0;
-		lsn = entry_lsn(entry, block);
+		lsn = wanted;
 	}
 	return lsn;
 }
@@ -206,11 +219,9 @@ size_t scan_next_visits(Scan *scan, BlockVisit *visits, size_t most)
 				scan->next_block += block_set_next(&chunk->from_cache, block, false) - block;
 				continue;
 			}
-			if (block_set_has(&chunk->all_visible, block))
-				offer_cached_rows(scan, index, block, &visit);
+			offer_cached_rows(scan, index, block, &visit);
 		}
-		if (visit.cacheable || !scan->cache_only)
-			visits[count++] = visit;
+		visits[count++] = visit;
 		scan->next_block++;
 	}
 	return count;
@@ -235,27 +246,18 @@ static bool record_cacheable(Scan *scan, const BlockReport *found, const EngineB
 	uint32_t block = found->block % CHUNK_BLOCKS;
 	ChunkScan *chunk = index < scan->chunk_count ? &scan->chunks[index] : NULL;
 
-	if (!chunk || !block_set_has(&chunk->all_visible, block) || block_set_has(&chunk->from_cache, block) ||
-	    block_set_has(&chunk->supplemented, block) || (chunk->loads && chunk->loads[block].is_loaded))
+	if (!chunk || block_set_has(&chunk->from_cache, block) || block_set_has(&chunk->supplemented, block) ||
+	    (chunk->loads && block_set_has(&chunk->loads->blocks, block)))
 		return false;
 	if (found->outcome != BLOCK_LOADED && !record_recheck(scan, index, block, found))
 		return false;
 	if (found->outcome != BLOCK_UNCHANGED && scan->keeps_loads) {
-		if (!chunk->loads)
-			chunk->loads = service_allocate(chunk->blocks, sizeof(LoadedBlock));
-		chunk->loads[block] = (LoadedBlock){batch, found->lsn, place, found->rows, true};
+		uint64_t xid = found->xid_age > 0 ? chunk->view.viewpoint->xmax - found->xid_age : 0;
+
+		loads_add(&chunk->loads, block, &(LoadedBlock){batch, found->lsn, xid, place, found->rows});
 		scan->load_count++;
 	}
 	return true;
-}
-
-/* A bulk load can leave unused pages at the end of a table. VACUUM never marks them, so it must not be advised. */
-static bool is_empty_and_invisible(const Scan *scan, const BlockReport *found)
-{
-	uint32_t index = found->block / CHUNK_BLOCKS;
-
-	return found->rows == 0 && index < scan->chunk_count &&
-	       !block_set_has(&scan->chunks[index].all_visible, found->block % CHUNK_BLOCKS);
 }
 
 bool scan_record(Scan *scan, const BatchHeader *header, const EngineBatch *batch, JobReport *report)
@@ -273,7 +275,7 @@ bool scan_record(Scan *scan, const BatchHeader *header, const EngineBatch *batch
 			report->rechecked_blocks++;
 		} else
 			report->heap_blocks++;
-		report->invisible_blocks -= is_empty_and_invisible(scan, found);
+		report->unsettled_blocks += found->outcome == BLOCK_READ && scan->chunk_count > 0;
 		batch_place_advance(&place, found);
 	}
 	for (int c = 0; c < scan->job_columns; c++)

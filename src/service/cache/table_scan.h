@@ -1,35 +1,20 @@
 /*
- * One job's scan of one table. table_scan.c decides which blocks the cache supplies and which the backends visit,
- * and records what they found; slices.c gives the job its rows; publish.c updates the cache.
+ * One job's scan of one table. table_scan.c sorts its blocks into those that the cache supplies and those that the
+ * backends visit, and records what they found; slices.c gives the job its rows; publish.c updates the cache.
  */
 #ifndef GPUCOUNT_SERVICE_CACHE_TABLE_SCAN_H
 #define GPUCOUNT_SERVICE_CACHE_TABLE_SCAN_H
 
 #include "engine/job.h"
 #include "protocol/messages.h"
+#include "service/cache/loads.h"
+#include "service/cache/rule.h"
 #include "service/cache/store.h"
 
-/* A position in a batch. The kept columns have no rows for supplemented blocks, so they are counted apart. */
-typedef struct BatchPlace {
-	uint32_t row;
-	uint32_t kept_row;
-} BatchPlace;
-
-/* Where the rows of a block that may be cached arrived. */
-typedef struct LoadedBlock {
-	const EngineBatch *batch; /* NULL for a batch without rows */
-	uint64_t lsn;
-	BatchPlace place;
-	uint16_t rows;
-	bool is_loaded;
-} LoadedBlock;
-
 typedef struct ChunkScan {
-	uint64_t map_lsn;
-	uint32_t blocks;
-	bool is_untouched;  /* every block comes from the cache, with no visit */
-	LoadedBlock *loads; /* by block, of the batches that the job still has; NULL if there are none */
-	BlockSet all_visible;
+	ChunkView view;
+	bool is_untouched;     /* every block comes from the cache, with no visit */
+	ChunkLoads *loads;     /* of the batches that the job still has */
 	BlockSet from_cache;   /* in every column */
 	BlockSet supplemented; /* from the cache in the kept columns, and from the page in the others */
 } ChunkScan;
@@ -38,11 +23,14 @@ typedef struct ColumnScan {
 	CachedColumn *cached;   /* NULL if it could not be held: it is then read, and not cached */
 	CacheEntry **pinned;    /* by chunk: the entries as the scan found them */
 	CacheEntry **published; /* and as it last made them */
+	uint64_t *limits;       /* the xid_limit() of each pinned entry */
 	bool is_kept;           /* as in VisitList */
 	bool hit;
 } ColumnScan;
 
 typedef struct Scan {
+	TableKey table;
+	uint64_t changes_known_from; /* an entry with an earlier position cannot be proved by the WAL */
 	uint32_t blocks;
 	uint32_t next_block;  /* to hand out */
 	uint32_t chunk_count; /* 0 when the cache is bypassed */
@@ -72,9 +60,19 @@ static inline void batch_place_advance(BatchPlace *place, const BlockReport *rep
 	place->kept_row += report->outcome == BLOCK_SUPPLEMENTED ? 0 : report->rows;
 }
 
-/* Adds the table's blocks to `opened` and `report`. */
-void scan_begin(Scan *scan, const DecodedScan *table, int job_columns, bool cache_only, JobOpened *opened,
+/* How the blocks of a job's tables will be served. */
+typedef struct ScanForecast {
+	uint64_t cached;
+	uint64_t to_read;
+	uint64_t to_recheck;
+	uint64_t awaiting_wal; /* of those to recheck: no visit is needed if the WAL is read and does not mark them */
+} ScanForecast;
+
+/* Pins the table's entries. The scan must not be moved afterwards, and the viewpoint must outlast it. */
+void scan_begin(Scan *scan, const DecodedScan *table, const Viewpoint *viewpoint, int job_columns, bool cache_only,
                 JobReport *report);
+/* Finds the blocks that need no visit, and adds to the forecast. It may be repeated until the first visit. */
+void scan_sort_blocks(Scan *scan, ScanForecast *forecast);
 void scan_end(Scan *scan);
 
 /* Returns how many visits it wrote; 0 when all have been handed out. */
