@@ -101,7 +101,6 @@ static void visit_page(const Visitor *visitor, Buffer buffer, const BlockVisit *
 {
 	HeapTable *table = visitor->table;
 	JobClient *client = visitor->client;
-	Page page = BufferGetPage(buffer);
 	BlockReport report = {.block = visit->block, .outcome = BLOCK_READ};
 	HeapTupleHeader tuples[MaxHeapTuplesPerPage];
 	bool has_cached_lsn;
@@ -111,7 +110,7 @@ static void visit_page(const Visitor *visitor, Buffer buffer, const BlockVisit *
 	if (visit->cached_lsn == 0)
 		heap_page_prune_opt(table->relation, buffer);
 	lock_with_room(buffer, client);
-	check_snapshot_age(visitor->snapshot, table->relation, page);
+	check_snapshot_age(visitor->snapshot, table->relation, BufferGetPage(buffer));
 	has_cached_lsn = visit->cached_lsn != 0 && BufferGetLSNAtomic(buffer) == visit->cached_lsn;
 	report.lsn = visit->cached_lsn;
 	if (has_cached_lsn && !visit->only_kept)
