@@ -13,7 +13,7 @@ ALTER TABLE arrays ALTER keys SET STORAGE EXTERNAL, ALTER vals SET STORAGE EXTER
 INSERT INTO arrays
 	SELECT array_agg(k ORDER BY k, skewed), array_agg(skewed ORDER BY k, skewed) FROM workload_rows(1, :elements);
 CREATE VIEW elements AS SELECT e.* FROM arrays, unnest(keys, vals) WITH ORDINALITY e(key, value, ordinal);
--- Only the blocks that VACUUM has marked all-visible are cached.
+-- Or the first timed query would pay for setting the hint bits.
 VACUUM ANALYZE;
 
 CREATE TABLE operations (place serial, name text, ours text, stock text);
