@@ -152,7 +152,7 @@ sql('CREATE DATABASE origin STRATEGY file_copy');
 sql(q{SET allow_in_place_tablespaces = on; CREATE TABLESPACE elsewhere LOCATION ''});
 $node->safe_psql(
 	'origin', join "\n", 'CREATE EXTENSION gpucount;', slurp_file('test/reference.sql'), slurp_file('sql/include/checks.sql'),
-	'CREATE TABLE t WITH (fillfactor = 10) AS SELECT n AS id, n % 7 AS v FROM generate_series(1, 220) n;');
+	'CREATE TABLE t (id int, v int) WITH (fillfactor = 10); INSERT INTO t SELECT n, n % 7 FROM generate_series(1, 220) n;');
 my $make_copy = 'DROP DATABASE IF EXISTS copy; CREATE DATABASE copy TEMPLATE origin OID 50000 STRATEGY file_copy';
 $service = service_pid();
 for my $is_vacuumed (0, 1) {
