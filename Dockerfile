@@ -17,6 +17,7 @@ COPY cuda cuda
 COPY sql sql
 COPY src src
 COPY test/engine/build.mk test/engine/
+COPY test/fuzz/build.mk test/fuzz/
 COPY test/neighbor/build.mk test/neighbor/
 RUN make -j"$(nproc)" install CUDA_ARCH="$CUDA_ARCH" DESTDIR=/installed
 

@@ -107,6 +107,7 @@ uninstall-service:
 	rm -f '$(DESTDIR)$(pkglibdir)/gpucountd'
 
 include test/engine/build.mk
+include test/fuzz/build.mk
 include test/neighbor/build.mk
 
 .PHONY: install-service uninstall-service FORCE

@@ -2,126 +2,131 @@
  * A libFuzzer target for the service's decoder. What it accepts is then used as the service would use it, so that
  * the sanitizers also find what it should have refused. .ci/sanitizers builds and runs it.
  *
- * The input is a message type, a change of length, and then either the body or changes to a sound MESSAGE_OPEN,
- * which is too long for the fuzzer to stumble on.
+ * The input is a Choices, and then either a body or changes to a sound request, which is too long for the fuzzer
+ * to stumble on.
  */
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/job.h"
 #include "protocol/decode.h"
+#include "run_program.h"
+#include "sound_messages.h"
 
-#define ROWS 4
-#define CHANGE_A_SOUND_OPEN 0x80
+typedef struct Choices {
+	uint8_t type;    /* with IS_A_BODY, any; else one of those that carry a program */
+	uint8_t program; /* a SoundProgram */
+	uint8_t rows;
+	uint8_t failing_allocation;
+	uint8_t cut; /* past 200, the sound request loses its last bytes */
+} Choices;
 
-typedef struct SoundOpen {
-	OpenJob open;
-	int64_t boundary;
-	TableScan table;
-	TableKey table_key;
-	ColumnKey keys[2];
-	ChunkStamp stamp;
-	BlockSet all_visible;
-} SoundOpen;
+#define IS_A_BODY 0x80
+#define SETS_A_FIELD 0x80
 
+int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void *allocate(void *context, size_t bytes)
+static Message sound_request(uint8_t type, uint8_t which)
 {
-	return malloc(bytes);
+	Program program = sound_program(which % SOUND_PROGRAM_COUNT);
+
+	return type % 3 == 0 ? open_message(program, true)
+	                     : evaluation_message(type % 3 == 1 ? MESSAGE_PROBE : MESSAGE_FINISH, 0, &program);
 }
 
-static void release(void *context, void *memory)
+/* Were the requests refused before any change, the fuzzer would pass without running a program. */
+int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
-	free(memory);
-}
+	uint32_t opcodes = 0;
+	uint32_t aggregates = 0;
+	Program any = sound_program(SOUND_TOTALS);
 
-static bool reserve(void *context, size_t bytes)
-{
-	return true;
-}
+	for (int i = 0; i < 3 * SOUND_PROGRAM_COUNT; i++) {
+		Message request = sound_request(i % 3, i / 3);
 
-static void unreserve(void *context, size_t bytes) {}
-
-static void count_some_rows(const JobSpec *spec, const int64_t *boundaries, bool folded)
-{
-	Engine *engine = cpu_engine_open(&(EngineMemory){allocate, release, reserve, unreserve, NULL}, 1);
-	int64_t values[ROWS] = {3, 1, 3, 900};
-	int64_t cells[ROWS * MAX_RESULT_CELLS];
-	PlainColumn columns[MAX_INPUT_COLUMNS];
-	EngineCall call = {0};
-	EngineJob job;
-
-	for (int c = 0; c < spec->columns; c++)
-		columns[c] = (PlainColumn){values, NULL, {1, 900}};
-	job_init(&job, engine, spec);
-	job.data.boundaries = boundaries;
-	job_add_columns(&job, &call, columns, ROWS);
-	if (folded)
-		job_fold(&job, &call);
-	for (int pass = 0; pass < spec->passes; pass++) {
-		JobAnswer answer;
-		size_t rows;
-
-		if (job_count(&job, &call, pass, &answer) == ENGINE_OK)
-			job_answer_read(&answer, &call, cells, ROWS, &rows);
-		job_answer_release(&answer);
+		if (!request_is_well_formed(&request.header, request.body))
+			abort();
 	}
-	job_release(&job);
-	engine->ops->close(engine);
+	for (uint32_t i = 0; i < any.instruction_count; i++)
+		opcodes |= 1U << any.instructions[i].opcode;
+	for (uint32_t a = 0; a < any.aggregate_count; a++)
+		aggregates |= 1U << any.aggregates[a].kind;
+	if (opcodes + 1 != 1U << OPCODE_COUNT || aggregates + 1 != 1U << AGGREGATE_KIND_COUNT)
+		abort();
+	return 0;
 }
 
-static void use_open(Reader reader, bool folded)
+/* Each change is two bytes of offset and a value: any byte, or for a whole field a number that may well be valid.
+ */
+static void apply_changes(Message *request, const uint8_t *changes, size_t size)
+{
+	for (; size >= 3; changes += 3, size -= 3) {
+		size_t offset = (changes[0] << 8 | changes[1]) % request->header.bytes;
+
+		if (changes[0] & SETS_A_FIELD)
+			memcpy(request->body + offset / 4 * 4, &(uint32_t){changes[2] % 16}, sizeof(uint32_t));
+		else
+			request->body[offset] = (char)changes[2];
+	}
+}
+
+static void use_open(Reader reader, const Choices *choices)
 {
 	const OpenJob *open;
-	const int64_t *boundaries;
+	Program program;
 	DecodedScan table;
 
-	if (!read_open(&reader, &open, &boundaries))
+	if (!read_open(&reader, &open, &program))
 		abort();
 	for (uint32_t t = 0; t < open->tables; t++) {
-		if (!read_table_scan(&reader, open->spec.columns, &table))
+		if (!read_table_scan(&reader, (int)program.columns, &table))
 			abort();
 		for (uint32_t chunk = 0; table.keys && chunk < chunks_covering(table.blocks); chunk++)
 			if (table.stamps[chunk].partial)
 				block_set_size(table.partial_sets++);
 	}
-	count_some_rows(&open->spec, boundaries, folded);
+	run_program(&program, choices->rows, choices->failing_allocation);
 }
 
-/* Each change is two bytes of offset and the byte to put there. */
-static void change_sound_open(SoundOpen *sound, const uint8_t *changes, size_t size)
+static void use_evaluation(Reader reader, const Choices *choices)
 {
-	*sound = (SoundOpen){.open = {.spec = {.passes = 1, .columns = 2}, .tables = 1}, .table = {10, 1}};
-	sound->keys[0].attnum = 1;
-	sound->keys[1].attnum = 2;
-	sound->stamp = (ChunkStamp){1, 1};
-	sound->open.spec.conditions = (Conditions){{{0, 1, .on_fail = STEP_REJECT}}, 1, 1};
-	for (int pass = 0; pass < MAX_PASSES; pass++)
-		sound->open.spec.pass[pass] = request_for(pass % FINISHER_COUNT, 2);
-	for (; size >= 3; changes += 3, size -= 3)
-		((uint8_t *)sound)[(changes[0] << 8 | changes[1]) % offsetof(SoundOpen, all_visible)] = changes[2];
+	Evaluation evaluation;
+
+	if (!read_evaluation(&reader, &evaluation))
+		abort();
+	if (evaluation.has_program)
+		run_program(&evaluation.program, choices->rows, choices->failing_allocation);
+}
+
+static void receive(MessageHeader header, const void *bytes, const Choices *choices)
+{
+	/* Aligned, and no longer than it says, as in the service. */
+	void *body = memcpy(malloc(header.bytes + (header.bytes == 0)), bytes, header.bytes);
+	bool accepted = request_is_well_formed(&header, body);
+
+	if (accepted && header.type == MESSAGE_OPEN)
+		use_open((Reader){body, header.bytes}, choices);
+	else if (accepted && (header.type == MESSAGE_PROBE || header.type == MESSAGE_FINISH))
+		use_evaluation((Reader){body, header.bytes}, choices);
+	free(body);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	const void *source = data + 2;
-	MessageHeader header;
-	SoundOpen sound;
-	void *body;
+	const Choices *choices = (const Choices *)data;
+	Message request;
 
-	if (size < 2)
+	if (size < sizeof(Choices))
 		return 0;
-	header = (MessageHeader){data[0], size - 2};
-	if (data[0] & CHANGE_A_SOUND_OPEN) {
-		change_sound_open(&sound, data + 2, size - 2);
-		header = (MessageHeader){MESSAGE_OPEN, sizeof(sound) - data[1]};
-		source = &sound;
+	data += sizeof(Choices);
+	size -= sizeof(Choices);
+	if (choices->type & IS_A_BODY) {
+		receive((MessageHeader){choices->type & ~IS_A_BODY, size}, data, choices);
+		return 0;
 	}
-	/* Aligned, and no longer than it says, as in the service. */
-	body = memcpy(malloc(header.bytes + (header.bytes == 0)), source, header.bytes);
-	if (request_is_well_formed(&header, body) && header.type == MESSAGE_OPEN)
-		use_open((Reader){body, header.bytes}, data[0] & 1);
-	free(body);
+	request = sound_request(choices->type, choices->program);
+	apply_changes(&request, data, size);
+	request.header.bytes -= choices->cut > 200 ? choices->cut - 200 : 0;
+	receive(request.header, request.body, choices);
 	return 0;
 }

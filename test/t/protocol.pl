@@ -1,5 +1,5 @@
 #!/usr/bin/perl
-# A malformed or cut-off message closes its own connection, and nothing else. src/protocol/messages.h has the types.
+# A malformed or cut-off message closes its own connection, and nothing else. test/fuzz/write_messages.c makes them.
 use strict;
 use warnings;
 
@@ -7,10 +7,14 @@ use Cwd qw(getcwd);
 use GpuCountTest qw(:all);
 use IO::Select;
 use IO::Socket::UNIX;
-use List::Util qw(first);
+use PostgreSQL::Test::Utils;
 use Test::More;
 
-my ($OPEN, $JOIN, $LEASE, $BATCH, $FINISH, $STATUS, $REPLY) = (0, 1, 3, 4, 6, 7, 11);
+my ($written) = run_command(['build/write_messages']);
+my @lines = map { [ split /\t/ ] } split /\n/, $written;
+my %value = map { @$_ } grep { @$_ == 2 } @lines;
+my @faults = grep { @$_ == 5 } @lines;
+my ($open, $lease) = map { pack 'H*', $_ } @value{qw(OPEN LEASE)};
 
 my $node = start_cluster();
 my $query = ten_blocks();
@@ -18,66 +22,60 @@ my $service = service_pid();
 my $descriptors = descriptors($service);
 local $SIG{PIPE} = 'IGNORE';
 
-sub message {
-	my ($type, $body) = @_;
+# Fewer bytes if the service hangs up.
+sub receive {
+	my ($socket, $size) = @_;
+	my $bytes = '';
 
-	return pack 'L L/a', $type, $body // '';
+	while (length $bytes < $size) {
+		IO::Select->new($socket)->can_read($PostgreSQL::Test::Utils::timeout_default) or BAIL_OUT('the service is silent');
+		last if !sysread $socket, $bytes, $size - length $bytes, length $bytes;
+	}
+	return $bytes;
 }
 
-# Sends the bytes, and returns what comes back after the greeting, until the service hangs up.
+# Sends the bytes, and says what comes back, up to that many answers. With `then_stop`, no more will be sent.
 sub exchange {
-	my ($bytes, $then_stop) = @_;
-	my ($here, $answer) = (getcwd(), '');
+	my ($bytes, $most_answers, %options) = @_;
+	my ($here, @answers) = getcwd();
 
 	# The whole path may be too long for a socket's address.
 	chdir $node->data_dir;
 	my $socket = IO::Socket::UNIX->new(Peer => 'pg_stat_tmp/gpucount.socket') or BAIL_OUT("connect: $!");
 	chdir $here;
-	sysread $socket, my $greeting, 4096;
+	receive($socket, $value{HELLO_BYTES});
 	syswrite $socket, $bytes;
-	$socket->shutdown(1) if $then_stop;
-	while (IO::Select->new($socket)->can_read($PostgreSQL::Test::Utils::timeout_default)) {
-		return $answer if !sysread $socket, $answer, 4096, length $answer;
+	$socket->shutdown(1) if $options{then_stop};
+	while (@answers < $most_answers) {
+		my ($type, $size) = unpack 'L L', receive($socket, length pack 'L L', 0, 0);
+
+		return join ' ', @answers, 'closed' if !defined $size;
+		receive($socket, $size);
+		push @answers, $type == $value{REPLY} ? 'reply' : 'failure' if $type != $value{ROWS};
 	}
-	return 'still open';
+	return "@answers";
 }
 
 my $reader = connection();
 start_paused($reader, 3, 'SELECT gpu_count_distinct(v) FROM t');
 
-is(unpack('L', exchange(message($STATUS), 1)), $REPLY, 'a sound request is answered');
-my %malformed = (
-	'an unknown type'            => message(999),
-	'a reply'                    => message($REPLY),
-	'a body of 4 GB'             => pack('L L', $OPEN, 0xffff_ffff),
-	'a body where none belongs'  => message($STATUS, 'x'),
-	'a short body'               => message($JOIN, 'x'),
-	'a job that makes no sense'  => message($OPEN, "\xff" x 4000),
-	'a lease without a job'      => message($LEASE),
-	'a finish without a job'     => message($FINISH, "\0" x 24),
-	'a batch without its header' => message($BATCH, "\0" x 8));
-is(exchange($malformed{$_}), '', "$_ closes the connection") for sort keys %malformed;
-is(exchange(substr(message($JOIN, "\0" x 8), 0, $_), 1), '', "cut off after $_ bytes") for 0, 3, 8, 15;
+cmp_ok(scalar @faults, '>', 0, 'the messages were written');
+for my $fault (@faults) {
+	my ($name, $count, @hex) = @$fault;
+	my ($earlier, $sound, $malformed) = map { pack 'H*', $_ } @hex;
 
-# The least job has one column and no pass. `columns` lies 30 bytes from the end of an OpenJob, whose size is found by trying.
-my $open = first { exchange($_, 1) } map { message($OPEN, "\0" x (8 * $_ + 2) . "\1" . "\0" x 29) } 0 .. 1000;
-my $opened = length exchange($open // BAIL_OUT('no job could be opened'), 1);
-my $leased = length message($REPLY, 'slot');
-
-sub batch {
-	my ($rows, @report) = @_;
-
-	return message($BATCH, pack('L S S S x6 x24 L x4', $rows, @report ? 1 : 0, 0, 1, $rows) . (@report ? pack 'Q L S S', @report : ''));
+	is(length $malformed, length $sound, "$name: is as long as its sound twin");
+	is(exchange($earlier . $sound, $count + 1), 'reply ' x $count . 'reply', "$name: the twin is answered");
+	is(exchange($earlier . $malformed, $count + 1), 'reply ' x $count . 'closed', "$name: closes the connection");
 }
-is(length exchange($open . batch(0) . message($LEASE) . batch(5) . message($LEASE), 1), $opened + 2 * $leased, 'sound batches');
-is(length exchange($open . batch(5)), $opened, 'rows without a lease close the connection');
-is(length exchange($open . batch(0, 1, 7, 0, 2)), $opened, 'so does a block of no table');
-is(length exchange($open . $open), $opened, 'and a second job');
-is(scalar(grep { length(exchange($open . message($LEASE) x 2)) == $opened + $leased } 1 .. 40),
+is(exchange(substr($open, 0, $_), 1, then_stop => 1), 'closed', "cut off after $_ bytes") for 0, 3, 8, length($open) - 1;
+is(exchange($open . $open, 2), 'reply closed', 'a second job closes the connection');
+is(scalar(grep { exchange($open . $lease x 2, 3) eq 'reply reply closed' } 1 .. 40),
 	40, 'and a second lease, more often than there are slots');
 
 srand SEED;
-exchange(message(int rand $REPLY, pack 'C*', map { rand(4) < 1 ? rand(256) : 0 } 0 .. rand 3000), 1) for 1 .. 300;
+exchange(pack('L L/a', int rand $value{REPLY}, pack 'C*', map { rand(4) < 1 ? rand(256) : 0 } 0 .. rand 3000), 1, then_stop => 1)
+  for 1 .. 300;
 
 is(resume($reader), 7, 'a job that was open all the while ends well');
 counted_from($query, '10/0/0', 'the cache is whole');

@@ -1,0 +1,120 @@
+/* The sound programs are different parts of the same arrays. */
+#include "sound_messages.h"
+
+#include <string.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof(*(array)))
+
+static const int64_t constants[] = {0, 1, 3, 4, 7, 8, 200, 70000, -5, 3, 9, 2, INT64_MIN, INT64_MAX};
+
+/* clang-format off */
+static const Instruction instructions[] = {
+	/* 0 to 3: a column each */
+	{OP_COLUMN, .operand = 0}, {OP_COLUMN, .operand = 1}, {OP_COLUMN, .operand = 2}, {OP_COLUMN, .operand = 3},
+	/* 4: an OR of a short test and a long one */
+	{OP_SAVE}, {OP_COLUMN, .operand = 0}, {OP_TEST, 1, 1, .first_constant = 1, .constants = 1},
+	{OP_COLUMN, .operand = 1}, {OP_TEST, .constants = 8}, {OP_COMPLEMENT},
+	/* 10: count(*) FILTER (WHERE column 0 <> 0) */
+	{OP_COLUMN, .operand = 0}, {OP_TEST, 0, 1, .constants = 2}, {OP_CONSTANT, .operand = 5},
+	/* 13: time buckets */
+	{OP_COLUMN, .operand = 1}, {OP_SEARCH, .constants = 8}, {OP_LOOK_UP, .first_constant = 8, .constants = 6},
+	/* 16 and 18: a histogram's bins, and a probe's */
+	{OP_COLUMN, .operand = 2}, {OP_BIN, .first_constant = 8, .constants = 2},
+	{OP_COLUMN, .operand = 2}, {OP_SHIFT, .operand = 61},
+};
+
+static const OrderedValue keys[] = {
+	{{0, 1}}, {{13, 3}, 1, 1}, {{16, 2}, 1}, {{18, 2}, 0, 1}, {{1, 1}, 1}, {{2, 1}},
+};
+
+static const Aggregate aggregates[] = {
+	{{0}, AGGREGATE_COUNT}, {{10, 3}, AGGREGATE_COUNT}, {{1, 1}, AGGREGATE_MIN}, {{13, 3}, AGGREGATE_MAX},
+	{{1, 1}, AGGREGATE_SUM}, {{2, 1}, AGGREGATE_SUM_HIGH}, {{2, 1}, AGGREGATE_SUM_LOW},
+	{{2, 1}, AGGREGATE_AVERAGE_FLOOR}, {{1, 1}, AGGREGATE_AVERAGE_HIGH}, {{1, 1}, AGGREGATE_AVERAGE_LOW},
+	{{1, 1}, AGGREGATE_DISTINCT}, {{1, 1}, AGGREGATE_MODE}, {{1, 1}, AGGREGATE_MODE, 1},
+	{{13, 3}, AGGREGATE_MODE_COUNT},
+};
+
+static const Grouping groupings[] = {
+	{.keys = {0, 2}, .aggregates = {0, 10}, .having = {4, 6}, .order = {2, 3}, .limit = 5},
+	{.keys = {2, 2}, .aggregates = {9, 5}, .limit = UINT64_MAX},
+	{.aggregates = {0, 14}, .limit = UINT64_MAX},
+	{.keys = {4, 2}, .aggregates = {0, 1}, .limit = UINT64_MAX, .only_modes = 1},
+	{.keys = {0, 1}, .aggregates = {0, 1}, .order = {4, 1}, .limit = 2},
+	{.aggregates = {0, 1}, .limit = UINT64_MAX},
+};
+/* clang-format on */
+
+Program sound_program(SoundProgram which)
+{
+	static const struct {
+		ProgramKind kind;
+		uint32_t columns;
+		Expression filter;
+		Span groupings;
+	} shapes[SOUND_PROGRAM_COUNT] = {
+	    [SOUND_TOTALS] = {PROGRAM_FINAL, SOUND_COLUMNS, {4, 6}, {0, 1}},
+	    [SOUND_SUMMARIES] = {PROGRAM_FINAL, SOUND_COLUMNS, {0}, {1, 3}},
+	    [SOUND_WEIGHTED] = {PROGRAM_FINAL, SOUND_COLUMNS, {4, 6}, {0, 5}},
+	    [SOUND_TOP_COUNTS] = {PROGRAM_FINAL, SOUND_COLUMNS, {10, 2}, {4, 1}},
+	    [SOUND_ROW_COUNT] = {PROGRAM_FINAL, 0, {0}, {5, 1}},
+	    [SOUND_SEGMENT_BOUNDS] = {PROGRAM_SEGMENT_BOUNDS, 2},
+	    [SOUND_PROVISIONAL] = {PROGRAM_PROVISIONAL, SOUND_COLUMNS, {4, 6}},
+	};
+
+	return (Program){.kind = shapes[which].kind,
+	                 .columns = shapes[which].columns,
+	                 .weighted = which == SOUND_WEIGHTED,
+	                 .filter = shapes[which].filter,
+	                 .instruction_count = COUNT_OF(instructions),
+	                 .constant_count = COUNT_OF(constants),
+	                 .grouping_count = shapes[which].groupings.count,
+	                 .key_count = COUNT_OF(keys),
+	                 .aggregate_count = COUNT_OF(aggregates),
+	                 .instructions = instructions,
+	                 .constants = constants,
+	                 .groupings = groupings + shapes[which].groupings.first,
+	                 .keys = keys,
+	                 .aggregates = aggregates};
+}
+
+void *message_append(Message *message, const void *bytes, size_t size)
+{
+	void *copy = memcpy(message->body + message->header.bytes, bytes, size);
+
+	message->header.bytes += size;
+	return copy;
+}
+
+static void append_program(Message *message, const Program *program)
+{
+	program_write(program, message->body + message->header.bytes);
+	message->header.bytes += program_bytes(program);
+}
+
+Message open_message(Program program, bool has_table)
+{
+	Message message = {{MESSAGE_OPEN}};
+
+	message_append(&message, &(OpenJob){.tables = has_table}, sizeof(OpenJob));
+	append_program(&message, &program);
+	if (!has_table)
+		return message;
+	message_append(&message, &(TableScan){.blocks = 10, .cached = 1}, sizeof(TableScan));
+	message_append(&message, &(TableKey){0}, sizeof(TableKey));
+	for (int c = 0; c < column_keys_for((int)program.columns); c++)
+		message_append(&message, &(ColumnKey){.attnum = (int16_t)(program.columns ? c + 1 : ROW_COUNT_ATTNUM)},
+		               sizeof(ColumnKey));
+	message_append(&message, &(ChunkStamp){.map_lsn = 1}, sizeof(ChunkStamp));
+	return message;
+}
+
+Message evaluation_message(MessageType type, uint64_t batches, const Program *program)
+{
+	Message message = {{type}};
+
+	message_append(&message, &batches, sizeof(batches));
+	if (program)
+		append_program(&message, program);
+	return message;
+}

@@ -1,0 +1,35 @@
+/* Requests that the service accepts, for the fuzzer and the protocol test to spoil. */
+#ifndef GPUCOUNT_TEST_SOUND_MESSAGES_H
+#define GPUCOUNT_TEST_SOUND_MESSAGES_H
+
+#include "protocol/messages.h"
+
+#define SOUND_COLUMNS 4
+
+typedef struct Message {
+	MessageHeader header;
+	_Alignas(8) char body[4096];
+} Message;
+
+/* Between them they use every opcode and aggregate. */
+typedef enum SoundProgram {
+	SOUND_TOTALS,
+	SOUND_SUMMARIES,
+	SOUND_WEIGHTED,
+	SOUND_TOP_COUNTS,
+	SOUND_ROW_COUNT,
+	SOUND_SEGMENT_BOUNDS,
+	SOUND_PROVISIONAL,
+	SOUND_PROGRAM_COUNT
+} SoundProgram;
+
+Program sound_program(SoundProgram which);
+
+/* Returns the copy. */
+void *message_append(Message *message, const void *bytes, size_t size);
+/* With a table, it is a cached one of ten blocks. */
+Message open_message(Program program, bool has_table);
+/* A MESSAGE_PROBE or MESSAGE_FINISH. The program may be NULL. */
+Message evaluation_message(MessageType type, uint64_t batches, const Program *program);
+
+#endif
