@@ -44,19 +44,34 @@ INSERT INTO parent VALUES (1, 10), (1, 11), (2, 20), (2, 20);
 SELECT compare('SELECT k, gpu_distinct(v) FROM parent GROUP BY k ORDER BY k');
 SELECT compare($$SELECT * FROM gpu_value_counts('parent', 'v')$$);
 
--- Rows lost at batch edges. counter_create() gives a batch 262144 integers, or 232988 bigints.
-SELECT type, rows, compare(format('SELECT (n %% 7)::%s, count(*) FROM (SELECT generate_series(1, %s) n) numbers
-	GROUP BY 1 ORDER BY 1', type, rows))
-FROM (VALUES ('integer', 262144), ('bigint', 232988)) batches(type, size), generate_series(size - 1, size + 1) rows;
-CREATE UNLOGGED TABLE edge AS SELECT generate_series(1, 262143) % 7 AS v;
-SELECT sum(count::numeric), last_path() FROM gpu_value_counts('edge', 'v');
+-- Rows lost at batch edges. A child plan's job opens when its first batch is full, so bisection finds their size.
+CREATE FUNCTION batch_rows(type text) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+	fitting int := 0;
+	overflows boolean;
+BEGIN
+	FOR bit IN REVERSE 19..0 LOOP
+		EXECUTE format('SELECT gpu_count_distinct(v::%s) = 2 FROM (SELECT generate_series(1, %s) * 0 AS v
+			UNION ALL SELECT count(pid::text)::int FROM gpucount_activity WHERE pid = pg_backend_pid()) numbers',
+			type, fitting + (1 << bit)) INTO overflows;
+		fitting := fitting + CASE WHEN overflows THEN 0 ELSE 1 << bit END;
+	END LOOP;
+	ASSERT fitting BETWEEN 1 AND (1 << 20) - 2, 'the edge of a batch was not found';
+	RETURN fitting;
+END $$;
+SELECT batch_rows('integer') AS batch, batch_rows('bigint') AS wide_batch \gset
+SELECT type, excess, compare(format('SELECT (n %% 7)::%s, count(*) FROM (SELECT generate_series(1, %s) n) numbers
+	GROUP BY 1 ORDER BY 1', type, size + excess))
+FROM (VALUES ('integer', :batch), ('bigint', :wide_batch)) batches(type, size), generate_series(-1, 1) excess ORDER BY 1, 2;
+CREATE UNLOGGED TABLE edge AS SELECT generate_series(1, :batch - 1) % 7 AS v;
+SELECT sum(count::numeric) - :batch, last_path() FROM gpu_value_counts('edge', 'v');
 INSERT INTO edge VALUES (7);
-SELECT sum(count::numeric), last_path() FROM gpu_value_counts('edge', 'v');
+SELECT sum(count::numeric) - :batch, last_path() FROM gpu_value_counts('edge', 'v');
 INSERT INTO edge VALUES (8);
-SELECT sum(count::numeric), last_path() FROM gpu_value_counts('edge', 'v');
+SELECT sum(count::numeric) - :batch, last_path() FROM gpu_value_counts('edge', 'v');
 -- A run and a segment that span batches.
-SELECT run_end, segment_end, count(*), last_path()
-FROM gpu_array_segment_bounds(array_fill(1, '{300000}'), array_fill(1, '{299999}') || 2) GROUP BY 1, 2 ORDER BY 1;
+SELECT run_end - :batch, segment_end - :batch, greatest(count(*) - :batch, 0), last_path()
+FROM gpu_array_segment_bounds(array_fill(1, ARRAY[:batch + 100]), array_fill(1, ARRAY[:batch + 99]) || 2) GROUP BY 1, 2 ORDER BY 1;
 
 -- Range arithmetic that overflows: each value is counted once.
 CREATE TABLE every_smallint AS SELECT generate_series(-32768, 32767)::smallint AS v;
@@ -77,3 +92,4 @@ FROM generate_series(0, 2) workers;
 SET gpucount.enable = off;
 :modes;
 DROP TABLE widened, parent, edge, every_smallint, extremes, tied;
+DROP FUNCTION batch_rows;
