@@ -13,13 +13,14 @@
 #include "sound_messages.h"
 
 typedef struct Choices {
-	uint8_t type;    /* with IS_A_BODY, any; else one of those that carry a program */
+	uint8_t type;    /* with IS_A_BODY, any; else one of SOUND_TYPES */
 	uint8_t program; /* a SoundProgram */
 	uint8_t rows;
 	uint8_t failing_allocation;
-	uint8_t cut; /* past 200, the sound request loses its last bytes */
+	uint8_t cut; /* past 230, the sound request loses its last bytes */
 } Choices;
 
+#define SOUND_TYPES 4
 #define IS_A_BODY 0x80
 #define SETS_A_FIELD 0x80
 
@@ -30,8 +31,16 @@ static Message sound_request(uint8_t type, uint8_t which)
 {
 	Program program = sound_program(which % SOUND_PROGRAM_COUNT);
 
-	return type % 3 == 0 ? open_message(program, true)
-	                     : evaluation_message(type % 3 == 1 ? MESSAGE_PROBE : MESSAGE_FINISH, 0, &program);
+	switch (type % SOUND_TYPES) {
+	case 0:
+		return open_message(program, true);
+	case 1:
+		return evaluation_message(MESSAGE_PROBE, 0, &program);
+	case 2:
+		return evaluation_message(MESSAGE_FINISH, 0, &program);
+	default:
+		return marks_message(MARK_BLOCK);
+	}
 }
 
 /* Were the requests refused before any change, the fuzzer would pass without running a program. */
@@ -41,8 +50,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	uint32_t aggregates = 0;
 	Program any = sound_program(SOUND_TOTALS);
 
-	for (int i = 0; i < 3 * SOUND_PROGRAM_COUNT; i++) {
-		Message request = sound_request(i % 3, i / 3);
+	for (int i = 0; i < SOUND_TYPES * SOUND_PROGRAM_COUNT; i++) {
+		Message request = sound_request(i % SOUND_TYPES, i / SOUND_TYPES);
 
 		if (!request_is_well_formed(&request.header, request.body))
 			abort();
@@ -76,7 +85,7 @@ static void use_open(Reader reader, const Choices *choices)
 	Program program;
 	DecodedScan table;
 
-	if (!read_open(&reader, &open, &program))
+	if (!read_open(&reader, &open, &program) || (open->tables > 0 && !read_viewpoint(&reader)))
 		abort();
 	for (uint32_t t = 0; t < open->tables; t++) {
 		if (!read_table_scan(&reader, (int)program.columns, &table))
@@ -98,6 +107,14 @@ static void use_evaluation(Reader reader, const Choices *choices)
 		run_program(&evaluation.program, choices->rows, choices->failing_allocation);
 }
 
+static void use_marks(const WalMarks *list)
+{
+	for (uint64_t m = 0; m < list->count; m++)
+		if (list->marks[m].kind > MARK_EVERYTHING || list->marks[m].lsn <= list->from ||
+		    list->marks[m].lsn > list->to)
+			abort();
+}
+
 static void receive(MessageHeader header, const void *bytes, const Choices *choices)
 {
 	/* Aligned, and no longer than it says, as in the service. */
@@ -108,6 +125,8 @@ static void receive(MessageHeader header, const void *bytes, const Choices *choi
 		use_open((Reader){body, header.bytes}, choices);
 	else if (accepted && (header.type == MESSAGE_PROBE || header.type == MESSAGE_FINISH))
 		use_evaluation((Reader){body, header.bytes}, choices);
+	else if (accepted && header.type == MESSAGE_WAL_MARKS)
+		use_marks(body);
 	free(body);
 }
 
@@ -126,7 +145,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	request = sound_request(choices->type, choices->program);
 	apply_changes(&request, data, size);
-	request.header.bytes -= choices->cut > 200 ? choices->cut - 200 : 0;
+	request.header.bytes -= choices->cut > 230 ? choices->cut - 230 : 0;
 	receive(request.header, request.body, choices);
 	return 0;
 }

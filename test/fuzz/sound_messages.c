@@ -100,6 +100,8 @@ Message open_message(Program program, bool has_table)
 	append_program(&message, &program);
 	if (!has_table)
 		return message;
+	message_append(&message, &(Viewpoint){1, 2, .xmax = 100, .running_count = 2}, sizeof(Viewpoint));
+	message_append(&message, (uint64_t[]){90, 95}, 2 * sizeof(uint64_t));
 	message_append(&message, &(TableScan){.blocks = 10, .cached = 1}, sizeof(TableScan));
 	message_append(&message, &(TableKey){0}, sizeof(TableKey));
 	for (int c = 0; c < column_keys_for((int)program.columns); c++)
@@ -116,5 +118,14 @@ Message evaluation_message(MessageType type, uint64_t batches, const Program *pr
 	message_append(&message, &batches, sizeof(batches));
 	if (program)
 		append_program(&message, program);
+	return message;
+}
+
+Message marks_message(MarkKind kind)
+{
+	Message message = {{MESSAGE_WAL_MARKS}};
+
+	message_append(&message, &(WalMarks){.from = 8, .to = 16, .count = 1}, sizeof(WalMarks));
+	message_append(&message, &(WalMark){.lsn = 16, .kind = kind}, sizeof(WalMark));
 	return message;
 }

@@ -31,5 +31,7 @@ void *message_append(Message *message, const void *bytes, size_t size);
 Message open_message(Program program, bool has_table);
 /* A MESSAGE_PROBE or MESSAGE_FINISH. The program may be NULL. */
 Message evaluation_message(MessageType type, uint64_t batches, const Program *program);
+/* With one mark, in no table's file. */
+Message marks_message(MarkKind kind);
 
 #endif

@@ -27,15 +27,16 @@ static void print_message(const Message *message)
 		printf("%02x", (uint8_t)message->body[i]);
 }
 
-/* A batch gets no reply, so a request follows that does. */
+/* A batch or a list of marks gets no reply, so a request follows that does. */
 static void print_request(const Message *request)
 {
-	Message lease = bare(MESSAGE_LEASE, 0);
+	MessageType type = request->header.type;
+	Message next = bare(type == MESSAGE_BATCH ? MESSAGE_LEASE : MESSAGE_STATUS, 0);
 
 	printf("\t");
 	print_message(request);
-	if (request->header.type == MESSAGE_BATCH)
-		print_message(&lease);
+	if (type == MESSAGE_BATCH || type == MESSAGE_WAL_MARKS)
+		print_message(&next);
 }
 
 static void print_twins(const char *name, const Message *earlier, int earlier_count, Message sound,
@@ -166,6 +167,7 @@ static void print_conversations(void)
 	print_twins("a body of 4 GB", NULL, 0, status, bare(MESSAGE_OPEN, UINT32_MAX));
 	print_twins("a body where none belongs", NULL, 0, evict, bare(MESSAGE_STATUS, evict.header.bytes));
 	print_twins("a short body", NULL, 0, evict, bare(MESSAGE_OPEN, evict.header.bytes));
+	print_twins("an unknown mark", NULL, 0, marks_message(MARK_BLOCK), marks_message(MARK_EVERYTHING + 1));
 	print_twins("a lease without a job", NULL, 0, status, lease);
 	print_twins("a finish without a job", NULL, 0, evict, finish);
 	print_twins("a probe without a program", counting, 1, finish, evaluation_message(MESSAGE_PROBE, 0, NULL));

@@ -12,7 +12,7 @@ start_cluster('log_statement = none', q{timezone = 'America/New_York'});
 create_groups_table(3000);
 srand SEED;
 
-my @keys = ('k', 'j', 'far', 'flag', 'tiny', 'day', q{date_trunc('week', at)}, 'at::date', q{date_bin('7 hours', at, '2000-01-01')});
+my @keys = ('k', 'j', 'far', 'flag', 'tiny', 'day', q{date_trunc('week', at)}, 'at::date', q{date_trunc('hour', at)});
 
 sub random_aggregate {
 	my $value = one_of(qw(small mid big tiny far));
@@ -37,7 +37,13 @@ sub random_test {
 sub random_condition {
 	my ($subjects, $groups, $depth) = @_;
 
-	return random_test(one_of(@$subjects), $groups) if $depth == 0 || rand() < 0.3;
+	# PostgreSQL moves a test of keys alone into WHERE, which takes no time buckets; the count keeps it in HAVING.
+	if ($depth == 0 || rand() < 0.3) {
+		my $subject = one_of(@$subjects);
+		my $test = random_test($subject, $groups);
+
+		return $subject =~ /\A(?:date_trunc|at::)/ ? "(($test OR count(*) < 0) IS TRUE)" : $test;
+	}
 	my @parts = map { random_condition($subjects, $groups, $depth - 1) } 0 .. 1 + rand 2;
 	my $list = '(' . join(one_of(' AND ', ' OR ', ' OR '), @parts) . ')';
 

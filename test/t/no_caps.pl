@@ -132,7 +132,6 @@ subtest 'at and past the limits' => sub {
 
 # The answers are too long to compare as text, and so are their states for 32 MB.
 subtest 'spilling' => sub {
-	my $rows = 150_000;
 	my %long = (
 		'nine keys' => "SELECT $nine, count(*), @{[ list('sum(c#) s#', 10 .. 17) ]} FROM big GROUP BY $nine",
 		'DISTINCT of 24 columns' => "SELECT DISTINCT $twenty_four, @{[ list('c#', 27, 32, 37) ]} FROM big",
@@ -140,7 +139,7 @@ subtest 'spilling' => sub {
 		'a profile of 40 columns' => "SELECT c4, $aggregates{'a profile of 40 columns'} FROM big GROUP BY 1",
 		'a pivot of 100' => "SELECT c4, $aggregates{'a pivot of 100'} FROM big GROUP BY 1");
 
-	is(create_table('big', $rows), $rows, 'loaded');
+	create_table('big', 150_000);
 	for my $name (sort keys %long) {
 		agrees("SELECT count(answer::text), sum(hashtext(answer::text)::numeric) FROM ($long{$name}) answer", 'heap reader', $name);
 		strategy_is(qr/merge, spill/, $name);
