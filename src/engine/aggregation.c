@@ -1,3 +1,4 @@
+/* Plans each grouping once, so that evaluating it at once and in parts agree on where every state lies. */
 #include "engine/aggregation.h"
 
 static bool needs_summary(const Aggregate *aggregate)

@@ -1,3 +1,4 @@
+/* An arena is a list of host blocks, each of which may also own an allocation of an engine's. */
 #include "engine/arena.h"
 
 #include <string.h>

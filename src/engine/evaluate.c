@@ -1,3 +1,4 @@
+/* The steps from a job's rows to a grouping's answer, written once for both engines. */
 #include "engine/evaluate.h"
 
 /* The last of the columns that an aggregation groups by. */
@@ -158,8 +159,7 @@ static Groups scan_rows(Arena *arena, const Selected *selected, const GroupingPl
 	return table_group(arena, &selected->table, tuple, columns, request);
 }
 
-/* Groups rows of (keys, value, count) by their keys. That is no scan of the job's rows, so EXPLAIN does not name
- * it. */
+/* Groups (keys, value, count) rows by their keys. It is no scan of the job's rows, so EXPLAIN does not name it. */
 static Groups summarize(Arena *arena, const Table *tuples, const SortKey *keys, int key_count,
                         const Aggregation *aggregation, uint8_t *mode_marks)
 {

@@ -1,5 +1,4 @@
-/* What an engine's group() is asked, and what it leaves: for each group a packed key, and the cells of its states.
- */
+/* What an engine's group() is asked, and what it leaves: each group's packed key, and the cells of its states. */
 #ifndef GPUCOUNT_ENGINE_GROUPS_H
 #define GPUCOUNT_ENGINE_GROUPS_H
 

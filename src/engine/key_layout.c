@@ -1,3 +1,4 @@
+/* Works out on the host where each column's bits lie, so that encoding a row takes only shifts and masks. */
 #include "engine/key_layout.h"
 
 /* Gives a field the lowest free bits, in a new word if they do not fit the current one. */

@@ -1,3 +1,4 @@
+/* The vectors and their row counts share one allocation, which doubles as it fills. */
 #include "engine/slice_list.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Each step sizes its result from the columns' ranges, allocates it, and then calls one operation of the engine. */
 #include "engine/table.h"
 
 #include <string.h>

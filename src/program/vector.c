@@ -1,3 +1,4 @@
+/* Lays out and fills vectors on the host. Narrow values make the uploads, the cache and the scans cheaper. */
 #include "program/vector.h"
 
 #include <string.h>

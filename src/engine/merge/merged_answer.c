@@ -1,3 +1,4 @@
+/* Merges each aggregation's runs in step, a group at a time, and then applies HAVING, the order and the limit. */
 #include "engine/merge/merged_answer.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Takes rows in parts, halving a part until its work fits, and copies each part's states out of the engine. */
 #include "engine/merge/parts.h"
 
 #include <string.h>

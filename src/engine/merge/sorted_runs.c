@@ -1,3 +1,4 @@
+/* An external merge sort, in which rows with equal keys become one by merging their states. */
 #include "engine/merge/sorted_runs.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Bytes stay in host memory while they are few, so that only a large job needs a file. */
 #include "engine/merge/spill.h"
 
 #include <errno.h>
