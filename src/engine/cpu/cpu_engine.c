@@ -43,34 +43,82 @@ static EngineStatus cpu_copy(Engine *engine, EngineCall *call, void *target, con
 	return ENGINE_OK;
 }
 
+/* Inlined with constant widths, so that each copy of the loop is vectorized. */
+static inline void copy_values(Vector source, Vector target, int width, size_t rows)
+{
+	source.width = target.width = width;
+	target.nulls = NULL;
+	for (size_t row = 0; row < rows; row++)
+		vector_set(&target, row, vector_get(&source, row), false);
+}
+
+static void copy_slice(Vector source, Vector target, size_t rows)
+{
+	if (source.width != target.width)
+		for (size_t row = 0; row < rows; row++)
+			vector_set(&target, row, vector_get(&source, row), false);
+	else if (source.width == 1)
+		copy_values(source, target, 1, rows);
+	else if (source.width == 2)
+		copy_values(source, target, 2, rows);
+	else if (source.width == 4)
+		copy_values(source, target, 4, rows);
+	else
+		copy_values(source, target, 8, rows);
+	if (target.nulls && source.nulls)
+		memcpy(target.nulls, source.nulls, rows);
+	else if (target.nulls)
+		memset(target.nulls, 0, rows);
+}
+
 static EngineStatus cpu_concatenate(Engine *engine, EngineCall *call, const Input *input, const Vector *target)
 {
 	Vector rest = *target;
 
 	for (size_t slice = 0; slice < input->slices; slice++) {
-		Vector source = input->vectors[slice];
-		size_t rows = input->slice_rows[slice];
-
-		for (size_t row = 0; row < rows; row++)
-			vector_set(&rest, row, vector_get(&source, row), vector_is_null(&source, row));
-		rest = vector_from_row(&rest, rows);
+		copy_slice(input->vectors[slice], rest, input->slice_rows[slice]);
+		rest = vector_from_row(&rest, input->slice_rows[slice]);
 	}
 	return ENGINE_OK;
 }
 
+/* Inlined with a constant width of up to 4. Its stored integers order as the values do, and are compared in SIMD.
+ */
+static inline ValueRange measure_narrow(Vector source, int width, size_t rows)
+{
+	int32_t least = INT32_MAX;
+	int32_t greatest = INT32_MIN;
+
+	for (size_t row = 0; row < rows; row++) {
+		int32_t stored = (int32_t)stored_integer(source.values, width, row);
+
+		least = stored < least ? stored : least;
+		greatest = stored > greatest ? stored : greatest;
+	}
+	return (ValueRange){(int64_t)((uint64_t)source.base + (uint64_t)least),
+	                    (int64_t)((uint64_t)source.base + (uint64_t)greatest)};
+}
+
+static ValueRange measure_slice(Vector source, size_t rows)
+{
+	ValueRange range = empty_range();
+
+	if (!source.nulls && source.width < 8 && rows > 0)
+		return source.width == 1   ? measure_narrow(source, 1, rows)
+		       : source.width == 2 ? measure_narrow(source, 2, rows)
+		                           : measure_narrow(source, 4, rows);
+	for (size_t row = 0; row < rows; row++)
+		if (vector_is_null(&source, row))
+			range.has_nulls = true;
+		else
+			widen_range(&range, vector_get(&source, row));
+	return range;
+}
+
 static EngineStatus cpu_measure(Engine *engine, EngineCall *call, const Input *input, ValueRange *ranges)
 {
-	for (size_t slice = 0; slice < input->slices; slice++) {
-		Vector source = input->vectors[slice];
-		ValueRange range = empty_range();
-
-		for (size_t row = 0; row < input->slice_rows[slice]; row++)
-			if (vector_is_null(&source, row))
-				range.has_nulls = true;
-			else
-				widen_range(&range, vector_get(&source, row));
-		ranges[slice] = range;
-	}
+	for (size_t slice = 0; slice < input->slices; slice++)
+		ranges[slice] = measure_slice(input->vectors[slice], input->slice_rows[slice]);
 	return ENGINE_OK;
 }
 

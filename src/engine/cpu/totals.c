@@ -95,8 +95,12 @@ static void total_share(CpuWork *work, int thread, void *context)
 				add_rows(STATE_SUM, state, &own, &arguments);
 			else if (state.kind == STATE_EXTREME)
 				add_rows(STATE_EXTREME, state, &own, &arguments);
+			else if (state.kind == STATE_NULLS)
+				add_rows(STATE_NULLS, state, &own, &arguments);
+			else if (state.kind == STATE_DISTINCT)
+				add_rows(STATE_DISTINCT, state, &own, &arguments);
 			else
-				add_rows(state.kind, state, &own, &arguments);
+				add_rows(STATE_MODE, state, &own, &arguments);
 		}
 	}
 }
