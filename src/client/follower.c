@@ -6,12 +6,15 @@
 
 #include "client/follower.h"
 #include "client/wal_reader.h"
+#include "engine/test_faults.h"
 
 static void send_new_marks(XLogRecPtr written)
 {
 	Link *link = link_open_running(MESSAGE_FOLLOW, &written, sizeof(written));
 	XLogRecPtr from = link ? *(XLogRecPtr *)link_body(link)->data : InvalidXLogRecPtr;
 
+	if (test_fault_is_due("follower"))
+		elog(ERROR, "a test fails the follower");
 	if (from != InvalidXLogRecPtr && from < written)
 		wal_send_marks(link, from, written);
 	if (link)

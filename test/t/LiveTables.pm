@@ -101,17 +101,12 @@ sub follower_pid {
 	return (slurp_file('/proc/' . service_pid() . '/status') =~ /^PPid:\s+(\d+)/m)[0];
 }
 
-# It is stopped while it sleeps, when it holds no lock.
 sub stop_process {
 	my ($pid) = @_;
 
 	$stopped{$pid} = 1;
-	return wait_until(
-		sub {
-			my $is_asleep = slurp_file("/proc/$pid/stat") =~ /[)] S /;
-
-			return $is_asleep && kill 'STOP', $pid;
-		});
+	kill 'STOP', $pid;
+	return wait_until(sub { slurp_file("/proc/$pid/stat") =~ /[)] T / });
 }
 
 sub continue_process {

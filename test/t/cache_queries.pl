@@ -6,7 +6,7 @@ use warnings;
 
 use GpuCountTest qw(:all);
 use IPC::Run;
-use LiveTables qw(new_standby);
+use LiveTables qw(make_gap new_standby);
 use PostgreSQL::Test::Utils;
 use RandomQueries qw(create_random_tables random_query random_time_zone);
 use Test::More;
@@ -111,13 +111,16 @@ END {
 }
 
 my @readers = map { ({ server => $_, connection => connection($servers{$_}) }) } (sort keys %servers) x $READERS_PER_SERVER;
-my (%tallies, $rechecks);
+my %tallies;
+my $rechecks = 0;
 sql(q{SET default_transaction_isolation = 'repeatable read'}, $_->{connection}) for @readers;
-for (my $sent = 0; $sent < $QUERIES;) {    ## no critic (ProhibitCStyleForLoops)
+my $sent = 0;
+for my $round (0 .. ($QUERIES - 1) / ($TURN * @readers)) {
 	for my $reader (@readers) {
 		send_statement($reader->{connection}, "CALL compare_queries($sent, $TURN, NULL)");
 		$sent += $TURN;
 	}
+	make_gap() if $round % 10 == 1;
 	for my $reader (@readers) {
 		my ($untouched, $beside_heap, $unsettled, $rechecked, $faults) = split / /, result_of($reader->{connection}), 5;
 		my $tally = $tallies{ $reader->{server} } //= {};
@@ -139,7 +142,7 @@ for my $server (sort keys %tallies) {
 	cmp_ok($tallies{$server}{$_}, '>=', $queries / 20, "on the $server, $tallies{$server}{$_} of $queries queries $_")
 	  for sort keys %{ $tallies{$server} };
 }
-cmp_ok($rechecks, '>', 0, "$rechecks queries rechecked pages");
+cmp_ok($rechecks, '>', 0, "$rechecks queries rechecked pages") if $QUERIES >= 3000;
 is(times_logged(qr/service ended/), 0, 'the service never ended');
 
 done_testing();

@@ -4,6 +4,7 @@
 use strict;
 use warnings;
 
+use Cwd qw(abs_path);
 use GpuCountTest qw(:all);
 use LiveTables qw(:all);
 use PostgreSQL::Test::Utils;
@@ -13,6 +14,7 @@ use Time::HiRes qw(sleep);
 my $SEGMENT = 1 << 20;
 my $FOLLOWER_ROUND = 0.1;
 
+local $ENV{GPUCOUNT_TEST_FAULT_FILE} = abs_path(PostgreSQL::Test::Utils::tempdir()) . '/fault';
 my $node = start_cluster('min_wal_size = 32MB', 'wal_buffers = 64kB', 'bgwriter_lru_maxpages = 0', 'log_statement = none');
 run_offline($node, 'pg_resetwal', '--wal-segsize=1');
 read_from($node, $node);
@@ -49,7 +51,15 @@ sql(q{CREATE TABLE other AS TABLE t; SELECT gpucount_load('t', 'v')});
 my $follower = follower_pid();
 my $wal_writer = sql(q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'});
 
-stop_process($_) for $follower, $wal_writer;
+stop_process($follower);
+# Anywhere but in its sleep, it might hold a lock.
+wait_until(
+	sub {
+		continue_process($wal_writer);
+		sleep 0.01;
+		stop_process($wal_writer);
+		return sql("SELECT wait_event FROM pg_stat_activity WHERE pid = $wal_writer") eq 'WalWriterMain';
+	});
 sql('SET synchronous_commit = off');
 change_a_block();
 is(sql('SELECT pg_current_wal_lsn() < pg_current_wal_insert_lsn()'), 't', 'a commit is in no file yet');
@@ -106,6 +116,11 @@ sleep 3 * $FOLLOWER_ROUND;
 counted_from(QUERY, '9/9/1', 'the follower finds a segment gone');
 back_at_rest('after the follower\'s gap');
 
+my $service = service_pid();
+append_to_file("$ENV{GPUCOUNT_TEST_FAULT_FILE}.follower", '');
+wait_until(sub { write_wal(1); times_logged(qr/a test fails the follower/) });
+is(service_pid(), $service, 'an error in the follower does not end the service');
+
 # No query would read this much, so only the follower can spare the rechecks.
 wait_until(sub { write_wal(3 * $SEGMENT); sleep 3 * $FOLLOWER_ROUND; rechecked_blocks('t') == 0 });
 pass('the follower reads the WAL between queries');
@@ -127,7 +142,6 @@ write_wal(3 * $SEGMENT);
 counted_from(QUERY, '10/0/0', 'the map serves a quiet table in a busy cluster');
 continue_process($follower);
 
-my $service = service_pid();
 kill 'KILL', $service;
 wait_for_exit($service);
 change_a_block();
@@ -172,8 +186,14 @@ sql('ALTER DATABASE copy SET TABLESPACE pg_default');
 continue_process($service);
 copy_counts_from('9/\d/1', 'it is moved, changed and moved back');
 
-# Pages that were never logged all have LSN 0, as does one that has been added to a file and not yet used.
+stop_process($service);
+write_wal(1);
+sleep 3 * $FOLLOWER_ROUND;
 restart_cluster('wal_level = minimal', 'max_wal_senders = 0', 'wal_skip_threshold = 0');
+isnt(service_pid(), $service, 'the server shuts down while the follower waits for a service that hangs');
+continue_process($service);
+
+# Pages that were never logged all have LSN 0, as does one that has been added to a file and not yet used.
 sql(q{DROP TABLE t; BEGIN; CREATE TABLE t (v int) WITH (fillfactor = 10); COPY t FROM PROGRAM 'seq 220' (FREEZE); COMMIT});
 my $blocks = sql(q{SELECT pg_relation_size('t') / 8192});
 counted_from(QUERY, "0/0/$blocks", 'COPY FREEZE without WAL');
