@@ -94,6 +94,9 @@ for my $case ([ 'bigint', 'count(*)', 54 ], [ 'numeric', 'avg(small)', 0.5 ], [ 
 		sql('DEALLOCATE heavy');
 	}
 }
+sql('PREPARE computed(int) AS ' . grouped('count(*) > $1 + 1'));
+is(sql('EXECUTE computed(53)'), stock(grouped('count(*) > 54')), 'an operand that is computed from a parameter');
+cmp_ok(count_node('EXECUTE computed(53)')->{rejected}, '>', 0, 'could fail, and so stays in the node');
 sql('RESET plan_cache_mode');
 
 sub ranked_in_engine {

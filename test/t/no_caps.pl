@@ -144,6 +144,9 @@ subtest 'spilling' => sub {
 		agrees("SELECT count(answer::text), sum(hashtext(answer::text)::numeric) FROM ($long{$name}) answer", 'heap reader', $name);
 		strategy_is(qr/merge, spill/, $name);
 	}
+	agrees("$long{'a profile of 40 columns'} HAVING sum(c2) > 1e18 AND avg(c1) <> 0.5 ORDER BY avg(c7) DESC, 1 LIMIT 50", 'heap reader',
+		'HAVING and the top n');
+	strategy_is(qr/merge, spill/, 'HAVING and the top n');
 };
 
 done_testing();
