@@ -132,7 +132,7 @@ static void plan_grouping(Arena *arena, const Program *program, GroupingPlan *pl
 	plan->aggregations = arena_host(arena, 1 + summarized, sizeof(Aggregation));
 	plan->order = arena_host(arena, grouping->order.count + plan->key_count, sizeof(SortKey));
 	plan->sorted_by = arena_host(arena, grouping->order.count, sizeof(Expression));
-	if (!arena_ok(arena))
+	if (!placed || !arena_ok(arena))
 		return;
 
 	for (uint32_t s = 0; s < grouping->order.count; s++) {

@@ -337,7 +337,7 @@ Table evaluate_segment_bounds(Arena *arena, const Input *input)
 		                   0,
 		                   {1, rows},
 		                   sizeof(uint32_t)};
-	if (arena_ok(arena) && rows > 0)
+	if (ends && arena_ok(arena) && rows > 0)
 		*arena->status =
 		    engine->ops->find_segment_bounds(engine, arena->call, input, ends[0].values, ends[1].values);
 	return table_of_vectors(arena, engine, ends, 2, rows);

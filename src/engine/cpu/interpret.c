@@ -84,6 +84,7 @@ void tile_evaluate(const CpuWork *work, const Tile *tile, const Code *code, Expr
 		case OP_COMPLEMENT:
 			depth--;
 			for (size_t row = 0; row < rows; row++)
+				/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a valid expression has saved them */
 				result->active[row] ^= saved[depth][row];
 			fill(rows, 0, result);
 			break;
