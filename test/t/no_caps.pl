@@ -46,6 +46,9 @@ for my $name (keys %aggregates) {
 	$queries{$name} = "SELECT $aggregates{$name} FROM t";
 	$queries{"$name, by a key"} = "SELECT c6, $aggregates{$name} FROM t GROUP BY c6 ORDER BY c6";
 }
+# On a GPU, so many groups stay on the device, and the totals' columns take far more room than each distinct count's.
+$queries{'several scans for thousands of groups'} =
+  "SELECT c4, $aggregates{'a profile of 40 columns'}, count(DISTINCT c1) d1, count(DISTINCT c2) d2 FROM t GROUP BY c4 ORDER BY c4";
 
 sub with_workers {
 	my ($workers) = @_;
