@@ -49,7 +49,8 @@ is(sql('FETCH idle; COMMIT', $cursor), 1, 'so does the cursor');
 
 $_->quit for @waiters, $cursor;
 sql(q{SELECT gpucount_evict('big'), gpucount_evict('little'), gpucount_evict('outcomes')});
-wait_until(sub { descriptors($service) <= $descriptors });
+# The process that follows the WAL may have connected meanwhile.
+wait_until(sub { descriptors($service) <= $descriptors + 1 });
 is(sql('SELECT memory_used FROM gpucount_status'), 0, 'memory and descriptors are back');
 is(times_logged(qr/counting on/), 1, 'one service did it all');
 

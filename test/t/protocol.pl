@@ -81,7 +81,7 @@ is(resume($reader), 7, 'a job that was open all the while ends well');
 counted_from($query, '10/0/0', 'the cache is whole');
 is(service_pid(), $service, 'the service did not restart');
 $reader->quit;
-# The process that follows the WAL has connected meanwhile.
+# The process that follows the WAL may have connected meanwhile.
 wait_until(sub { descriptors($service) <= $descriptors + 1 });
 
 done_testing();

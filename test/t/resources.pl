@@ -48,7 +48,8 @@ my $before = holdings();
 my $service_descriptors = descriptors($service);
 cancel_queries(200);
 is_deeply(holdings(), $before, 'memory and descriptors are as before');
-wait_until(sub { descriptors($service) <= $service_descriptors });
+# The process that follows the WAL may have connected meanwhile.
+wait_until(sub { descriptors($service) <= $service_descriptors + 1 });
 is(service_pid(), $service, 'and in the service, which did not restart');
 
 # A large state per group. array_agg needs a gigabyte for a million groups, so memory is compared on a tenth of them.
