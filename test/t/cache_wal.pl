@@ -170,7 +170,8 @@ $node->safe_psql(
 my $make_copy = 'DROP DATABASE IF EXISTS copy; CREATE DATABASE copy TEMPLATE origin OID 50000 STRATEGY file_copy';
 $service = service_pid();
 for my $is_vacuumed (0, 1) {
-	$node->safe_psql('origin', 'VACUUM (FREEZE) t') if $is_vacuumed;
+	# With checksums, hint bits that were first set in the copy would move its pages' LSNs.
+	$node->safe_psql('origin', $is_vacuumed ? 'VACUUM (FREEZE) t' : 'TABLE t');
 	sql("SET client_min_messages = error; $make_copy");
 	in_copy(q{SELECT gpucount_evict('t'); UPDATE t SET v = 100 WHERE id = 1});
 	copy_counts_from('0/0/10', 'a copy of a database, changed');
@@ -199,10 +200,13 @@ my $blocks = sql(q{SELECT pg_relation_size('t') / 8192});
 counted_from(QUERY, "0/0/$blocks", 'COPY FREEZE without WAL');
 write_wal(1);
 counted_from(QUERY, "$blocks/0/0", 'is cached');
-sql('DELETE FROM t WHERE v > 110; VACUUM t');
-is(sql(q{SELECT pg_relation_size('t') / 8192}), 5, 'it is truncated');
-truncate $node->data_dir . '/' . sql(q{SELECT pg_relation_filepath('t')}), $blocks * 8192 or BAIL_OUT("truncate: $!");
-counted_from(QUERY, '5/0/' . ($blocks - 5), 'and has empty pages in place of those that were cached');
+sql('DELETE FROM t WHERE v > 110');
+for my $cached ('rows', 'empty pages') {
+	sql('VACUUM t');
+	is(sql(q{SELECT pg_relation_size('t') / 8192}), 5, 'it is truncated');
+	truncate $node->data_dir . '/' . sql(q{SELECT pg_relation_filepath('t')}), $blocks * 8192 or BAIL_OUT("truncate: $!");
+	counted_from(QUERY, '5/0/' . ($blocks - 5), "it grows by empty pages where $cached were cached");
+}
 make_gap();
 agrees(QUERY, 'heap reader', 'after a gap');
 is(sql('SELECT heap_blocks >= 5 FROM gpucount_last_job'), 't', 'no recheck passes at LSN 0');
