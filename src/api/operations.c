@@ -143,8 +143,9 @@ Operation histogram_operation(FunctionCallInfo fcinfo, int first)
 
 	count->has_lo = !PG_ARGISNULL(lo);
 	count->width = PG_GETARG_INT64(width);
-	operation.emit = PG_GETARG_BOOL(dense) ? emit_dense_bins : emit_sparse_bins;
-	if (PG_GETARG_BOOL(dense)) {
+	operation.is_dense = PG_GETARG_BOOL(dense);
+	operation.emit = operation.is_dense ? emit_dense_bins : emit_sparse_bins;
+	if (operation.is_dense) {
 		if (!PG_ARGISNULL(lo) && !PG_ARGISNULL(hi))
 			count_dense_bins(count->lo, count->hi, count->width);
 		/* One bin too many is enough to refuse the rest. */

@@ -13,6 +13,7 @@ typedef struct Operation {
 	TupleCount count;
 	void (*emit)(const struct Operation *operation, ResultStore *store, ReturnSetInfo *out);
 	bool has_hi;
+	bool is_dense;
 } Operation;
 
 /* `first` is the position of the first option among the function's arguments. */

@@ -71,37 +71,36 @@ static AttrNumber find_column(Relation source, const char *name)
 
 SourceColumn *source_column(Relation source, NullableDatum name, ColumnTypes types)
 {
-	static const char *const accepted[] = {
-	    [INTEGERS] = "smallint, integer or bigint",
-	    [INTEGERS_OR_ARRAYS] = "smallint, integer or bigint, or an array of those",
-	    [ANY_COUNTABLE] = "of an integer, date, timestamp, boolean or enum type",
-	};
-	SourceColumn *column = palloc(sizeof(SourceColumn));
+	SourceColumn *column = palloc0(sizeof(SourceColumn));
 	AttrNumber attnum;
-	char *stored_name;
 	char generated;
-	Oid type;
-	Oid element;
 
 	require_argument(!name.isnull, "a column name must not be null");
 	attnum = find_column(source, TextDatumGetCString(name.value));
-	stored_name = get_attname(RelationGetRelid(source), attnum, false);
-	type = get_atttype(RelationGetRelid(source), attnum);
-	element = get_base_element_type(type);
 	generated = get_attgenerated(RelationGetRelid(source), attnum);
-	*column = (SourceColumn){quote_identifier(stored_name), OidIsValid(element),
-	                         generated && generated != ATTRIBUTE_GENERATED_STORED};
+	column->name = get_attname(RelationGetRelid(source), attnum, false);
+	column->quoted_name = quote_identifier(column->name);
+	column->declared_type = get_atttype(RelationGetRelid(source), attnum);
+	column->type = getBaseType(column->declared_type);
+	column->is_virtual = generated && generated != ATTRIBUTE_GENERATED_STORED;
 
-	if (types == ANY_COUNTABLE ? countable_width(getBaseType(type)) > 0 : is_integer_type(getBaseType(type)))
-		return column;
-	if (types == INTEGERS_OR_ARRAYS && OidIsValid(element) && is_integer_type(getBaseType(element)))
-		return column;
-	ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-	        errmsg("column \"%s\" has type %s", stored_name, format_type_be(type)),
-	        errdetail("It must be %s.", accepted[types]));
+	if (types == ANY_COUNTABLE && countable_width(column->type) == 0)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+		        errmsg("column \"%s\" has type %s", column->name, format_type_be(column->declared_type)),
+		        errdetail("It must be of an integer, date, timestamp, boolean or enum type."));
+	return column;
 }
 
-static char *quoted_name_of(Relation source)
+void count_by_element(SourceColumn *column)
+{
+	Oid element = get_element_type(column->type);
+
+	column->is_array = OidIsValid(element);
+	if (column->is_array)
+		column->type = getBaseType(element);
+}
+
+char *quoted_name_of(Relation source)
 {
 	return quote_qualified_identifier(get_namespace_name(RelationGetNamespace(source)),
 	                                  RelationGetRelationName(source));

@@ -6,8 +6,7 @@
 #include "utils/rel.h"
 
 typedef enum ColumnTypes {
-	INTEGERS,
-	INTEGERS_OR_ARRAYS,
+	ANY_TYPE,
 	ANY_COUNTABLE
 } ColumnTypes;
 
@@ -15,12 +14,20 @@ typedef enum ColumnTypes {
 Relation open_source(FunctionCallInfo fcinfo);
 
 typedef struct SourceColumn {
+	const char *name;
 	const char *quoted_name;
-	bool is_array;
+	Oid declared_type;
+	Oid type;        /* the base type of the values that are counted */
+	bool is_array;   /* its elements are counted */
 	bool is_virtual; /* computed when read, by an expression that a partition may have its own of */
 } SourceColumn;
 
 SourceColumn *source_column(Relation source, NullableDatum name, ColumnTypes types);
+
+/* If the column holds arrays, makes their elements its values. */
+void count_by_element(SourceColumn *column);
+
+char *quoted_name_of(Relation source);
 
 /* A query for the rows of a list of SourceColumns. */
 char *scanning_query(Relation source, List *columns);
