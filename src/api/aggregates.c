@@ -1,14 +1,21 @@
-/* The five aggregates where the node does not apply. Their state is a Frame in a window, and a Tally elsewhere. */
+/*
+ * The five aggregates where the node does not apply. Their state is a Tally for integers, dates and timestamps, and
+ * a Multiset for any other type. In a window it is a Frame, which ranks the integers or the members of a Multiset.
+ */
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "api/argument_type.h"
 #include "api/frame.h"
 #include "compat.h"
 #include "types/integer_types.h"
 #include "types/integer_array.h"
+#include "types/integers.h"
 
 /* What fits PostgreSQL's largest value, rounded down. */
 #define MAX_SERIALIZED_VALUES 67000000
@@ -27,28 +34,13 @@ static void *state_argument(FunctionCallInfo fcinfo, int index)
 	return PG_ARGISNULL(index) ? NULL : PG_GETARG_POINTER(index);
 }
 
-/*
- * The type of the values, from the function's declaration, which names one. The call's expression would not do:
- * Citus calls an aggregate's functions without any.
- */
-static Oid value_type(FmgrInfo *info)
+static void *create_state(FunctionCallInfo fcinfo, bool window, MemoryContext context)
 {
-	if (!info->fn_extra) {
-		Oid *types;
-		int count;
+	Multiset *set = argument_type(fcinfo)->integer_width
+	                    ? NULL
+	                    : multiset_create(context, argument_operators(fcinfo), PG_GET_COLLATION());
 
-		get_func_signature(info->fn_oid, &types, &count);
-		if (count != 2)
-			elog(ERROR, "gpucount aggregate function %u is declared without a value", info->fn_oid);
-		info->fn_extra = memcpy(MemoryContextAlloc(info->fn_mcxt, sizeof(Oid)), &types[1], sizeof(Oid));
-		pfree(types);
-	}
-	return *(Oid *)info->fn_extra;
-}
-
-static int64 value_argument(FunctionCallInfo fcinfo)
-{
-	return datum_to_integer(PG_GETARG_DATUM(1), countable_width(value_type(fcinfo->flinfo)));
+	return window ? (void *)frame_create(context, set) : set ? (void *)set : (void *)tally_create(context);
 }
 
 PG_FUNCTION_INFO_V1(gpucount_add);
@@ -57,26 +49,49 @@ Datum gpucount_add(PG_FUNCTION_ARGS)
 	MemoryContext context;
 	bool window = is_window(fcinfo, &context);
 	void *state = state_argument(fcinfo, 0);
+	int width = argument_type(fcinfo)->integer_width;
+	Datum value = PG_GETARG_DATUM(1);
 
 	if (!state)
-		state = window ? (void *)frame_create(context) : (void *)tally_create(context);
+		state = create_state(fcinfo, window, context);
 	if (PG_ARGISNULL(1))
 		PG_RETURN_POINTER(state);
 	if (window)
-		frame_add(state, value_argument(fcinfo));
+		frame_add(state,
+		          width ? datum_to_integer(value, width) : (int64)multiset_add(frame_multiset(state), value, 1));
+	else if (width)
+		tally_add(state, datum_to_integer(value, width));
 	else
-		tally_add(state, value_argument(fcinfo));
+		multiset_add(state, value, 1);
 	PG_RETURN_POINTER(state);
+}
+
+/* For the polymorphic overloads. The planner looks for gpucount_add, and would order an enum by its OIDs. */
+PG_FUNCTION_INFO_V1(gpucount_add_any);
+Datum gpucount_add_any(PG_FUNCTION_ARGS)
+{
+	return gpucount_add(fcinfo);
 }
 
 PG_FUNCTION_INFO_V1(gpucount_remove);
 Datum gpucount_remove(PG_FUNCTION_ARGS)
 {
-	if (!is_window(fcinfo, NULL) || PG_ARGISNULL(0))
+	Frame *frame = state_argument(fcinfo, 0);
+
+	if (!is_window(fcinfo, NULL) || !frame)
 		elog(ERROR, "gpucount_remove called without a window frame");
-	if (!PG_ARGISNULL(1))
-		frame_remove(state_argument(fcinfo, 0), value_argument(fcinfo));
-	PG_RETURN_DATUM(PG_GETARG_DATUM(0));
+	if (PG_ARGISNULL(1))
+		PG_RETURN_POINTER(frame);
+	if (frame_multiset(frame)) {
+		Member *member = multiset_find(frame_multiset(frame), PG_GETARG_DATUM(1));
+
+		/* This raises the error if there is no such member. */
+		frame_remove(frame, (int64)member);
+		multiset_remove_one(frame_multiset(frame), member);
+	} else {
+		frame_remove(frame, datum_to_integer(PG_GETARG_DATUM(1), argument_type(fcinfo)->integer_width));
+	}
+	PG_RETURN_POINTER(frame);
 }
 
 /* NULL if the group had no rows. Settling changes how a state is held, but not what it holds. */
@@ -137,50 +152,164 @@ Datum gpucount_deserialize(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(tally);
 }
 
-static const Frame *frame_argument(FunctionCallInfo fcinfo)
+/* NULL if the group had no rows. */
+static Multiset *multiset_argument(FunctionCallInfo fcinfo, int index)
 {
-	return is_window(fcinfo, NULL) ? state_argument(fcinfo, 0) : NULL;
+	if (is_window(fcinfo, NULL))
+		elog(ERROR, "gpucount aggregate state is not a multiset");
+	return state_argument(fcinfo, index);
 }
 
-static ValueCount find_mode(FunctionCallInfo fcinfo)
+PG_FUNCTION_INFO_V1(gpucount_combine_multisets);
+Datum gpucount_combine_multisets(PG_FUNCTION_ARGS)
+{
+	Multiset *set = multiset_argument(fcinfo, 0);
+	const Multiset *other = multiset_argument(fcinfo, 1);
+	MemoryContext context;
+
+	is_window(fcinfo, &context);
+	if (other)
+		set = multiset_merge(set, other, context);
+	fcinfo->isnull = !set;
+	PG_RETURN_POINTER(set);
+}
+
+PG_FUNCTION_INFO_V1(gpucount_serialize_multiset);
+Datum gpucount_serialize_multiset(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BYTEA_P(multiset_serialize(multiset_argument(fcinfo, 0)));
+}
+
+/* PostgreSQL gives the call an expression. Citus, which brings states from other servers, does not. */
+PG_FUNCTION_INFO_V1(gpucount_deserialize_multiset);
+Datum gpucount_deserialize_multiset(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(multiset_deserialize(PG_GETARG_BYTEA_PP(0), fcinfo->flinfo->fn_expr != NULL));
+}
+
+/* What a final function is given. All is NULL if there were no rows; a window over a multiset has that too. */
+typedef struct FinalState {
+	const Frame *frame;
+	const Tally *tally;
+	const Multiset *set;
+} FinalState;
+
+static FinalState final_state(FunctionCallInfo fcinfo)
+{
+	/* Looked up first, so that a type without equality is an error even with no rows. */
+	bool of_integers = argument_type(fcinfo)->integer_width > 0;
+	void *state = state_argument(fcinfo, 0);
+
+	if (state && is_window(fcinfo, NULL))
+		return (FinalState){.frame = state, .set = frame_multiset(state)};
+	return of_integers && state ? (FinalState){.tally = settled_tally(fcinfo, 0)} : (FinalState){.set = state};
+}
+
+/* Comparing is the costly part, so ties are broken only if the caller needs the value. */
+static ValueCount most_frequent_member(const Multiset *set, bool breaks_ties)
+{
+	Member **members = multiset_members(set);
+	const Member *best = NULL;
+
+	for (size_t i = 0; i < multiset_distinct(set); i++) {
+		CHECK_FOR_INTERRUPTS();
+		if (!best || members[i]->count > best->count ||
+		    (breaks_ties && members[i]->count == best->count && multiset_compare(set, members[i], best) < 0))
+			best = members[i];
+	}
+	pfree(members);
+	return (ValueCount){(int64)best, best ? best->count : 0};
+}
+
+/* As in a Frame, the value is the address of a Member if the state has a multiset. */
+static ValueCount find_mode(FinalState state, bool breaks_ties)
 {
 	ValueCount mode = {0, 0};
-	const Tally *tally;
 
-	if (PG_ARGISNULL(0))
-		return mode;
-	if (frame_argument(fcinfo))
-		return frame_mode(frame_argument(fcinfo));
-	tally = settled_tally(fcinfo, 0);
-	for (size_t i = 0; i < tally->distinct; i++)
-		if (tally->counted[i].count > mode.count)
-			mode = tally->counted[i];
+	if (state.frame)
+		return frame_mode(state.frame);
+	if (state.set)
+		return most_frequent_member(state.set, breaks_ties);
+	for (size_t i = 0; state.tally && i < state.tally->distinct; i++)
+		if (state.tally->counted[i].count > mode.count)
+			mode = state.tally->counted[i];
 	return mode;
+}
+
+static NullableDatum list_integers(FinalState state, Oid type, bool modes_only)
+{
+	IntegerArray array;
+
+	integer_array_begin(&array, type);
+	if (state.frame) {
+		size_t count;
+		int64 *values = frame_values(state.frame, modes_only, &count);
+
+		sort_values(values, count);
+		for (size_t i = 0; i < count; i++)
+			integer_array_append(&array, values[i]);
+	} else {
+		int64 least = modes_only ? find_mode(state, false).count : 1;
+
+		for (size_t i = 0; i < state.tally->distinct; i++)
+			if (state.tally->counted[i].count >= least)
+				integer_array_append(&array, state.tally->counted[i].value);
+	}
+	return integer_array_end(&array);
+}
+
+/* In no order. */
+static Member **choose_members(FinalState state, bool modes_only, size_t *count)
+{
+	Member **members;
+	int64 least;
+
+	if (state.frame) {
+		const int64 *addresses = frame_values(state.frame, modes_only, count);
+
+		members = MemoryContextAllocHuge(CurrentMemoryContext, *count * sizeof(Member *));
+		for (size_t i = 0; i < *count; i++)
+			members[i] = (Member *)addresses[i];
+		return members;
+	}
+	least = modes_only ? find_mode(state, false).count : 1;
+	members = multiset_members(state.set);
+	*count = 0;
+	for (size_t i = 0; i < multiset_distinct(state.set); i++)
+		if (members[i]->count >= least)
+			members[(*count)++] = members[i];
+	return members;
+}
+
+static NullableDatum list_members(FinalState state, Oid type, bool modes_only)
+{
+	size_t count;
+	Member **members = choose_members(state, modes_only, &count);
+	Datum *values;
+	int16 length;
+	bool by_value;
+	char alignment;
+
+	if (count == 0)
+		return (NullableDatum){.isnull = true};
+	if (count > MaxArraySize)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("too many values for one array"));
+	multiset_sort(state.set, members, count);
+	values = palloc(count * sizeof(Datum));
+	for (size_t i = 0; i < count; i++)
+		values[i] = members[i]->value;
+	get_typlenbyvalalign(type, &length, &by_value, &alignment);
+	return (NullableDatum){PointerGetDatum(construct_array(values, (int)count, type, length, by_value, alignment))};
 }
 
 static Datum list_values(FunctionCallInfo fcinfo, bool modes_only)
 {
-	IntegerArray array;
+	FinalState state = final_state(fcinfo);
 	NullableDatum list;
 
-	if (PG_ARGISNULL(0))
+	if (!state.frame && !state.tally && !state.set)
 		PG_RETURN_NULL();
-	integer_array_begin(&array, value_type(fcinfo->flinfo));
-	if (frame_argument(fcinfo)) {
-		size_t count;
-		const int64 *values = frame_values(frame_argument(fcinfo), modes_only, &count);
-
-		for (size_t i = 0; i < count; i++)
-			integer_array_append(&array, values[i]);
-	} else {
-		const Tally *tally = settled_tally(fcinfo, 0);
-		int64 least = modes_only ? find_mode(fcinfo).count : 1;
-
-		for (size_t i = 0; i < tally->distinct; i++)
-			if (tally->counted[i].count >= least)
-				integer_array_append(&array, tally->counted[i].value);
-	}
-	list = integer_array_end(&array);
+	list = (state.set ? list_members : list_integers)(state, argument_type(fcinfo)->type, modes_only);
 	fcinfo->isnull = list.isnull;
 	return list.value;
 }
@@ -188,16 +317,18 @@ static Datum list_values(FunctionCallInfo fcinfo, bool modes_only)
 PG_FUNCTION_INFO_V1(gpucount_mode_final);
 Datum gpucount_mode_final(PG_FUNCTION_ARGS)
 {
-	ValueCount mode = find_mode(fcinfo);
+	FinalState state = final_state(fcinfo);
+	ValueCount mode = find_mode(state, true);
 
-	fcinfo->isnull = mode.count == 0;
-	return integer_to_datum(mode.value);
+	if (mode.count == 0)
+		PG_RETURN_NULL();
+	return state.set ? multiset_copy_value(state.set, (Member *)mode.value) : integer_to_datum(mode.value);
 }
 
 PG_FUNCTION_INFO_V1(gpucount_mode_count_final);
 Datum gpucount_mode_count_final(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(find_mode(fcinfo).count);
+	PG_RETURN_INT64(find_mode(final_state(fcinfo), false).count);
 }
 
 PG_FUNCTION_INFO_V1(gpucount_modes_final);
@@ -209,10 +340,11 @@ Datum gpucount_modes_final(PG_FUNCTION_ARGS)
 PG_FUNCTION_INFO_V1(gpucount_count_distinct_final);
 Datum gpucount_count_distinct_final(PG_FUNCTION_ARGS)
 {
-	if (PG_ARGISNULL(0))
-		PG_RETURN_INT64(0);
-	PG_RETURN_INT64(frame_argument(fcinfo) ? frame_distinct(frame_argument(fcinfo))
-	                                       : settled_tally(fcinfo, 0)->distinct);
+	FinalState state = final_state(fcinfo);
+
+	if (state.frame)
+		PG_RETURN_INT64(frame_distinct(state.frame));
+	PG_RETURN_INT64(state.set ? multiset_distinct(state.set) : state.tally ? state.tally->distinct : 0);
 }
 
 PG_FUNCTION_INFO_V1(gpucount_distinct_final);

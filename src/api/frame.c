@@ -8,7 +8,6 @@
 #include "utils/memutils.h"
 
 #include "api/frame.h"
-#include "types/integers.h"
 
 typedef struct Place {
 	int64 value;
@@ -30,25 +29,35 @@ typedef struct Place {
 #define FIRST_CAPACITY 16
 
 struct Frame {
+	Multiset *members;
 	places_hash *places;
 	ValueCount *heap;
 	size_t size;
 	size_t capacity;
 };
 
-Frame *frame_create(MemoryContext context)
+Frame *frame_create(MemoryContext context, Multiset *members)
 {
 	Frame *frame = MemoryContextAllocZero(context, sizeof(Frame));
 
+	frame->members = members;
 	frame->places = places_create(context, FIRST_CAPACITY, NULL);
 	frame->heap = MemoryContextAlloc(context, FIRST_CAPACITY * sizeof(ValueCount));
 	frame->capacity = FIRST_CAPACITY;
 	return frame;
 }
 
-static bool outranks(ValueCount a, ValueCount b)
+Multiset *frame_multiset(const Frame *frame)
 {
-	return a.count > b.count || (a.count == b.count && a.value < b.value);
+	return frame->members;
+}
+
+static inline bool outranks(const Frame *frame, ValueCount a, ValueCount b)
+{
+	if (a.count != b.count)
+		return a.count > b.count;
+	return frame->members ? multiset_compare(frame->members, (Member *)a.value, (Member *)b.value) < 0
+	                      : a.value < b.value;
 }
 
 static void put(Frame *frame, size_t index, ValueCount item)
@@ -60,12 +69,12 @@ static void put(Frame *frame, size_t index, ValueCount item)
 /* Puts the item in the hole, or as far above or below it as its rank demands. */
 static void settle(Frame *frame, size_t hole, ValueCount item)
 {
-	for (; hole > 0 && outranks(item, frame->heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
+	for (; hole > 0 && outranks(frame, item, frame->heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
 		put(frame, hole, frame->heap[(hole - 1) / 2]);
 	for (size_t child; (child = 2 * hole + 1) < frame->size; hole = child) {
-		if (child + 1 < frame->size && outranks(frame->heap[child + 1], frame->heap[child]))
+		if (child + 1 < frame->size && outranks(frame, frame->heap[child + 1], frame->heap[child]))
 			child++;
-		if (!outranks(frame->heap[child], item))
+		if (!outranks(frame, frame->heap[child], item))
 			break;
 		put(frame, hole, frame->heap[child]);
 	}
@@ -133,6 +142,5 @@ int64 *frame_values(const Frame *frame, bool modes_only, size_t *count)
 	int64 *values = MemoryContextAllocHuge(CurrentMemoryContext, collect(frame, 0, least, NULL, 0) * sizeof(int64));
 
 	*count = collect(frame, 0, least, values, 0);
-	sort_values(values, *count);
 	return values;
 }

@@ -1,3 +1,4 @@
+/* See tally.h. Values wait in a plain array, and are counted in batches: by a job if there are many. */
 #include "postgres.h"
 
 #include "miscadmin.h"
