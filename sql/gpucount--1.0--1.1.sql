@@ -95,3 +95,7 @@ BEGIN
 			USING HINT = 'Write the cast in queries that rely on it. Views keep it.';
 	END LOOP;
 END $$;
+
+-- The cache
+
+COMMENT ON FUNCTION gpucount_load IS 'caches columns, and returns the rows cached';

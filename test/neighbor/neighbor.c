@@ -238,14 +238,14 @@ typedef struct Delegation {
 	Oid final_function;
 } Delegation;
 
-static NullableDatum call_bare(Oid function, Node *aggregate, NullableDatum state, NullableDatum value)
+static NullableDatum call_bare(Oid function, FunctionCallInfo outer, NullableDatum state, NullableDatum value)
 {
 	LOCAL_FCINFO(call, 2);
 	FmgrInfo info;
 	Datum result;
 
 	fmgr_info(function, &info);
-	InitFunctionCallInfoData(*call, &info, 2, InvalidOid, aggregate, NULL);
+	InitFunctionCallInfoData(*call, &info, 2, outer->fncollation, outer->context, NULL);
 	call->args[0] = state;
 	call->args[1] = value;
 	result = FunctionCallInvoke(call);
@@ -264,7 +264,7 @@ Datum neighbor_step(PG_FUNCTION_ARGS)
 		delegation = MemoryContextAlloc(context, sizeof(Delegation));
 		*delegation = (Delegation){{0, true}, PG_GETARG_OID(2)};
 	}
-	delegation->state = call_bare(PG_GETARG_OID(1), fcinfo->context, delegation->state, fcinfo->args[3]);
+	delegation->state = call_bare(PG_GETARG_OID(1), fcinfo, delegation->state, fcinfo->args[3]);
 	PG_RETURN_POINTER(delegation);
 }
 
@@ -274,7 +274,7 @@ Datum neighbor_final(PG_FUNCTION_ARGS)
 {
 	const Delegation *delegation = (Delegation *)PG_GETARG_POINTER(0);
 	NullableDatum result =
-	    call_bare(delegation->final_function, fcinfo->context, delegation->state, (NullableDatum){0, true});
+	    call_bare(delegation->final_function, fcinfo, delegation->state, (NullableDatum){0, true});
 	Oid output;
 	bool is_varlena;
 

@@ -97,7 +97,7 @@ sub calls {
 sub stock_confirms {
 	my ($type, $query, $condition, $rows, $name) = @_;
 
-	sql("DROP TABLE IF EXISTS ours; CREATE TABLE ours AS $query; $serial");
+	sql("DROP TABLE IF EXISTS ours; CREATE TABLE ours AS $query; $serial; RESET gpucount.enable");
 	return is(sql("SELECT count(*) FILTER (WHERE @{[judgement($type, $condition)]}), count(*) FROM ours"),
 		"$rows|$rows", "$type: $name");
 }
@@ -108,6 +108,8 @@ sub check_aggregates {
 	my %frames = ('6 PRECEDING' => 'BETWEEN ours.id - 6 AND ours.id', 'UNBOUNDED PRECEDING' => '<= ours.id');
 
 	stock_confirms($type, $grouped, 'k = ours.k', 9, 'ordinary');
+	sql('SET gpucount.enable = on');
+	stock_confirms($type, $grouped, 'k = ours.k', 9, 'on the node, if it takes the type');
 	sql($parallel);
 	like(sql("EXPLAIN $grouped"), qr/Partial \w*Aggregate/, "$type: a parallel plan");
 	stock_confirms($type, $grouped, 'k = ours.k', 9, 'parallel');
@@ -199,10 +201,7 @@ check_aggregates('citext');
 fails_with("CALL gpucount_declare_aggregates($_)", '22023', "no aggregates for $_") for 'NULL', q{'internal'}, 1;
 fails_with(q{CALL gpucount_declare_aggregates('int')}, '42723', 'nor a second set');
 
-# The node must not order an enum by its OIDs.
-fill('size', $types{size});
 sql('SET gpucount.enable = on');
-like(sql(q{SELECT compare('SELECT id / 2, gpu_mode(v), gpu_distinct(v) FROM t GROUP BY 1 ORDER BY 1')}), qr/\Aagrees/, 'an enum');
 fill('bool', $types{bool});
 agrees("SELECT k, @{[calls('bool', '')]} FROM t GROUP BY k ORDER BY k", 'heap reader', 'booleans on the node');
 

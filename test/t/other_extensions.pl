@@ -139,6 +139,11 @@ sql(q{
 		(SFUNC = neighbor_step, STYPE = internal, FINALFUNC = neighbor_final)});
 my %values = (
 	(map { $_ => "(-v)::$_" } qw(int2 int4 int8)),
+	(map { $_ => "v::text::$_" } qw(text varchar bpchar name bytea numeric float4 float8 money interval jsonb)),
+	(map { $_ => "('10.0.0.' || v % 200)::$_" } qw(inet cidr)),
+	bool => 'v % 3 = 0',
+	uuid => 'md5(v::text)::uuid',
+	time => q{time '12:00' + v * interval '1 minute'},
 	map { $_ => "(date '1999-12-30' + v)::$_" } qw(date timestamp timestamptz));
 for my $type (sort keys %values) {
 	for my $name (qw(mode mode_count modes count_distinct distinct)) {
@@ -150,6 +155,9 @@ for my $type (sort keys %values) {
 			"gpu_$name($type) is called without an expression");
 	}
 }
+fails_with(
+	q{SELECT delegated('gpucount_add(internal, anyelement)', 'gpucount_mode_final(internal, anyelement)', ARRAY[1])},
+	'42P18', 'a polymorphic overload cannot be');
 
 for my $function (qw(int4gt int4eq count int8inc)) {
 	my $query = 'SELECT v, count(*) FROM parted WHERE w > 3 GROUP BY v';
