@@ -6,7 +6,7 @@ use warnings;
 use GpuCountTest qw(:all);
 use Test::More;
 
-start_cluster('gpucount.memory_limit = 32MB', 'parallel_setup_cost = 0', 'min_parallel_table_scan_size = 0');
+start_cluster('gpucount.memory_limit = 48MB', 'parallel_setup_cost = 0', 'min_parallel_table_scan_size = 0');
 my $pairs = 'SELECT id, v, count(*) FROM t GROUP BY id, v ORDER BY id, v';
 
 # A column's hits rise only when a query takes its values from the cache.
@@ -53,11 +53,12 @@ for my $stale (0, 1) {
 	counted_from('SELECT gpu_modes(v) FROM t', '10/0/0', 'the first one needs no recheck');
 }
 
-# b, c and d take 5.6 MB each, so together they are counted in parts.
+# b, c and d take 7.6 MB each, so together they are counted in parts. The limit has room to cache them beside the
+# batches that workers have on their way.
 my $far = '4000000000000000001';
 sql(qq{
 	CREATE TABLE big (a int, b bigint, c bigint, d bigint) WITH (fillfactor = 95);
-	INSERT INTO big SELECT nullif(n % 13, 5), n % 3 * $far, n / 7 % 3 * $far, n / 1000 % 3 * $far FROM generate_series(1, 700000) n;
+	INSERT INTO big SELECT nullif(n % 13, 5), n % 3 * $far, n / 7 % 3 * $far, n / 1000 % 3 * $far FROM generate_series(1, 950000) n;
 	VACUUM big});
 my $tuples = 'SELECT a, b, c, d, count(*) FROM big GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4';
 for my $workers (0, 2) {
