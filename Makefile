@@ -41,7 +41,7 @@ PGXS := $(or $(shell $(PG_CONFIG) --pgxs),$(error cannot run PG_CONFIG=$(PG_CONF
 PG_BUILD := build/pg$(shell $(PG_CONFIG) --version | sed -E 's/[^0-9]*([0-9]+).*/\1/')
 
 objects_of = $(patsubst %.c,$(1)/%.o,$(filter-out src/engine/no_gpu.c,$(wildcard $(2))))
-ENGINE_OBJS := $(call objects_of,build/common,src/program/*.c src/engine/*.c src/engine/*/*.c)
+ENGINE_OBJS := $(call objects_of,build/common,src/program/*.c src/dictionary/*.c src/engine/*.c src/engine/*/*.c)
 PROTOCOL_OBJS := $(call objects_of,build/common,src/protocol/*.c)
 SERVICE_OBJS := $(call objects_of,build/common,src/service/*.c src/service/*/*.c)
 

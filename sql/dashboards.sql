@@ -83,7 +83,7 @@ SELECT compare('SELECT n, (SELECT count(*) FROM (SELECT DISTINCT instant, local:
 SELECT compare($$SELECT DISTINCT day, gpu_count_distinct(visitor) OVER (ORDER BY day RANGE '6 days' PRECEDING) FROM visits ORDER BY 1$$,
 	'SELECT DISTINCT day, (SELECT count(DISTINCT visitor) FROM visits WHERE day BETWEEN v.day - 6 AND v.day) FROM visits v ORDER BY 1');
 
--- Text and uuid keys stay with PostgreSQL.
+-- Expressions of text and uuid come from a child plan.
 SELECT compare('SELECT visitor::text, count(*) FROM visits GROUP BY 1 ORDER BY 1'),
 	compare('SELECT count(DISTINCT md5(visitor::text)::uuid) FROM visits');
 

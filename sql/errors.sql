@@ -17,7 +17,6 @@ SELECT call, error_of('SELECT * FROM ' || call) FROM unnest(ARRAY[
 	$$gpu_value_counts('readings', 'weights')$$,
 	$$gpu_grouped_distinct('readings', 'list', 'reading')$$,
 	$$gpu_segment_bounds('readings', 'reading', 'list')$$,
-	$$gpucount_load('readings', 'note')$$,
 	-- 42809
 	$$gpu_value_counts('readings_pkey', 'reading')$$,
 	$$gpucount_evict('tickets')$$,

@@ -33,10 +33,9 @@ BEGIN
 	FOR step IN SELECT * FROM (VALUES ('add', 'transition'), ('remove', 'inverse transition')) steps(name, role) LOOP
 		EXECUTE format($sql$
 			CREATE FUNCTION %1$s.gpucount_%2$s(internal, %3$s) RETURNS internal
-				AS 'MODULE_PATHNAME', 'gpucount_%2$s%5$s' LANGUAGE c IMMUTABLE PARALLEL SAFE SUPPORT %1$s.gpucount_load_library;
+				AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE SUPPORT %1$s.gpucount_load_library;
 			COMMENT ON FUNCTION %1$s.gpucount_%2$s(internal, %3$s) IS '%4$s function of the gpucount aggregates'
-		$sql$, home, step.name, type, step.role,
-			(SELECT '_any' FROM pg_type WHERE oid = type AND typtype <> 'b' AND step.name = 'add'));
+		$sql$, home, step.name, type, step.role);
 	END LOOP;
 
 	FOR aggregate IN SELECT * FROM (VALUES

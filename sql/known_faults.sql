@@ -75,7 +75,7 @@ FROM gpu_array_segment_bounds(array_fill(1, ARRAY[:batch + 100]), array_fill(1, 
 
 -- Range arithmetic that overflows: each value is counted once.
 CREATE TABLE every_smallint AS SELECT generate_series(-32768, 32767)::smallint AS v;
-SELECT count(*), min(value), max(value), max(count::numeric), last_path() FROM gpu_value_counts('every_smallint', 'v');
+SELECT count(*), min(value), max(value), stddev(count), last_path() FROM gpu_value_counts('every_smallint', 'v');
 SELECT count(*), max(count), max(cumulative) FROM gpu_histogram('every_smallint', 'v');
 CREATE TABLE extremes AS SELECT unnest('{9223372036854775807, NULL, -9223372036854775808}'::bigint[]) AS v;
 SELECT *, last_path() FROM gpu_value_counts('extremes', 'v');

@@ -39,6 +39,6 @@ SELECT compare('SELECT k, generate_series(1, k) FROM samples GROUP BY k ORDER BY
 SELECT compare('SELECT i4 % 7, count(*) FROM samples WHERE label LIKE ''%2'' GROUP BY 1 ORDER BY 1');
 
 -- What the node does not support stays with PostgreSQL.
-SELECT compare('SELECT count(DISTINCT label) FROM samples');
+SELECT compare('SELECT string_agg(DISTINCT label, '''') FROM samples');
 SELECT compare('SELECT DISTINCT ON (k) k, id FROM samples ORDER BY k, id');
 SELECT compare('SELECT k, count(*) FROM samples GROUP BY ROLLUP (k) ORDER BY 1, 2');

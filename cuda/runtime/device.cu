@@ -166,6 +166,10 @@ WiderInput::WiderInput(const Input &original, uint32_t *numbers, int nulls_of) :
 
 Code GpuWork::upload(const Code &code)
 {
-	return {upload(code.instructions, code.instruction_count), upload(code.constants, code.constant_count),
-	        code.instruction_count, code.constant_count};
+	return {upload(code.instructions, code.instruction_count),
+	        upload(code.constants, code.constant_count),
+	        code.instruction_count,
+	        code.constant_count,
+	        upload(code.maps, code.map_count),
+	        code.map_count};
 }

@@ -51,6 +51,8 @@ struct TileValues {
 				fill(0);
 			} else if (instruction.opcode == OP_CONSTANT)
 				fill(instruction.operand);
+			else if (instruction.opcode == OP_MAP)
+				map_ids(code.maps[instruction.operand].device, code.maps[instruction.operand].size);
 			else
 				map(instruction, code.constants);
 		}
@@ -102,6 +104,13 @@ private:
 		active &= instruction.null_passes ? passes | nulls : passes & ~nulls;
 	}
 
+	__device__ void map_ids(const uint32_t *table, uint32_t size)
+	{
+#pragma unroll
+		for (int i = 0; i < ITEMS; i++)
+			values[i] = is_active(i) && uint64_t(values[i]) < size ? __ldg(table + values[i]) : 0;
+	}
+
 	template <int OPCODE>
 	__device__ void map_each(const Instruction &instruction, const int64_t *constants)
 	{
@@ -116,6 +125,8 @@ private:
 			map_each<OP_LOOK_UP>(instruction, constants);
 		else if (instruction.opcode == OP_SHIFT)
 			map_each<OP_SHIFT>(instruction, constants);
+		else if (instruction.opcode == OP_JOIN_ZEROS)
+			map_each<OP_JOIN_ZEROS>(instruction, constants);
 		else if (instruction.opcode == OP_BIN)
 			map_each<OP_BIN>(instruction, constants);
 		else {

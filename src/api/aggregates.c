@@ -66,13 +66,6 @@ Datum gpucount_add(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(state);
 }
 
-/* For the polymorphic overloads. The planner looks for gpucount_add, and would order an enum by its OIDs. */
-PG_FUNCTION_INFO_V1(gpucount_add_any);
-Datum gpucount_add_any(PG_FUNCTION_ARGS)
-{
-	return gpucount_add(fcinfo);
-}
-
 PG_FUNCTION_INFO_V1(gpucount_remove);
 Datum gpucount_remove(PG_FUNCTION_ARGS)
 {

@@ -31,7 +31,7 @@ static List *source_columns(FunctionCallInfo fcinfo, Relation source)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 		        errmsg("at most %d columns can be loaded at a time", MAX_INPUT_COLUMNS));
 	for (int c = 0; c < count; c++)
-		columns = lappend(columns, source_column(source, (NullableDatum){names[c], is_null[c]}, ANY_COUNTABLE));
+		columns = lappend(columns, source_column(source, (NullableDatum){names[c], is_null[c]}));
 	return columns;
 }
 
@@ -60,7 +60,7 @@ Datum gpucount_load(PG_FUNCTION_ARGS)
 	List *columns = source_columns(fcinfo, source);
 	CountCall call = {.columns = list_length(columns), .cache_only = true};
 
-	count_call_run(&call, counting_query(source, columns));
+	count_call_run(&call, loading_query(source, columns));
 	if (call.served)
 		report_what_was_left_out(source, &last_job);
 	relation_close(source, NoLock);

@@ -69,7 +69,7 @@ static AttrNumber find_column(Relation source, const char *name)
 	        nearest ? errhint("Perhaps you meant the column \"%s\".", nearest) : 0);
 }
 
-SourceColumn *source_column(Relation source, NullableDatum name, ColumnTypes types)
+SourceColumn *source_column(Relation source, NullableDatum name)
 {
 	SourceColumn *column = palloc0(sizeof(SourceColumn));
 	AttrNumber attnum;
@@ -83,11 +83,6 @@ SourceColumn *source_column(Relation source, NullableDatum name, ColumnTypes typ
 	column->declared_type = get_atttype(RelationGetRelid(source), attnum);
 	column->type = getBaseType(column->declared_type);
 	column->is_virtual = generated && generated != ATTRIBUTE_GENERATED_STORED;
-
-	if (types == ANY_COUNTABLE && countable_width(column->type) == 0)
-		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-		        errmsg("column \"%s\" has type %s", column->name, format_type_be(column->declared_type)),
-		        errdetail("It must be of an integer, date, timestamp, boolean or enum type."));
 	return column;
 }
 
@@ -110,6 +105,7 @@ typedef enum ListStyle {
 	STORED_AS_NUMBERED,   /* k AS c0, v AS c1 */
 	ELEMENTS_AS_NUMBERED, /* k AS c0, unnest(v) AS c1 */
 	NUMBERED_ELEMENTS,    /* c0 AS c0, unnest(c1) AS c1 */
+	COUNTS,               /* count(k), count(v) */
 	POSITIONS             /* 1, 2 */
 } ListStyle;
 
@@ -127,6 +123,8 @@ static char *column_list(List *columns, ListStyle style)
 		appendStringInfoString(&list, index ? ", " : "");
 		if (style == POSITIONS)
 			appendStringInfo(&list, "%d", index + 1);
+		else if (style == COUNTS)
+			appendStringInfo(&list, "pg_catalog.count(%s)", name);
 		else if (column->is_array && style != STORED_AS_NUMBERED)
 			appendStringInfo(&list, "pg_catalog.unnest(%s) AS c%d", name, index);
 		else
@@ -145,6 +143,11 @@ char *counting_query(Relation source, List *columns)
 	return psprintf("SELECT *, pg_catalog.count(*) FROM (SELECT %s FROM %s) source GROUP BY %s",
 	                column_list(columns, ELEMENTS_AS_NUMBERED), quoted_name_of(source),
 	                column_list(columns, POSITIONS));
+}
+
+char *loading_query(Relation source, List *columns)
+{
+	return psprintf("SELECT %s FROM %s", column_list(columns, COUNTS), quoted_name_of(source));
 }
 
 /* unnest() cannot be pushed down, so the arms count whole arrays. */

@@ -5,11 +5,6 @@
 #include "fmgr.h"
 #include "utils/rel.h"
 
-typedef enum ColumnTypes {
-	ANY_TYPE,
-	ANY_COUNTABLE
-} ColumnTypes;
-
 /* Opens and locks the first argument, which must be a relation that holds rows. */
 Relation open_source(FunctionCallInfo fcinfo);
 
@@ -22,7 +17,7 @@ typedef struct SourceColumn {
 	bool is_virtual; /* computed when read, by an expression that a partition may have its own of */
 } SourceColumn;
 
-SourceColumn *source_column(Relation source, NullableDatum name, ColumnTypes types);
+SourceColumn *source_column(Relation source, NullableDatum name);
 
 /* If the column holds arrays, makes their elements its values. */
 void count_by_element(SourceColumn *column);
@@ -34,6 +29,9 @@ char *scanning_query(Relation source, List *columns);
 
 /* The query that count_call.h describes, over a list of SourceColumns. */
 char *counting_query(Relation source, List *columns);
+
+/* The same, to fill the cache. */
+char *loading_query(Relation source, List *columns);
 
 /* Likewise the query that shards.h describes. */
 char *counting_query_with_arms(Relation source, List *columns, int arms);

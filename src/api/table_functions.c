@@ -45,7 +45,7 @@ static Datum count_table(FunctionCallInfo fcinfo, Operation operation, ArrayRule
 	bool any_virtual = false;
 
 	for (int c = 1; c <= call.columns; c++) {
-		SourceColumn *column = source_column(source, fcinfo->args[c], ANY_TYPE);
+		SourceColumn *column = source_column(source, fcinfo->args[c]);
 
 		columns = lappend(columns, column);
 		any_virtual |= column->is_virtual;

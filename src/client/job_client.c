@@ -7,6 +7,8 @@
 
 #include "client/job_client.h"
 #include "client/elapsed.h"
+#include "client/interner.h"
+#include "client/program_builder.h"
 #include "client/settings.h"
 #include "client/spill_log.h"
 
@@ -69,7 +71,12 @@ static void append_program(StringInfo body, const Program *program)
 
 static bool open_in_service(JobClient *client, int tables, const StringInfoData *scans, bool cache_only)
 {
-	OpenJob open = {MyProcPid, GetUserId(), tables, cache_only, temporary_file_limit()};
+	OpenJob open = {MyProcPid,
+	                GetUserId(),
+	                tables,
+	                cache_only,
+	                item_count(&client->dictionary_keys, DictionaryKey),
+	                temporary_file_limit()};
 	char reason[REASON_BYTES];
 	StringInfoData body;
 	Link *link;
@@ -77,6 +84,8 @@ static bool open_in_service(JobClient *client, int tables, const StringInfoData 
 	initStringInfo(&body);
 	appendBinaryStringInfo(&body, (char *)&open, sizeof(open));
 	append_program(&body, &client->program);
+	if (open.dictionaries > 0)
+		appendBinaryStringInfo(&body, client->dictionary_keys.data, client->dictionary_keys.len);
 	if (scans)
 		appendBinaryStringInfo(&body, scans->data, scans->len);
 	link = link_open(MESSAGE_OPEN, body.data, body.len, reason);
@@ -157,6 +166,7 @@ void client_flush(JobClient *client)
 {
 	if (!client->link && !client->local)
 		client_open(client, 0, NULL, false);
+	client_settle_ids(client);
 	if (client->link)
 		send_batch(client);
 	else
@@ -312,6 +322,9 @@ ResultStore **client_probe(JobClient *client, const Program *program)
 
 static const char *partial_cache_note(const JobReport *report)
 {
+	if (report->dictionary_was_full)
+		return "the distinct values of a column do not fit beside the work in progress; raise "
+		       "gpucount.memory_limit";
 	if (report->cache_was_full)
 		return "the columns do not fit beside the work in progress; raise gpucount.memory_limit";
 	if (report->unsettled_blocks > 0)

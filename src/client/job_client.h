@@ -12,6 +12,7 @@
 #include "client/link.h"
 #include "client/local_job.h"
 #include "client/result_store.h"
+#include "types/encodings.h"
 
 /* What EXPLAIN and gpucount_last_job show. */
 typedef struct JobFacts {
@@ -29,6 +30,8 @@ extern JobFacts last_job;
 
 char *describe_strategies(const JobReport *report);
 
+typedef struct Interner Interner;
+
 typedef struct JobClient {
 	MemoryContext context;
 	Program program; /* its own copy */
@@ -36,6 +39,10 @@ typedef struct JobClient {
 	Link *link; /* at most one of these two; neither until the first batch */
 	LocalJob *local;
 	JobOpened opened;
+	const StoredType *types; /* by column; NULL if all are integers */
+	Interner **interners;    /* likewise; NULL for a column without a dictionary */
+	StringInfoData dictionary_keys;
+	MemoryContext detoasted;
 	uint64 batches_sent; /* the leader adds those of its workers */
 
 	/* The batch being filled. */

@@ -22,7 +22,8 @@
 #define POLL_MILLISECONDS 3
 
 typedef struct Channel {
-	int socket; /* -1 when closed */
+	int socket;     /* -1 when closed */
+	int descriptor; /* that came with the latest message, or -1 */
 	char *staging;
 	Hello hello;
 	TimestampTz poll_until; /* until then, waits do not sleep */
@@ -35,7 +36,7 @@ struct Link {
 };
 
 /* A cached query would spend as long on connecting as on counting. */
-static Channel kept_channel = {.socket = -1};
+static Channel kept_channel = {.socket = -1, .descriptor = -1};
 
 void raise_service_lost(void)
 {
@@ -50,7 +51,7 @@ void raise_engine_failure(EngineStatus status, const char *text)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory while counting"),
 		        text[0] ? errdetail_internal("%s", text) : 0, errhint("Raise gpucount.memory_limit."));
 	if (status == ENGINE_TOO_LARGE)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("too many rows to count at once"),
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("too many rows or values to count at once"),
 		        text[0] ? errdetail_internal("%s", text) : 0);
 	if (status == ENGINE_SPILL_FAILED)
 		ereport(ERROR, errcode(ERRCODE_DISK_FULL), errmsg("could not spill counts to a temporary file"),
@@ -63,15 +64,23 @@ void raise_engine_failure(EngineStatus status, const char *text)
 	        text[0] ? errdetail_internal("%s", text) : 0);
 }
 
+static void close_descriptor(Channel *channel)
+{
+	if (channel->descriptor >= 0)
+		close(channel->descriptor);
+	channel->descriptor = -1;
+}
+
 static void channel_close(Channel *channel)
 {
+	close_descriptor(channel);
 	if (channel->staging)
 		munmap(channel->staging, STAGING_BYTES);
 	if (channel->socket >= 0) {
 		close(channel->socket);
 		ReleaseExternalFD();
 	}
-	*channel = (Channel){.socket = -1};
+	*channel = (Channel){.socket = -1, .descriptor = -1};
 }
 
 /* After a socket call has failed: waits, and returns true, if it only would have blocked. */
@@ -95,11 +104,19 @@ static bool wait_to_retry(const Channel *channel, int event)
 	return true;
 }
 
-static bool receive_bytes(const Channel *channel, void *data, size_t bytes)
+static bool receive_bytes(Channel *channel, void *data, size_t bytes)
 {
 	for (size_t done = 0; done < bytes;) {
-		ssize_t got = recv(channel->socket, (char *)data + done, bytes - done, 0);
+		_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+		struct iovec part = {(char *)data + done, bytes - done};
+		struct msghdr message = {
+		    .msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
+		ssize_t got = recvmsg(channel->socket, &message, MSG_CMSG_CLOEXEC);
 
+		if (got > 0 && CMSG_FIRSTHDR(&message)) {
+			close_descriptor(channel);
+			memcpy(&channel->descriptor, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(int));
+		}
 		if (got > 0)
 			done += got;
 		else if (got == 0 || !wait_to_retry(channel, WL_SOCKET_READABLE))
@@ -144,26 +161,21 @@ static bool receive_message(Link *link, MessageType *type)
 	return true;
 }
 
+static void *map_descriptor(Channel *channel, size_t bytes, int protection)
+{
+	void *memory = mmap(NULL, bytes, protection, MAP_SHARED, channel->descriptor, 0);
+
+	if (memory == MAP_FAILED)
+		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("could not map memory of the gpucount service: %m"));
+	close_descriptor(channel);
+	return memory;
+}
+
 static bool receive_hello(Channel *channel)
 {
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-	struct iovec part = {&channel->hello, sizeof(Hello)};
-	struct msghdr message = {
-	    .msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
-	void *staging;
-	int descriptor;
-
-	while (recvmsg(channel->socket, &message, MSG_CMSG_CLOEXEC) < 0)
-		if (!wait_to_retry(channel, WL_SOCKET_READABLE))
-			return false;
-	if (!CMSG_FIRSTHDR(&message))
+	if (!receive_bytes(channel, &channel->hello, sizeof(Hello)) || channel->descriptor < 0)
 		return false;
-	memcpy(&descriptor, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(int));
-	staging = mmap(NULL, STAGING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-	close(descriptor);
-	if (staging == MAP_FAILED)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("could not map the gpucount staging pool: %m"));
-	channel->staging = staging;
+	channel->staging = map_descriptor(channel, STAGING_BYTES, PROT_READ | PROT_WRITE);
 	return true;
 }
 
@@ -173,7 +185,7 @@ static bool channel_connect(Channel *channel)
 
 	if (kept_channel.socket >= 0) {
 		*channel = kept_channel;
-		kept_channel = (Channel){.socket = -1};
+		kept_channel = (Channel){.socket = -1, .descriptor = -1};
 		if (channel->hello.no_gpu_reason[0] == '\0')
 			channel->poll_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), POLL_MILLISECONDS);
 		return true;
@@ -199,7 +211,7 @@ static Link *link_create(void)
 {
 	Link *link = palloc0(sizeof(Link));
 
-	link->channel.socket = -1;
+	link->channel.socket = link->channel.descriptor = -1;
 	initStringInfo(&link->body);
 	link->on_reset = (MemoryContextCallback){.func = link_close, .arg = link};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &link->on_reset);
@@ -253,9 +265,10 @@ Link *link_open_running(MessageType type, const void *body, size_t bytes)
 
 void link_release(Link *link)
 {
+	close_descriptor(&link->channel);
 	channel_close(&kept_channel);
 	kept_channel = link->channel;
-	link->channel = (Channel){.socket = -1};
+	link->channel = (Channel){.socket = -1, .descriptor = -1};
 }
 
 void link_send(Link *link, MessageType type, const void *body, size_t bytes)
@@ -276,6 +289,20 @@ MessageType link_receive(Link *link)
 StringInfo link_body(Link *link)
 {
 	return &link->body;
+}
+
+void link_map_file(Link *link, size_t bytes, bool is_same_file, MappedFile *view)
+{
+	void *memory =
+	    view->memory && is_same_file ? mremap(view->memory, view->bytes, bytes, MREMAP_MAYMOVE) : MAP_FAILED;
+
+	if (memory == MAP_FAILED) {
+		mapped_file_close(view);
+		memory = bytes > 0 ? map_descriptor(&link->channel, bytes, PROT_READ) : NULL;
+	}
+	close_descriptor(&link->channel);
+	view->memory = memory;
+	view->bytes = bytes;
 }
 
 const Hello *link_hello(const Link *link)

@@ -4,6 +4,7 @@
 
 #include "lib/stringinfo.h"
 
+#include "dictionary/mapped_file.h"
 #include "protocol/messages.h"
 
 typedef struct Link Link;
@@ -25,6 +26,8 @@ void link_send(Link *link, MessageType type, const void *body, size_t bytes);
 MessageType link_receive(Link *link);
 /* The body of the message last received. */
 StringInfo link_body(Link *link);
+/* Maps the file that came with it, for reading. A view of the same file keeps the pages that it has touched. */
+void link_map_file(Link *link, size_t bytes, bool is_same_file, MappedFile *view);
 
 const Hello *link_hello(const Link *link);
 void *link_staging(const Link *link, uint32 slot);

@@ -20,6 +20,7 @@ ProgramBuilder *builder_create(const Program *program)
 	start_array(&builder->groupings, program->groupings, program->grouping_count, sizeof(Grouping));
 	start_array(&builder->keys, program->keys, program->key_count, sizeof(OrderedValue));
 	start_array(&builder->aggregates, program->aggregates, program->aggregate_count, sizeof(Aggregate));
+	start_array(&builder->maps, program->maps, program->map_count, sizeof(IdMap));
 	initStringInfo(&builder->expressions);
 	builder->expression_start = program->instruction_count;
 	return builder;
@@ -37,11 +38,13 @@ Program builder_program(const ProgramBuilder *builder)
 	    .grouping_count = item_count(&builder->groupings, Grouping),
 	    .key_count = item_count(&builder->keys, OrderedValue),
 	    .aggregate_count = item_count(&builder->aggregates, Aggregate),
+	    .map_count = item_count(&builder->maps, IdMap),
 	    .instructions = (const Instruction *)builder->instructions.data,
 	    .constants = (const int64 *)builder->constants.data,
 	    .groupings = (const Grouping *)builder->groupings.data,
 	    .keys = (const OrderedValue *)builder->keys.data,
 	    .aggregates = (const Aggregate *)builder->aggregates.data,
+	    .maps = (IdMap *)builder->maps.data,
 	};
 }
 

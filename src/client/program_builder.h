@@ -15,6 +15,7 @@ typedef struct ProgramBuilder {
 	StringInfoData groupings;
 	StringInfoData keys;
 	StringInfoData aggregates;
+	StringInfoData maps;
 	StringInfoData expressions; /* those ended so far */
 	uint32 expression_start;
 } ProgramBuilder;

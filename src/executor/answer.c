@@ -1,5 +1,7 @@
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/numeric.h"
 
@@ -25,9 +27,15 @@ void answer_end(Answer *answer)
 	answer->binding = NULL;
 }
 
-static int64 decode(const Answer *answer, const Output *output, int64 value)
+static Datum decode(const Answer *answer, const Output *output, const int64 *row)
 {
-	return output->buckets == NO_BUCKETS ? value : answer->binding->buckets[output->buckets].results.items[value];
+	const Coding *coding = output->coding == NO_CODING ? NULL : &answer->binding->codings[output->coding];
+	int64 value = row[coding && coding->has_ties && output->spelling ? output->spelling : output->column];
+
+	if (coding)
+		return coded_value(coding, value);
+	return integer_to_datum(
+	    output->buckets == NO_BUCKETS ? value : answer->binding->buckets[output->buckets].results.items[value]);
 }
 
 static bool is_in_group(const Answer *answer, const ResultReader *reader)
@@ -43,21 +51,40 @@ static bool is_in_group(const Answer *answer, const ResultReader *reader)
 static NullableDatum read_list(const Answer *answer, const Output *output)
 {
 	ResultReader *reader = &answer->readers[output->result];
+	bool has_integers = output->coding == NO_CODING;
+	NullableDatum first = {0, true};
+	ArrayBuildState *values = NULL;
 	int64 highest_count = 0;
-	IntegerArray array;
+	IntegerArray integers;
 
-	integer_array_begin(&array, output->value_type);
+	if (has_integers)
+		integer_array_begin(&integers, output->value_type);
 	for (; reader->row && is_in_group(answer, reader); result_reader_advance(reader)) {
-		int64 count = output->kind == OUTPUT_MODES ? reader->row[output->column + 1] : 0;
+		int64 count = output->kind != OUTPUT_LIST ? reader->row[output->column + 1] : 1;
+		bool starts_anew = count > highest_count;
 
+		CHECK_FOR_INTERRUPTS();
 		if (result_is_null(reader, output->column) || count < highest_count)
 			continue;
-		if (count > highest_count)
-			integer_array_clear(&array);
 		highest_count = count;
-		integer_array_append(&array, decode(answer, output, reader->row[output->column]));
+		if (output->kind == OUTPUT_MODE)
+			first = starts_anew ? (NullableDatum){decode(answer, output, reader->row), false} : first;
+		else if (!has_integers)
+			values = accumArrayResult(
+			    starts_anew ? initArrayResult(output->value_type, CurrentMemoryContext, false) : values,
+			    decode(answer, output, reader->row), false, output->value_type, CurrentMemoryContext);
+		else {
+			if (starts_anew)
+				integer_array_clear(&integers);
+			integer_array_append(&integers, DatumGetInt64(decode(answer, output, reader->row)));
+		}
 	}
-	return integer_array_end(&array);
+	if (has_integers)
+		return integer_array_end(&integers);
+	return values ? (NullableDatum){makeMdArrayResult(values, 1, &values->nelems, &(int){1}, CurrentMemoryContext,
+	                                                  false),
+	                                false}
+	              : first;
 }
 
 /* Without keys and without input there is no row, and yet an answer. The division is that of stock's avg(). */
@@ -74,12 +101,12 @@ static NullableDatum read_scalar(const Answer *answer, const Output *output)
 		return (NullableDatum){DirectFunctionCall2(numeric_div, wide_number(cells, SUM_WORDS),
 		                                           NumericGetDatum(int64_to_numeric(cells[SUM_WORDS]))),
 		                       false};
-	return (NullableDatum){integer_to_datum(decode(answer, output, cells[0])), false};
+	return (NullableDatum){decode(answer, output, reader->row), false};
 }
 
 static bool is_list(const Output *output)
 {
-	return output->kind == OUTPUT_LIST || output->kind == OUTPUT_MODES;
+	return output->kind >= OUTPUT_LIST;
 }
 
 bool answer_next(Answer *answer, TupleTableSlot *slot)

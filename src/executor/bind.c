@@ -1,9 +1,11 @@
+/* See bind.h. */
 #include "postgres.h"
 
 #include "executor/executor.h"
 
 #include "engine/key_layout.h"
 #include "executor/bind.h"
+#include "executor/codings.h"
 #include "types/wide_numbers.h"
 
 static Instruction table_of(const Binding *binding, const int64 *values, size_t count)
@@ -43,6 +45,13 @@ static int64 bound_of_word(const Binding *binding, const TableSource *source)
 	return (*words)[source->word];
 }
 
+static const Coding *coding_of_test(const Binding *binding, int test)
+{
+	int coding = binding->plan->tests[test].coding;
+
+	return coding == NO_CODING ? NULL : &binding->codings[coding];
+}
+
 static Instruction ask_source(const Binding *binding, const TableSource *source)
 {
 	const Buckets *buckets = source->kind >= SOURCE_BUCKET_EDGES ? &binding->buckets[source->index] : NULL;
@@ -52,8 +61,8 @@ static Instruction ask_source(const Binding *binding, const TableSource *source)
 
 	switch (source->kind) {
 	case SOURCE_TEST:
-		null_passes =
-		    resolve_test(&binding->plan->tests[source->index], operand_of(binding, source->index), &boundaries);
+		null_passes = resolve_test(&binding->plan->tests[source->index], coding_of_test(binding, source->index),
+		                           operand_of(binding, source->index), &boundaries);
 		return test_of(binding, boundaries.items, boundaries.count, null_passes);
 	case SOURCE_HAS_OPERAND:
 		return test_of(binding, &(int64){PG_INT64_MIN}, !operand_of(binding, source->index).isnull, false);
@@ -78,9 +87,14 @@ static bool has_table(const Instruction *instruction)
 	return instruction->opcode == OP_TEST || instruction->opcode == OP_SEARCH || instruction->opcode == OP_LOOK_UP;
 }
 
-static bool needs_rows(const TableSource *source)
+/* A dictionary grows with the rows, and buckets are made for their range. */
+static bool needs_rows(const Binding *binding, const Instruction *instruction)
 {
-	return source->kind >= SOURCE_BUCKET_EDGES;
+	const TableSource *source = has_table(instruction) ? &binding->plan->sources[instruction->operand] : NULL;
+	const Coding *coding = source && source->kind == SOURCE_TEST ? coding_of_test(binding, source->index) : NULL;
+
+	return instruction->opcode == OP_MAP || (source && source->kind >= SOURCE_BUCKET_EDGES) ||
+	       (coding && coding->stored.encoding == ENCODING_DICTIONARY);
 }
 
 static void bind_instruction(const Binding *binding, uint32 index)
@@ -97,32 +111,43 @@ static void bind_instruction(const Binding *binding, uint32 index)
 	*builder_instruction(binding->builder, index) = bound;
 }
 
-/* An operand that no row can get to is not evaluated, so that `$1 <> 0 AND v > 100 / $1` raises no error. */
-static void bind_expression(const Binding *binding, Expression expression, bool has_rows)
+/*
+ * An operand that no row can get to is not evaluated, so that `$1 <> 0 AND v > 100 / $1` raises no error. Returns
+ * the longest start of the expression that is bound and is one itself. As a condition, the whole implies it.
+ */
+static Expression bind_expression(Binding *binding, Expression expression, bool has_rows)
 {
 	Prospect prospect = first_prospect();
+	Expression bound = {expression.first};
+	int depth = 0;
 
 	for (uint32 i = expression.first; i < expression.first + expression.count; i++) {
 		const Instruction *planned = &binding->plan->program.instructions[i];
 		Program program;
 		Code code;
 
-		if (has_table(planned) && !has_rows && needs_rows(&binding->plan->sources[planned->operand]))
-			return;
+		if (!has_rows && needs_rows(binding, planned)) {
+			binding->is_provisional = true;
+			return bound;
+		}
 		if (has_table(planned) &&
 		    (planned->opcode != OP_TEST || (prospect.may_pass && !prospect.outer_cannot_pass)))
 			bind_instruction(binding, i);
 		program = builder_program(binding->builder);
 		code = program_code(&program);
 		prospect_step(&code, &code.instructions[i], NULL, &prospect);
+		depth += (planned->opcode == OP_SAVE) - (planned->opcode == OP_COMPLEMENT);
+		if (depth == 0 && planned->opcode != OP_COLUMN)
+			bound.count = i + 1 - expression.first;
 	}
+	return bound;
 }
 
-static void bind_program(const Binding *binding, bool has_rows)
+static void bind_program(Binding *binding, bool has_rows)
 {
 	const Program *program = &binding->plan->program;
 
-	bind_expression(binding, program->filter, has_rows);
+	binding->early_filter = bind_expression(binding, program->filter, has_rows);
 	for (uint32 k = 0; k < program->key_count; k++)
 		bind_expression(binding, program->keys[k].value, has_rows);
 	for (uint32 a = 0; a < program->aggregate_count; a++)
@@ -141,17 +166,18 @@ Binding *bind_before_rows(const CountPlan *plan, List *run_time, ExprContext *co
 	                     builder_create(&plan->program),
 	                     palloc0(plan->source_count * sizeof(Instruction)),
 	                     palloc0(plan->test_count * sizeof(int64 *)),
-	                     palloc0(plan->bucket_count * sizeof(Buckets))};
+	                     palloc0(plan->bucket_count * sizeof(Buckets)),
+	                     palloc(plan->coding_count * sizeof(Coding))};
+	for (int c = 0; c < plan->coding_count; c++)
+		binding->codings[c] = begin_coding(&plan->codings[c]);
 	bind_program(binding, false);
 	return binding;
 }
 
 Program opening_program(const Binding *binding)
 {
-	const ProgramBuilder *builder = binding->builder;
-
-	return binding->plan->bucket_count > 0 ? builder_provisional(builder, builder->filter)
-	                                       : builder_program(builder);
+	return binding->is_provisional ? builder_provisional(binding->builder, binding->early_filter)
+	                               : builder_program(binding->builder);
 }
 
 static void add_bucket_range(const Binding *binding, int index, ValueRange range)
@@ -210,11 +236,34 @@ static void find_buckets(const Binding *binding, JobClient *client)
 		buckets_rank(&binding->buckets[b]);
 }
 
+/* Where no value has a second spelling, the rows need only be counted, which has the fastest strategies. */
+static void drop_needless_spellings(const Binding *binding)
+{
+	const CountPlan *plan = binding->plan;
+
+	for (const Output *output = plan->outputs; output < plan->outputs + plan->output_count; output++)
+		if (output->spelling && !binding->codings[output->coding].has_ties) {
+			const Grouping *planned = &plan->program.groupings[output->result];
+
+			((Aggregate *)binding->builder->aggregates
+			     .data)[planned->aggregates.first + output->spelling - planned->keys.count] =
+			    (Aggregate){.kind = AGGREGATE_COUNT};
+		}
+}
+
 Program bind_after_rows(Binding *binding, JobClient *client)
 {
+	for (int c = 0; c < binding->plan->coding_count; c++)
+		if (binding->codings[c].stored.encoding == ENCODING_DICTIONARY)
+			complete_coding(&binding->codings[c], client, c, (IdMap *)binding->builder->maps.data + 2 * (size_t)c);
 	if (binding->plan->bucket_count > 0) {
+		/* The probes have the whole filter. */
+		bind_expression(binding, binding->plan->program.filter, true);
 		find_buckets(binding, client);
+	}
+	if (binding->is_provisional) {
 		bind_program(binding, true);
+		drop_needless_spellings(binding);
 	}
 	return builder_program(binding->builder);
 }

@@ -12,6 +12,9 @@ typedef struct Binding {
 	Instruction *tables; /* by source: what it gave, with OP_TEST once it has been asked */
 	int64 **bounds;      /* by test of several words, once it has been asked */
 	Buckets *buckets;
+	Coding *codings;
+	Expression early_filter; /* the start of the filter, as far as it needs no rows */
+	bool is_provisional;
 } Binding;
 
 /* Binds what needs no rows. All that it allocates, now and later, is in the current memory context. */

@@ -17,7 +17,7 @@ typedef struct Merger {
 	DestReceiver receiver;
 	CountCall *call;
 	JobClient *client;
-	int widths[MAX_COUNTED_COLUMNS + 1];
+	StoredType types[MAX_COUNTED_COLUMNS + 1];
 } Merger;
 
 /* The list has one parameter, which is unused: Citus crashes on a list of none. */
@@ -45,7 +45,7 @@ static void start_merging(DestReceiver *receiver, int operation, TupleDesc descr
 	Merger *merger = (Merger *)receiver;
 
 	for (int c = 0; !merger->call->cache_only && c < description->natts; c++)
-		merger->widths[c] = TupleDescAttr(description, c)->attlen;
+		merger->types[c] = (StoredType){ENCODING_INTEGER, true, TupleDescAttr(description, c)->attlen};
 }
 
 static JobClient *merging_client(Merger *merger)
@@ -66,7 +66,7 @@ static bool merge_row(TupleTableSlot *slot, DestReceiver *receiver)
 	/* A query that fills the cache has rows only if another extension's planner hook has kept the node out. */
 	if (merger->call->cache_only)
 		return false;
-	feed_slot(merging_client(merger), slot, merger->widths);
+	feed_slot(merging_client(merger), slot, merger->types);
 	return true;
 }
 

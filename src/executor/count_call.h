@@ -4,6 +4,8 @@
  *
  *     SELECT <the tuple's columns>, count(*) FROM <source> GROUP BY <the tuple's columns>
  *
+ * To fill the cache it is `SELECT count(<a column>), ... FROM <source>`, which takes columns of any type.
+ *
  * The call rides on that query's parameter list. The planner hook finds it there, and the node then runs the call's
  * request and leaves the rows in the call, returning none. If the query ran without the node, its rows are merged
  * and finished here instead. So are the rows of a query that counts a table part by part; see shards.h.

@@ -31,11 +31,12 @@ List *pack_count_plan(const CountPlan *plan)
 	void *program = palloc(program_bytes(&plan->program));
 
 	program_write(&plan->program, program);
-	return lappend(list_make5(pack(plan, 1, sizeof(CountPlan)), pack(program, program_bytes(&plan->program), 1),
-	                          pack(plan->outputs, plan->output_count, sizeof(Output)),
-	                          pack(plan->sources, plan->source_count, sizeof(TableSource)),
-	                          pack(plan->tests, plan->test_count, sizeof(PlannedTest))),
-	               pack(plan->buckets, plan->bucket_count, sizeof(PlannedBuckets)));
+	return list_concat(list_make4(pack(plan, 1, sizeof(CountPlan)), pack(program, program_bytes(&plan->program), 1),
+	                              pack(plan->outputs, plan->output_count, sizeof(Output)),
+	                              pack(plan->sources, plan->source_count, sizeof(TableSource))),
+	                   list_make3(pack(plan->tests, plan->test_count, sizeof(PlannedTest)),
+	                              pack(plan->buckets, plan->bucket_count, sizeof(PlannedBuckets)),
+	                              pack(plan->codings, plan->coding_count, sizeof(PlannedCoding))));
 }
 
 CountPlan *unpack_count_plan(const List *packed)
@@ -47,6 +48,7 @@ CountPlan *unpack_count_plan(const List *packed)
 	plan->sources = unpack(packed, 3);
 	plan->tests = unpack(packed, 4);
 	plan->buckets = unpack(packed, 5);
+	plan->codings = unpack(packed, 6);
 	return plan;
 }
 
@@ -54,20 +56,22 @@ List *pack_feed_plan(const FeedPlan *plan)
 {
 	size_t table_columns = (size_t)plan->table_count * plan->columns;
 
-	return list_make5(pack(plan, 1, sizeof(FeedPlan)), pack(plan->widths, plan->columns, sizeof(int)),
-	                  pack(plan->relations, plan->table_count, sizeof(Oid)),
-	                  pack(plan->attnums, table_columns, sizeof(AttrNumber)),
-	                  pack(plan->ranges, table_columns, sizeof(ValueRange)));
+	return lappend(list_make5(pack(plan, 1, sizeof(FeedPlan)), pack(plan->types, plan->columns, sizeof(StoredType)),
+	                          pack(plan->relations, plan->table_count, sizeof(Oid)),
+	                          pack(plan->attnums, table_columns, sizeof(AttrNumber)),
+	                          pack(plan->ranges, table_columns, sizeof(ValueRange))),
+	               pack(plan->dictionaries, plan->columns, sizeof(DictionaryKey)));
 }
 
 FeedPlan *unpack_feed_plan(const List *packed)
 {
 	FeedPlan *plan = unpack(packed, 0);
 
-	plan->widths = unpack(packed, 1);
+	plan->types = unpack(packed, 1);
 	plan->relations = unpack(packed, 2);
 	plan->attnums = unpack(packed, 3);
 	plan->ranges = unpack(packed, 4);
+	plan->dictionaries = unpack(packed, 5);
 	return plan;
 }
 

@@ -42,6 +42,7 @@ typedef enum OutputKind {
 	OUTPUT_AVERAGE, /* from such a sum, and the count after it */
 	OUTPUT_LIST,    /* an array of the values that a grouping of its own has for the group */
 	OUTPUT_MODES,   /* the same, of those with the highest count */
+	OUTPUT_MODE,    /* the first of those */
 } OutputKind;
 
 #define NO_BUCKETS (-1)
@@ -53,6 +54,8 @@ typedef struct Output {
 	int column;
 	Oid value_type;
 	int buckets; /* whose ranks its values are */
+	int coding;
+	int spelling; /* unless 0, its values are classes, and this column has the position of one of the group's own */
 } Output;
 
 /* Why rows come from a child plan. */
@@ -74,18 +77,21 @@ typedef struct CountPlan {
 	int source_count;
 	int test_count;
 	int bucket_count;
+	int coding_count;
 	const Output *outputs;
 	const TableSource *sources;
 	const PlannedTest *tests;
 	const PlannedBuckets *buckets;
-	bool serves_call; /* see count_call.h; the program then has only a filter */
+	const PlannedCoding *codings; /* each has two of the program's maps: of positions, and of classes */
+	bool serves_call;             /* see count_call.h; the program then has only a filter */
 	int call_inputs[MAX_COUNTED_COLUMNS];
 } CountPlan;
 
 typedef struct FeedPlan {
 	int columns;
 	int table_count;
-	const int *widths; /* of each column's type */
+	const StoredType *types; /* these two by column */
+	const DictionaryKey *dictionaries;
 	const Oid *relations;
 	/* For each table, an item per column. The ranges are what a partition's bounds allow. */
 	const AttrNumber *attnums;

@@ -78,13 +78,20 @@ static void begin_feed(CustomScanState *node, EState *estate, int flags)
 	outerPlanState(node) = ExecInitNode(outerPlan(scan), estate, flags);
 }
 
-static int row_bytes(const FeedPlan *plan)
+static JobClient *create_client(const FeedPlan *plan, const Program *program, double expected_rows)
 {
-	int bytes = 0;
+	bool has_only_integers = true;
+	int row_bytes = 0;
+	JobClient *client;
 
-	for (int c = 0; c < plan->columns; c++)
-		bytes += plan->widths[c];
-	return bytes;
+	for (const StoredType *type = plan->types; type < plan->types + plan->columns; type++) {
+		row_bytes += type->encoding == ENCODING_DICTIONARY ? (int)sizeof(uint32) : type->length;
+		has_only_integers &= type->encoding == ENCODING_INTEGER;
+	}
+	client = client_create(program, row_bytes, expected_rows);
+	if (!has_only_integers)
+		client_use_types(client, plan->types, plan->dictionaries);
+	return client;
 }
 
 static void feed_from_child(FeedState *feed, JobClient *client)
@@ -92,7 +99,7 @@ static void feed_from_child(FeedState *feed, JobClient *client)
 	PlanState *child = outerPlanState(feed);
 
 	for (TupleTableSlot *slot = ExecProcNode(child); !TupIsNull(slot); slot = ExecProcNode(child))
-		feed_slot(client, slot, feed->plan->widths);
+		feed_slot(client, slot, feed->plan->types);
 }
 
 static TupleTableSlot *exec_feed(CustomScanState *node)
@@ -101,7 +108,7 @@ static TupleTableSlot *exec_feed(CustomScanState *node)
 	JobClient *client = feed->client;
 
 	if (!client) {
-		client = client_create(&(Program){.columns = feed->plan->columns}, row_bytes(feed->plan), MAX_BATCH_ROWS);
+		client = create_client(feed->plan, &(Program){.columns = feed->plan->columns}, MAX_BATCH_ROWS);
 		client_join(client, feed->shared->job);
 	}
 	if (reads_heap(feed))
@@ -270,7 +277,7 @@ JobClient *create_feed_client(PlanState *count_node, const Program *program)
 {
 	const FeedPlan *plan = feed_in(outerPlanState(count_node))->plan;
 
-	return client_create(program, row_bytes(plan), plan->expected_rows);
+	return create_client(plan, program, plan->expected_rows);
 }
 
 void run_feeds(PlanState *count_node, JobClient *client, bool cache_only)

@@ -32,7 +32,8 @@ static int count_last_key(ProgramBuilder *builder)
 	Grouping *grouping = builder_last_grouping(builder);
 	Expression last = builder_program(builder).keys[grouping->keys.first + --grouping->keys.count].value;
 
-	*grouping = (Grouping){grouping->keys, grouping->aggregates, .limit = PG_UINT64_MAX};
+	*grouping = (Grouping){
+	    grouping->keys, {grouping->aggregates.first + grouping->aggregates.count}, .limit = PG_UINT64_MAX};
 	builder_add_aggregate(builder, AGGREGATE_DISTINCT, last, false);
 	builder_add_aggregate(builder, AGGREGATE_COUNT, last, false);
 	builder_add_aggregate(builder, AGGREGATE_COUNT, (Expression){0}, false);

@@ -6,6 +6,7 @@
 #include "access/visibilitymap.h"
 #include "access/xact.h"
 #include "catalog/catalog.h"
+#include "common/hashfn.h"
 #include "common/relpath.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
@@ -114,6 +115,17 @@ static void append_table_key(Relation relation, StringInfo scans)
 	appendBinaryStringInfo(scans, (char *)&key, sizeof(key));
 }
 
+static int64 identify_missing(const WantedColumn *column)
+{
+	Datum missing = column->missing;
+	Bytes bytes;
+
+	if (!column->has_missing || column->type.by_value)
+		return DatumGetInt64(missing);
+	bytes = bytes_of_datum(&missing, column->type);
+	return (int64)hash_bytes_extended((const unsigned char *)bytes.data, (int)bytes.length, 0);
+}
+
 static void append_column_keys(const PageColumns *columns, StringInfo scans)
 {
 	size_t bytes = column_keys_for(columns->count) * sizeof(ColumnKey);
@@ -122,7 +134,7 @@ static void append_column_keys(const PageColumns *columns, StringInfo scans)
 	keys[0] = (ColumnKey){.attnum = ROW_COUNT_ATTNUM};
 	for (const WantedColumn *column = columns->wanted; column < columns->wanted + columns->count; column++)
 		keys[column->input] = (ColumnKey){TupleDescAttr(columns->description, column->attnum - 1)->atttypid,
-		                                  column->attnum, column->has_missing, column->missing};
+		                                  column->attnum, column->has_missing, identify_missing(column)};
 	appendBinaryStringInfo(scans, (char *)keys, (int)bytes);
 	pfree(keys);
 }

@@ -8,6 +8,7 @@
 #include "storage/predicate.h"
 #include "utils/spccache.h"
 
+#include "client/interner.h"
 #include "compat.h"
 #include "feed/heap_reader.h"
 #include "feed/settled.h"
@@ -96,7 +97,17 @@ static void judge_page(Buffer buffer, Snapshot snapshot, bool has_cached_lsn, Bl
 		report->lsn = BufferGetLSNAtomic(buffer);
 }
 
-/* The page's LSN, its xids and its rows are all read under one lock, which the cache's rule depends on. */
+static void copy_columns(const PageColumns *layout, const HeapTupleHeader *tuples, int count, JobClient *client,
+                         uint32 first_row)
+{
+	page_columns_copy(layout, tuples, count, client->columns, first_row);
+	for (const WantedColumn *wanted = layout->wanted; wanted < layout->wanted + layout->count; wanted++)
+		if (wanted->type.encoding != ENCODING_INTEGER)
+			client_encode(client, wanted->input, first_row, count);
+}
+
+/* The page's LSN, its xids and its visible tuples are all found under one lock, which the cache's rule depends on.
+ */
 static void visit_page(const Visitor *visitor, Buffer buffer, const BlockVisit *visit)
 {
 	HeapTable *table = visitor->table;
@@ -119,11 +130,13 @@ static void visit_page(const Visitor *visitor, Buffer buffer, const BlockVisit *
 		report.rows = find_visible_tuples(table->relation, buffer, visitor->snapshot, tuples);
 		if (visit->cacheable)
 			judge_page(buffer, visitor->snapshot, has_cached_lsn, &report);
-		page_columns_copy(&visitor->others, tuples, report.rows, client->columns, client->rows);
-		if (report.outcome != BLOCK_SUPPLEMENTED)
-			page_columns_copy(&visitor->kept, tuples, report.rows, client->columns, client->kept_rows);
 	}
-	UnlockReleaseBuffer(buffer);
+	/* The pin keeps the tuples' values as they are, and values must not be detoasted under the lock. */
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	copy_columns(&visitor->others, tuples, report.rows, client, client->rows);
+	if (report.outcome != BLOCK_SUPPLEMENTED)
+		copy_columns(&visitor->kept, tuples, report.rows, client, client->kept_rows);
+	ReleaseBuffer(buffer);
 	client_end_block(client, report);
 	if (pgstat_should_count_relation(table->relation))
 		relation_tuples_returned(table->relation) += report.rows;

@@ -1,8 +1,9 @@
 /* Runs of plain tuples are copied a column at a time, by fixed offsets; any other tuple is walked. */
 #include "postgres.h"
 
+#include "utils/datum.h"
+
 #include "compat.h"
-#include "types/integer_types.h"
 #include "feed/page_columns.h"
 
 static int compare_attnums(const void *a, const void *b)
@@ -10,32 +11,42 @@ static int compare_attnums(const void *a, const void *b)
 	return ((const WantedColumn *)a)->attnum - ((const WantedColumn *)b)->attnum;
 }
 
+static AttributeShape *describe_attributes(TupleDesc description)
+{
+	AttributeShape *shapes = palloc(description->natts * sizeof(AttributeShape));
+
+	for (int index = 0; index < description->natts; index++) {
+		Form_pg_attribute attribute = TupleDescAttr(description, index);
+
+		shapes[index] = (AttributeShape){attribute->attlen, att_align_nominal(1, attribute->attalign)};
+	}
+	return shapes;
+}
+
 static void find_fixed_offsets(PageColumns *layout)
 {
-	WantedColumn *wanted = layout->wanted;
-	WantedColumn *end = wanted + layout->count;
-	size_t offset = 0;
+	size_t end = 0;
+	int index = 0;
 
-	for (int index = 0; wanted < end && TupleDescAttr(layout->description, index)->attlen >= 0; index++) {
-		Form_pg_attribute attribute = TupleDescAttr(layout->description, index);
-
-		offset = att_align_nominal(offset, attribute->attalign);
-		for (; wanted < end && wanted->attnum == index + 1; wanted++)
-			wanted->offset = (int)offset;
-		offset += attribute->attlen;
+	for (WantedColumn *wanted = layout->wanted; wanted < layout->wanted + layout->count; wanted++) {
+		for (; index < wanted->attnum - 1 && layout->shapes[index].length >= 0; index++)
+			end = TYPEALIGN(layout->shapes[index].alignment, end) + layout->shapes[index].length;
+		wanted->last_fixed = index;
+		wanted->fixed_end = (int)end;
 	}
 }
 
 void page_columns_init(PageColumns *layout, TupleDesc description, const AttrNumber *attnums, int count)
 {
-	*layout = (PageColumns){description, palloc(count * sizeof(WantedColumn)), count};
+	*layout =
+	    (PageColumns){description, describe_attributes(description), palloc(count * sizeof(WantedColumn)), count};
 	for (int c = 0; c < count; c++) {
-		int width = TupleDescAttr(description, attnums[c] - 1)->attlen;
+		StoredType type = stored_type(TupleDescAttr(description, attnums[c] - 1)->atttypid);
 		bool is_null;
 		Datum missing = getmissingattr(description, attnums[c], &is_null);
 
-		layout->wanted[c] =
-		    (WantedColumn){c, attnums[c], width, -1, !is_null, is_null ? 0 : datum_to_integer(missing, width)};
+		layout->wanted[c] = (WantedColumn){c, attnums[c], type, .has_missing = !is_null,
+		                                   is_null ? 0 : datumCopy(missing, type.by_value, type.length)};
 	}
 	qsort(layout->wanted, count, sizeof(WantedColumn), compare_attnums);
 	find_fixed_offsets(layout);
@@ -43,12 +54,24 @@ void page_columns_init(PageColumns *layout, TupleDesc description, const AttrNum
 
 PageColumns page_columns_subset(const PageColumns *layout, const uint8 *marks, uint8 mark)
 {
-	PageColumns subset = {layout->description, palloc(layout->count * sizeof(WantedColumn))};
+	PageColumns subset = {layout->description, layout->shapes, palloc(layout->count * sizeof(WantedColumn))};
 
 	for (const WantedColumn *wanted = layout->wanted; wanted < layout->wanted + layout->count; wanted++)
 		if (marks[wanted->input] == mark)
 			subset.wanted[subset.count++] = *wanted;
 	return subset;
+}
+
+/* A value of varying length is not aligned if its header is short, and then its first byte is not zero as padding
+ * is. */
+static inline size_t start_of_attribute(AttributeShape shape, const char *data, size_t offset)
+{
+	return shape.length < 0 && data[offset] != 0 ? offset : TYPEALIGN(shape.alignment, offset);
+}
+
+static inline Datum fetch_datum(const char *value, StoredType type)
+{
+	return type.by_value ? Int64GetDatum(stored_integer(value, type.length, 0)) : PointerGetDatum(value);
 }
 
 /* For tuples with NULLs, variable-length attributes in front, or fewer attributes than the table now has. */
@@ -64,23 +87,27 @@ static void walk_tuple(const PageColumns *layout, HeapTupleHeader tuple, PlainCo
 		PlainColumn *column = &columns[wanted->input];
 
 		if (wanted->attnum > stored) {
-			plain_put(column, row, wanted->missing, !wanted->has_missing);
+			put_datum(column, row, wanted->type, wanted->missing, !wanted->has_missing);
 			continue;
 		}
 		if (has_nulls && att_isnull(wanted->attnum - 1, tuple->t_bits)) {
 			plain_put(column, row, 0, true);
 			continue;
 		}
+		if (!has_nulls && index < wanted->last_fixed) {
+			index = wanted->last_fixed;
+			offset = wanted->fixed_end;
+		}
 		for (; index < wanted->attnum - 1; index++) {
-			Form_pg_attribute attribute = TupleDescAttr(layout->description, index);
+			AttributeShape shape = layout->shapes[index];
 
 			if (has_nulls && att_isnull(index, tuple->t_bits))
 				continue;
-			offset = att_align_pointer(offset, attribute->attalign, attribute->attlen, data + offset);
-			offset = att_addlength_pointer(offset, attribute->attlen, data + offset);
+			offset = start_of_attribute(shape, data, offset);
+			offset += shape.length < 0 ? VARSIZE_ANY(data + offset) : (size_t)shape.length;
 		}
-		offset = att_align_nominal(offset, TupleDescAttr(layout->description, index)->attalign);
-		plain_put(column, row, stored_integer(data + offset, wanted->width, 0), false);
+		offset = start_of_attribute(layout->shapes[index], data, offset);
+		put_datum(column, row, wanted->type, fetch_datum(data + offset, wanted->type), false);
 	}
 }
 
@@ -105,20 +132,25 @@ static void copy_regular_tuples(const PageColumns *layout, const HeapTupleHeader
 {
 	for (const WantedColumn *wanted = layout->wanted; wanted < layout->wanted + layout->count; wanted++) {
 		PlainColumn *column = &columns[wanted->input];
+		int offset = (int)TYPEALIGN(layout->shapes[wanted->last_fixed].alignment, wanted->fixed_end);
 
-		if (wanted->width == 4)
-			copy_fixed(tuples, count, wanted->offset, 4, column, first_row);
-		else if (wanted->width == 8)
-			copy_fixed(tuples, count, wanted->offset, 8, column, first_row);
+		if (wanted->type.encoding != ENCODING_INTEGER)
+			for (int t = 0; t < count; t++)
+				column->values[first_row + t] =
+				    DatumGetInt64(fetch_datum((char *)tuples[t] + tuples[t]->t_hoff + offset, wanted->type));
+		else if (wanted->type.length == 4)
+			copy_fixed(tuples, count, offset, 4, column, first_row);
+		else if (wanted->type.length == 8)
+			copy_fixed(tuples, count, offset, 8, column, first_row);
 		else
-			copy_fixed(tuples, count, wanted->offset, wanted->width, column, first_row);
+			copy_fixed(tuples, count, offset, wanted->type.length, column, first_row);
 	}
 }
 
 /* Whether every wanted attribute lies at its fixed offset, given the last of them. */
 static inline bool is_regular(const WantedColumn *last, HeapTupleHeader tuple)
 {
-	return last->offset >= 0 && !(tuple->t_infomask & HEAP_HASNULL) &&
+	return last->last_fixed == last->attnum - 1 && last->type.length >= 0 && !(tuple->t_infomask & HEAP_HASNULL) &&
 	       HeapTupleHeaderGetNatts(tuple) >= last->attnum;
 }
 

@@ -4,19 +4,29 @@
 
 #include "access/htup_details.h"
 
-#include "program/vector.h"
+#include "types/encodings.h"
+
+/* What it takes to step over an attribute. */
+typedef struct AttributeShape {
+	int16 length; /* -1 if it varies */
+	uint8 alignment;
+} AttributeShape;
 
 typedef struct WantedColumn {
 	int input; /* its place among the job's columns */
 	AttrNumber attnum;
-	int width;
-	int offset; /* in a tuple without NULLs; -1 if a variable-length attribute comes before it */
+	StoredType type;
+	/* In a tuple without NULLs, this attribute is the last up to it that follows only fixed lengths, which end
+	 * here. */
+	int last_fixed;
+	int fixed_end;
 	bool has_missing;
-	int64 missing; /* its value in rows stored before it was added */
+	Datum missing; /* its value in rows stored before it was added */
 } WantedColumn;
 
 typedef struct PageColumns {
 	TupleDesc description;
+	const AttributeShape *shapes;
 	WantedColumn *wanted; /* in the order of their attnums */
 	int count;
 } PageColumns;
@@ -25,6 +35,7 @@ typedef struct PageColumns {
 void page_columns_init(PageColumns *layout, TupleDesc description, const AttrNumber *attnums, int count);
 PageColumns page_columns_subset(const PageColumns *layout, const uint8 *marks, uint8 mark);
 
+/* A column that is not of integers gets Datums, which point into the page, for client_encode(). */
 void page_columns_copy(const PageColumns *layout, const HeapTupleHeader *tuples, int count, PlainColumn *columns,
                        size_t first_row);
 

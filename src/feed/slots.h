@@ -2,16 +2,18 @@
 #ifndef GPUCOUNT_FEED_SLOTS_H
 #define GPUCOUNT_FEED_SLOTS_H
 
-#include "client/job_client.h"
-#include "types/integer_types.h"
+#include "client/interner.h"
 
-static inline void feed_slot(JobClient *client, TupleTableSlot *slot, const int *widths)
+static inline void feed_slot(JobClient *client, TupleTableSlot *slot, const StoredType *types)
 {
 	uint32 row = client_new_row(client);
 
 	slot_getsomeattrs(slot, (int)client->program.columns);
-	for (int c = 0; c < (int)client->program.columns; c++)
-		plain_put(&client->columns[c], row, datum_to_integer(slot->tts_values[c], widths[c]), slot->tts_isnull[c]);
+	for (int c = 0; c < (int)client->program.columns; c++) {
+		put_datum(&client->columns[c], row, types[c], slot->tts_values[c], slot->tts_isnull[c]);
+		if (types[c].encoding != ENCODING_INTEGER)
+			client_encode(client, c, row, 1);
+	}
 }
 
 #endif

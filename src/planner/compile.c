@@ -1,6 +1,6 @@
 /*
  * A query's first grouping has its keys and scalar aggregates, with as much of HAVING, ORDER BY and LIMIT as the
- * engine can take. Each aggregate that returns an array has a grouping of its own, by the keys and its value.
+ * engine can take. Each aggregate that is_listed() has a grouping of its own, by the keys and its value.
  */
 #include "postgres.h"
 
@@ -13,19 +13,48 @@
 #include "types/integer_types.h"
 #include "types/wide_numbers.h"
 
-static void begin_grouping(Compiler *compiler)
+/* Once for all groupings, since a volatile key would be another input each time. */
+static void compile_keys(Compiler *compiler)
+{
+	ListCell *cell;
+
+	compiler->keys = palloc(list_length(compiler->query->keys) * sizeof(CompiledValue));
+	foreach (cell, compiler->query->keys) {
+		Expr *key = ((QueryOrder *)lfirst(cell))->expression;
+		int column = foreach_current_index(cell);
+		CompiledValue value = compiler->keys[column] = compile_value(compiler, key, NULL, NEED_VALUES);
+
+		compiler->outputs[column] =
+		    (Output){OUTPUT_VALUE, 0, column, base_type_of(key), value.buckets, value.coding};
+	}
+}
+
+static void begin_grouping(const Compiler *compiler)
 {
 	ListCell *cell;
 
 	builder_begin_grouping(compiler->program);
 	foreach (cell, compiler->query->keys) {
 		const QueryOrder *key = lfirst(cell);
-		CompiledValue value = compile_value(compiler, key->expression, NULL);
-		int column =
-		    builder_add_key(compiler->program, (OrderedValue){value.code, key->descending, key->nulls_first});
 
-		compiler->outputs[column] = (Output){OUTPUT_VALUE, 0, column, base_type_of(key->expression), value.buckets};
+		builder_add_key(compiler->program, (OrderedValue){compiler->keys[foreach_current_index(cell)].code,
+		                                                  key->descending, key->nulls_first});
 	}
+}
+
+static int add_spelling(const Compiler *compiler, CompiledValue value)
+{
+	return value.positions.count > 0
+	           ? builder_add_aggregate(compiler->program, AGGREGATE_MIN, value.positions, false)
+	           : 0;
+}
+
+/* They are read from the first grouping. */
+static void spell_keys(const Compiler *compiler)
+{
+	for (int k = 0;
+	     k < list_length(compiler->query->keys) && builder_program(compiler->program).grouping_count == 1; k++)
+		compiler->outputs[k].spelling = add_spelling(compiler, compiler->keys[k]);
 }
 
 /* Returns the first of their columns. */
@@ -46,9 +75,14 @@ static Output compile_scalar(Compiler *compiler, const QueryAggregate *aggregate
 	    [FUNCTION_MIN] = AGGREGATE_MIN,     [FUNCTION_MAX] = AGGREGATE_MAX,
 	    [FUNCTION_SUM] = AGGREGATE_SUM,     [FUNCTION_AVERAGE] = AGGREGATE_SUM,
 	};
-	CompiledValue value = compile_value(compiler, aggregate->value, aggregate->call->aggfilter);
 	AggregateKind kind = kinds[aggregate->function];
-	Output output = {OUTPUT_VALUE, .value_type = getBaseType(aggregate->call->aggtype), .buckets = value.buckets};
+	CompiledValue value =
+	    compile_value(compiler, aggregate->value, aggregate->call->aggfilter,
+	                  kind == AGGREGATE_COUNT                                      ? NEED_NULLS
+	                  : kind == AGGREGATE_DISTINCT || kind == AGGREGATE_MODE_COUNT ? NEED_EQUALITY
+	                                                                               : NEED_POSITIONS);
+	Output output = {OUTPUT_VALUE, .value_type = getBaseType(aggregate->call->aggtype), value.buckets,
+	                 value.coding};
 
 	*argument = value.code;
 	if (kind == AGGREGATE_SUM && output.value_type == NUMERICOID) {
@@ -60,25 +94,29 @@ static Output compile_scalar(Compiler *compiler, const QueryAggregate *aggregate
 	}
 	output.column = builder_add_aggregate(compiler->program, kind, value.code, aggregate->descending);
 	if (kind == AGGREGATE_COUNT || kind == AGGREGATE_DISTINCT || kind == AGGREGATE_MODE_COUNT)
-		output = (Output){OUTPUT_COUNT, 0, output.column, INT8OID, NO_BUCKETS};
+		output = (Output){OUTPUT_COUNT, 0, output.column, INT8OID, NO_BUCKETS, NO_CODING};
 	return output;
 }
 
 static Output compile_list(Compiler *compiler, const QueryAggregate *aggregate)
 {
-	Output output = {aggregate->function == FUNCTION_MODES ? OUTPUT_MODES : OUTPUT_LIST,
-	                 (int)builder_program(compiler->program).grouping_count};
-	CompiledValue value;
+	bool is_array = returns_array(aggregate);
+	CompiledValue value = compile_value(compiler, aggregate->value, aggregate->call->aggfilter, NEED_ORDER);
+	Output output = {!is_array                               ? OUTPUT_MODE
+	                 : aggregate->function == FUNCTION_MODES ? OUTPUT_MODES
+	                                                         : OUTPUT_LIST,
+	                 (int)builder_program(compiler->program).grouping_count,
+	                 .value_type = is_array ? get_element_type(aggregate->call->aggtype) : aggregate->call->aggtype,
+	                 value.buckets, value.coding};
 
 	begin_grouping(compiler);
-	value = compile_value(compiler, aggregate->value, aggregate->call->aggfilter);
-	output.column = builder_add_key(compiler->program, (OrderedValue){value.code});
-	output.value_type = base_type_of(aggregate->value);
-	output.buckets = value.buckets;
-	if (output.kind == OUTPUT_MODES) {
+	output.column = builder_add_key(compiler->program, (OrderedValue){value.code, aggregate->descending});
+	if (output.kind != OUTPUT_LIST) {
 		builder_add_aggregate(compiler->program, AGGREGATE_COUNT, (Expression){0}, false);
 		builder_last_grouping(compiler->program)->only_modes = true;
 	}
+	output.spelling = add_spelling(compiler, value);
+	spell_keys(compiler);
 	return output;
 }
 
@@ -93,14 +131,20 @@ static bool find_output_subject(void *context, Expr *expression, Subject *subjec
 	if (key < 0 && aggregate < 0)
 		return false;
 	output = &compiler->outputs[key >= 0 ? key : list_length(compiler->query->keys) + aggregate];
-	*subject =
-	    (Subject){output->value_type, output->column, output->kind == OUTPUT_SUM ? SUM_WORDS : 1, output->buckets};
+	*subject = (Subject){output->value_type, output->column, output->kind == OUTPUT_SUM ? SUM_WORDS : 1,
+	                     output->buckets, output->coding};
 	if (output->kind == OUTPUT_AVERAGE) {
 		subject->words = AVERAGE_WORDS;
 		subject->column =
 		    add_words(compiler, AGGREGATE_AVERAGE_FLOOR, AVERAGE_WORDS, compiler->arguments[aggregate]);
 	}
 	return true;
+}
+
+/* A comparison may have another collation than the one that a coded key or aggregate is ranked by. */
+static bool find_having_subject(void *context, Expr *expression, Subject *subject)
+{
+	return find_output_subject(context, expression, subject) && subject->coding == NO_CODING;
 }
 
 /*
@@ -120,12 +164,30 @@ static bool compile_having(Compiler *compiler)
 	bool whole = true;
 	ListCell *cell;
 
-	conditions->find_subject = find_output_subject;
+	conditions->find_subject = find_having_subject;
 	conditions->takes_operand = is_having_operand;
 	foreach (cell, compiler->query->having)
 		whole &= emit_condition(conditions, lfirst(cell));
 	builder_last_grouping(compiler->program)->having = builder_end_expression(compiler->program);
 	return whole;
+}
+
+/* Mapping each group's id to its rank costs less than mapping each row's. */
+static Expression compile_ordered_word(Compiler *compiler, const Expr *expression, const Subject *subject, int word)
+{
+	ConditionBuilder *conditions = &compiler->conditions;
+
+	builder_emit(compiler->program, (Instruction){OP_COLUMN, .operand = subject->column + word});
+	if (subject->coding != NO_CODING) {
+		PlannedCoding coding = ((PlannedCoding *)conditions->codings.data)[subject->coding];
+
+		if (!coding.is_ranked)
+			emit_coded(conditions,
+			           add_coding(conditions, (PlannedCoding){coding.input, coding.type,
+			                                                  exprCollation((const Node *)expression), true}),
+			           false);
+	}
+	return builder_end_expression(compiler->program);
 }
 
 static void compile_order(Compiler *compiler)
@@ -143,7 +205,7 @@ static void compile_order(Compiler *compiler)
 
 		for (int word = 0; word < subject->words; word++)
 			builder_add_order(compiler->program,
-			                  (OrderedValue){builder_column(compiler->program, subject->column + word),
+			                  (OrderedValue){compile_ordered_word(compiler, entry->expression, subject, word),
 			                                 entry->descending, entry->nulls_first});
 	}
 }
@@ -156,14 +218,16 @@ static void compile_groupings(Compiler *compiler)
 	int lists = 0;
 	ListCell *cell;
 
+	compile_keys(compiler);
 	foreach (cell, query->aggregates)
-		lists += returns_array(lfirst(cell));
+		lists += is_listed(lfirst(cell));
 	if (lists == 0 || lists < list_length(query->aggregates))
 		begin_grouping(compiler);
 	foreach (cell, query->aggregates)
-		if (!returns_array(lfirst(cell)))
+		if (!is_listed(lfirst(cell)))
 			compiler->outputs[keys + foreach_current_index(cell)] =
 			    compile_scalar(compiler, lfirst(cell), &compiler->arguments[foreach_current_index(cell)]);
+	spell_keys(compiler);
 	compiler->compiled->sorted = query->sortable && (lists == 0 || !query->order);
 	if (lists == 0 && keys > 0) {
 		bool has_all_of_having = compile_having(compiler);
@@ -173,7 +237,7 @@ static void compile_groupings(Compiler *compiler)
 			builder_last_grouping(compiler->program)->limit = query->limit;
 	}
 	foreach (cell, query->aggregates)
-		if (returns_array(lfirst(cell)))
+		if (is_listed(lfirst(cell)))
 			compiler->outputs[keys + foreach_current_index(cell)] = compile_list(compiler, lfirst(cell));
 }
 
@@ -200,13 +264,37 @@ static void compile_call(PlannerInfo *root, Compiler *compiler)
 	CountPlan *plan = &compiler->compiled->plan;
 
 	for (int c = 0; c < call->columns; c++) {
-		int input = input_for(compiler, list_nth_node(TargetEntry, root->processed_tlist, c)->expr);
+		Expr *column = list_nth_node(TargetEntry, root->processed_tlist, c)->expr;
 
-		if (!call->cache_only)
-			plan->call_inputs[c] = input;
+		/* Only to be cached, a column need not be one that can be grouped by, so that query counts it. */
+		if (call->cache_only)
+			input_for(compiler, linitial_node(TargetEntry, castNode(Aggref, column)->args)->expr);
+		else
+			plan->call_inputs[c] = input_for(compiler, column);
 	}
 	plan->serves_call = true;
 	compiler->compiled->scan_list = compiler->query->target->exprs;
+}
+
+static bool reads_dictionary(Node *node, void *unused)
+{
+	if (node && IsA(node, Var))
+		return stored_type(((Var *)node)->vartype).encoding == ENCODING_DICTIONARY;
+	return node && expression_tree_walker(node, reads_dictionary, unused);
+}
+
+/* Those that are known before the rows come first, since only the start of a filter can prune tables and zones. */
+static Expr *filter_of(List *conditions)
+{
+	List *parts[2] = {NIL, NIL};
+	ListCell *cell;
+
+	foreach (cell, conditions) {
+		List **part = &parts[reads_dictionary(lfirst(cell), NULL)];
+
+		*part = lappend(*part, lfirst(cell));
+	}
+	return make_ands_explicit(list_concat(parts[0], parts[1]));
 }
 
 /* False if the program passes a limit, or has nothing to compute. */
@@ -221,15 +309,20 @@ static bool compile(PlannerInfo *root, Compiler *compiler)
 	    (ConditionBuilder){compiler->program, .find_subject = find_input_subject, is_same_for_all_rows, compiler};
 	initStringInfo(&conditions->sources);
 	initStringInfo(&conditions->tests);
+	initStringInfo(&conditions->codings);
 	initStringInfo(&compiler->filter_code);
 	initStringInfo(&compiler->buckets);
 	if (compiled->where)
-		compiler->program->filter = compile_condition(compiler, make_ands_explicit(compiled->where));
+		compiler->program->filter = compile_condition(compiler, filter_of(compiled->where));
 	if (compiler->query->call)
 		compile_call(root, compiler);
 	else
 		compile_query(compiler);
 
+	plan->codings = (PlannedCoding *)conditions->codings.data;
+	plan->coding_count = item_count(&conditions->codings, PlannedCoding);
+	for (int map = 0; map < 2 * plan->coding_count; map++)
+		append_item(&compiler->program->maps, ((IdMap){map / 2, map % 2}));
 	plan->program = builder_program(compiler->program);
 	plan->sources = (TableSource *)conditions->sources.data;
 	plan->source_count = item_count(&conditions->sources, TableSource);

@@ -43,7 +43,7 @@ bool find_input_subject(void *compiler, Expr *expression, Subject *subject)
 {
 	if (!plain_column(expression))
 		return false;
-	*subject = (Subject){base_type_of(expression), input_for(compiler, expression), 1, NO_BUCKETS};
+	*subject = (Subject){base_type_of(expression), input_for(compiler, expression), 1, NO_BUCKETS, NO_CODING};
 	return true;
 }
 
@@ -79,14 +79,14 @@ static Expr *null_unless(Expr *condition, Expr *value)
 }
 
 /* Returns the number of the buckets whose ranks it has emitted, if the value is such an expression. */
-static int emit_value(Compiler *compiler, Expr *value)
+static int emit_value(Compiler *compiler, Expr *value, int *input)
 {
 	int index = position_in(compiler->bucketed, value);
 	PlannedBuckets planned;
 	Expr *of_value;
 	Var *column = compiler->for_heap ? match_buckets(value, &planned, &of_value) : NULL;
 
-	planned.input = input_for(compiler, column ? (Expr *)column : value);
+	*input = planned.input = input_for(compiler, column ? (Expr *)column : value);
 	builder_emit(compiler->program, (Instruction){OP_COLUMN, .operand = planned.input});
 	if (!column)
 		return NO_BUCKETS;
@@ -101,20 +101,46 @@ static int emit_value(Compiler *compiler, Expr *value)
 	return index;
 }
 
-CompiledValue compile_value(Compiler *compiler, Expr *value, Expr *filter)
+/* Ranks are worked out only where the ids would not do. */
+static int choose_coding(Compiler *compiler, const Expr *value, int input, Need need)
 {
-	int buckets = NO_BUCKETS;
+	Oid type = base_type_of(value);
+
+	if (need == NEED_NULLS || countable_width(type) > 0 || (need == NEED_EQUALITY && is_grouped_by_id(value)))
+		return NO_CODING;
+	return add_coding(&compiler->conditions, (PlannedCoding){input, type, exprCollation((const Node *)value),
+	                                                         need >= NEED_ORDER || !is_grouped_by_id(value)});
+}
+
+CompiledValue compile_value(Compiler *compiler, Expr *value, Expr *filter, Need need)
+{
+	CompiledValue compiled = {.buckets = NO_BUCKETS, NO_CODING};
+	Expression condition = {0};
+	bool as_classes;
+	int input = 0;
 
 	if (filter && !compiler->for_heap)
 		value = null_unless(filter, value ? value : (Expr *)makeBoolConst(true, false));
 	else if (filter)
-		builder_emit_copy(compiler->program, compile_condition(compiler, filter));
-	if (value)
-		buckets = emit_value(compiler, value);
-	else if (filter)
+		condition = compile_condition(compiler, filter);
+	builder_emit_copy(compiler->program, condition);
+	if (value) {
+		compiled.buckets = emit_value(compiler, value, &input);
+		compiled.coding = choose_coding(compiler, value, input, need);
+	} else if (filter)
 		builder_emit(compiler->program, (Instruction){OP_CONSTANT});
 	/* Buckets would be evaluated for the rows that FILTER keeps the expression from failing on. */
-	if (filter && buckets != NO_BUCKETS)
+	if (filter && compiled.buckets != NO_BUCKETS)
 		note_obstacle(compiler, OBSTACLE_EXPRESSION);
-	return (CompiledValue){builder_end_expression(compiler->program), buckets};
+	as_classes = compiled.coding != NO_CODING && need != NEED_POSITIONS && expression_has_spellings(value);
+	if (compiled.coding != NO_CODING)
+		emit_coded(&compiler->conditions, compiled.coding, as_classes);
+	compiled.code = builder_end_expression(compiler->program);
+	if (as_classes && need != NEED_EQUALITY) {
+		builder_emit_copy(compiler->program, condition);
+		builder_emit(compiler->program, (Instruction){OP_COLUMN, .operand = input});
+		emit_coded(&compiler->conditions, compiled.coding, false);
+		compiled.positions = builder_end_expression(compiler->program);
+	}
+	return compiled;
 }

@@ -5,6 +5,23 @@
 #include "planner/compile.h"
 #include "planner/conditions.h"
 
+/* What must hold for the integers that stand for a value. */
+typedef enum Need {
+	NEED_NULLS,    /* only that they are NULL where it is */
+	NEED_EQUALITY, /* that they are equal where the values are */
+	NEED_VALUES,   /* the same, and that the values can be told from them */
+	NEED_ORDER,    /* the same, and that they order as the values do */
+	NEED_POSITIONS /* that they order so, and that each is one spelling of a value */
+} Need;
+
+/* An expression of the input's rows. */
+typedef struct CompiledValue {
+	Expression code;
+	int buckets; /* whose ranks it gives, or NO_BUCKETS */
+	int coding;
+	Expression positions; /* if its integers can stand for several spellings: each row's own */
+} CompiledValue;
+
 typedef struct Compiler {
 	const CountQuery *query;
 	CompiledQuery *compiled;
@@ -20,20 +37,15 @@ typedef struct Compiler {
 	StringInfoData buckets;
 
 	Output *outputs;
+	CompiledValue *keys;
 	Expression *arguments; /* of each aggregate */
 } Compiler;
-
-/* An expression of the input's rows. */
-typedef struct CompiledValue {
-	Expression code;
-	int buckets; /* whose ranks it gives, or NO_BUCKETS */
-} CompiledValue;
 
 int input_for(Compiler *compiler, Expr *expression);
 /* For a ConditionBuilder over the input's rows. */
 bool find_input_subject(void *compiler, Expr *expression, Subject *subject);
 Expression compile_condition(Compiler *compiler, Expr *condition);
 /* It is NULL for the rows that the filter rejects. Either may be missing. */
-CompiledValue compile_value(Compiler *compiler, Expr *value, Expr *filter);
+CompiledValue compile_value(Compiler *compiler, Expr *value, Expr *filter, Need need);
 
 #endif

@@ -45,6 +45,30 @@ void emit_with_source(ConditionBuilder *builder, Instruction instruction, TableS
 	builder_emit(builder->program, instruction);
 }
 
+int add_coding(ConditionBuilder *builder, PlannedCoding coding)
+{
+	int count = item_count(&builder->codings, PlannedCoding);
+
+	if (!coding.is_ranked)
+		coding.collation = InvalidOid;
+	for (int c = 0; c < count; c++)
+		if (memcmp((PlannedCoding *)builder->codings.data + c, &coding, sizeof(coding)) == 0)
+			return c;
+	append_item(&builder->codings, coding);
+	return count;
+}
+
+void emit_coded(ConditionBuilder *builder, int coding, bool as_classes)
+{
+	const PlannedCoding *planned = (PlannedCoding *)builder->codings.data + coding;
+
+	if (stored_type(planned->type).encoding == ENCODING_FLOAT) {
+		if (as_classes)
+			builder_emit(builder->program, (Instruction){OP_JOIN_ZEROS});
+	} else if (planned->is_ranked)
+		builder_emit(builder->program, (Instruction){OP_MAP, .operand = 2 * coding + as_classes});
+}
+
 static void open_bracket(Emitter *emitter)
 {
 	emitter->failed |= ++emitter->depth > MAX_NESTING;
@@ -89,6 +113,10 @@ static void emit_test(Emitter *emitter, PlannedTest planned, const Subject *subj
 	planned.negated = sense.negated;
 	planned.subject_type = subject ? subject->type : InvalidOid;
 	load(emitter, subject, 0);
+	if (planned.coding != NO_CODING) {
+		emit_coded(emitter->builder, planned.coding, false);
+		emitter->loaded = -1;
+	}
 	emit_source_test(emitter, (TableSource){SOURCE_TEST, add_test(emitter, planned, operand)}, sense.complemented);
 }
 
@@ -153,12 +181,12 @@ static void emit_wide_comparison(Emitter *emitter, PlannedTest planned, const Su
 		complement(emitter);
 }
 
-/* The casts between numbers that never fail and never reverse an order. */
+/* The casts that never reverse an order. Only that from numeric can fail, which boundaries.c sees to. */
 static bool keeps_order(Oid cast)
 {
-	static const Oid casts[] = {F_INT4_INT2,    F_INT8_INT2,   F_INT8_INT4,     F_NUMERIC_INT2, F_NUMERIC_INT4,
-	                            F_NUMERIC_INT8, F_FLOAT4_INT2, F_FLOAT4_INT4,   F_FLOAT4_INT8,  F_FLOAT8_INT2,
-	                            F_FLOAT8_INT4,  F_FLOAT8_INT8, F_FLOAT8_NUMERIC};
+	static const Oid casts[] = {F_INT4_INT2,    F_INT8_INT2,   F_INT8_INT4,      F_NUMERIC_INT2,  F_NUMERIC_INT4,
+	                            F_NUMERIC_INT8, F_FLOAT4_INT2, F_FLOAT4_INT4,    F_FLOAT4_INT8,   F_FLOAT8_INT2,
+	                            F_FLOAT8_INT4,  F_FLOAT8_INT8, F_FLOAT8_NUMERIC, F_FLOAT8_FLOAT4, F_TEXT_BPCHAR};
 
 	for (size_t i = 0; i < lengthof(casts); i++)
 		if (cast == casts[i])
@@ -203,9 +231,37 @@ static bool match_operator(Oid operator_id, Oid type, PlannedTest *planned, Side
 	return OidIsValid(planned->ordering);
 }
 
-static void emit_comparison(Emitter *emitter, TestKind kind, Oid operator_id, List *arguments, Sense sense)
+/* For a type that has only a hash function. */
+static bool match_hashed_operator(Oid operator_id, Oid type, PlannedTest *planned, Sides *sides)
 {
-	PlannedTest planned = {kind, .subject_first = !is_same_for_all_rows(linitial(arguments))};
+	bool is_equality = is_own_equality(type, operator_id);
+
+	*sides = (Sides){!is_equality, is_equality, !is_equality};
+	planned->function = get_opcode(operator_id);
+	planned->ordering = lookup_type_cache(type, TYPECACHE_HASH_PROC)->hash_proc;
+	return is_equality || is_own_equality(type, get_negator(operator_id));
+}
+
+/* An operand with the subject's own bytes is looked up. Any other is searched for among the subject's ranks. */
+static void choose_coding(const Emitter *emitter, const Subject *subject, Oid operator_id, Sides sides,
+                          PlannedTest *planned)
+{
+	Oid types[2];
+
+	op_input_types(operator_id, &types[0], &types[1]);
+	if (sides.less == sides.greater && types[0] == types[1] && !OidIsValid(planned->cast) &&
+	    !has_spellings(subject->type, planned->collation))
+		planned->ordering = InvalidOid;
+	planned->coding =
+	    add_coding(emitter->builder, (PlannedCoding){subject->column, subject->type, planned->collation,
+	                                                 OidIsValid(planned->ordering)});
+}
+
+static void emit_comparison(Emitter *emitter, TestKind kind, Oid operator_id, Oid collation, List *arguments,
+                            Sense sense)
+{
+	PlannedTest planned = {kind, .collation = collation, NO_CODING,
+	                       .subject_first = !is_same_for_all_rows(linitial(arguments))};
 	Expr *compared = planned.subject_first ? linitial(arguments) : llast(arguments);
 	Expr *operand = planned.subject_first ? llast(arguments) : linitial(arguments);
 	Subject subject;
@@ -213,10 +269,10 @@ static void emit_comparison(Emitter *emitter, TestKind kind, Oid operator_id, Li
 
 	if (list_length(arguments) != 2 || (kind != TEST_COMPARE && !planned.subject_first) ||
 	    !emitter->builder->takes_operand((Node *)operand) ||
-	    !find_cast_subject(emitter, compared, &subject, &planned.cast) ||
-	    !match_operator(operator_id, base_type_of(compared), &planned, &sides) ||
-	    (subject.words > 1 && kind != TEST_COMPARE) ||
-	    (type_is_enum(subject.type) && sides.less != sides.greater)) {
+	    !find_cast_subject(emitter, compared, &subject, &planned.cast) || !can_equate(subject.type, collation) ||
+	    !(has_order(subject.type) ? match_operator : match_hashed_operator)(operator_id, base_type_of(compared),
+	                                                                        &planned, &sides) ||
+	    (subject.words > 1 && kind != TEST_COMPARE)) {
 		emitter->failed = true;
 		return;
 	}
@@ -224,7 +280,10 @@ static void emit_comparison(Emitter *emitter, TestKind kind, Oid operator_id, Li
 	    kind == TEST_COMPARE ? base_type_of(operand) : getBaseType(get_element_type(base_type_of(operand)));
 	if (subject.words > 1)
 		emit_wide_comparison(emitter, planned, &subject, operand, sides, sense);
-	else {
+	else if (countable_width(subject.type) == 0) {
+		choose_coding(emitter, &subject, operator_id, sides, &planned);
+		emit_test(emitter, planned, &subject, operand, sense);
+	} else {
 		if (!OidIsValid(planned.cast))
 			planned.ordering = InvalidOid;
 		emitter->failed |= !OidIsValid(planned.cast) && countable_width(planned.operand_type) == 0;
@@ -269,9 +328,9 @@ static void emit(Emitter *emitter, Expr *expression, Sense sense)
 	if (emitter->failed)
 		return;
 	if (emitter->builder->takes_operand((Node *)expression))
-		emit_test(emitter, (PlannedTest){TEST_CONSTANT}, NULL, expression, sense);
+		emit_test(emitter, (PlannedTest){TEST_CONSTANT, .coding = NO_CODING}, NULL, expression, sense);
 	else if (find_subject(emitter, expression, &subject))
-		emit_test(emitter, (PlannedTest){TEST_TRUE}, &subject, NULL, sense);
+		emit_test(emitter, (PlannedTest){TEST_TRUE, .coding = NO_CODING}, &subject, NULL, sense);
 	else if (is_notclause(expression))
 		emit(emitter, get_notclausearg(expression), (Sense){!sense.negated, sense.complemented});
 	else if (IsA(expression, BoolExpr))
@@ -279,15 +338,16 @@ static void emit(Emitter *emitter, Expr *expression, Sense sense)
 	else if (IsA(expression, BooleanTest))
 		emit_boolean_test(emitter, (BooleanTest *)expression, sense);
 	else if (null_test && !null_test->argisrow && find_subject(emitter, null_test->arg, &subject))
-		emit_test(emitter, (PlannedTest){TEST_NULL}, &subject, NULL,
+		emit_test(emitter, (PlannedTest){TEST_NULL, .coding = NO_CODING}, &subject, NULL,
 		          (Sense){sense.negated != (null_test->nulltesttype == IS_NOT_NULL), sense.complemented});
 	else if (IsA(expression, OpExpr))
-		emit_comparison(emitter, TEST_COMPARE, ((OpExpr *)expression)->opno, ((OpExpr *)expression)->args, sense);
+		emit_comparison(emitter, TEST_COMPARE, ((OpExpr *)expression)->opno, ((OpExpr *)expression)->inputcollid,
+		                ((OpExpr *)expression)->args, sense);
 	else if (IsA(expression, ScalarArrayOpExpr)) {
 		ScalarArrayOpExpr *comparison = (ScalarArrayOpExpr *)expression;
 
-		emit_comparison(emitter, comparison->useOr ? TEST_ANY : TEST_ALL, comparison->opno, comparison->args,
-		                sense);
+		emit_comparison(emitter, comparison->useOr ? TEST_ANY : TEST_ALL, comparison->opno, comparison->inputcollid,
+		                comparison->args, sense);
 	} else
 		emitter->failed = true;
 }
@@ -298,12 +358,14 @@ bool emit_condition(ConditionBuilder *builder, Expr *condition)
 	int instructions = builder->program->instructions.len;
 	int tests = list_length(builder->operands);
 	int sources = builder->sources.len;
+	int codings = builder->codings.len;
 
 	emit(&emitter, condition, (Sense){0});
 	if (!emitter.failed)
 		return true;
 	builder->program->instructions.len = instructions;
 	builder->sources.len = sources;
+	builder->codings.len = codings;
 	builder->tests.len = tests * (int)sizeof(PlannedTest);
 	builder->operands = list_truncate(builder->operands, tests);
 	return false;

@@ -13,12 +13,14 @@ typedef struct Subject {
 	int column;
 	int words; /* in that column and those after it */
 	int buckets;
+	int coding; /* of a key or an aggregate */
 } Subject;
 
 typedef struct ConditionBuilder {
 	ProgramBuilder *program;
 	StringInfoData sources; /* TableSources */
 	StringInfoData tests;   /* PlannedTests */
+	StringInfoData codings; /* PlannedCodings */
 	List *operands;         /* one for each test */
 
 	bool (*find_subject)(void *context, Expr *expression, Subject *subject);
@@ -34,6 +36,11 @@ bool emit_condition(ConditionBuilder *builder, Expr *condition);
 
 /* Emits an instruction whose table is bound at run time. */
 void emit_with_source(ConditionBuilder *builder, Instruction instruction, TableSource source);
+
+/* Returns its number. */
+int add_coding(ConditionBuilder *builder, PlannedCoding coding);
+/* Turns an input's integers into those of a coding of it: positions, or classes that are one for equal values. */
+void emit_coded(ConditionBuilder *builder, int coding, bool as_classes);
 
 bool is_same_for_all_rows(Node *expression);
 

@@ -1,15 +1,19 @@
 /* Walks a table and its children, and lists those whose scans the heap reader may replace. */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/table.h"
 #include "access/tableam.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_opfamily.h"
+#include "miscadmin.h"
 #include "optimizer/appendinfo.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -184,6 +188,41 @@ static bool plan_other_children(PlannerInfo *root, RelOptInfo *input, List *colu
 	return true;
 }
 
+/* The first, if it has several; InvalidOid if it has none. */
+static Oid parent_of(Oid table)
+{
+	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	Oid parent;
+
+	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
+	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+	tuple = systable_getnext(scan);
+	parent = HeapTupleIsValid(tuple) ? ((Form_pg_inherits)GETSTRUCT(tuple))->inhparent : InvalidOid;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return parent;
+}
+
+/* It names the topmost parent that has the column. That only lets queries share a dictionary, so it takes no lock.
+ */
+static DictionaryKey dictionary_key(Oid table, const Var *column, int input)
+{
+	DictionaryKey key = {{MyDatabaseId, table}, getBaseType(column->vartype), column->varattno, input};
+	const char *name;
+
+	if (stored_type(column->vartype).encoding != ENCODING_DICTIONARY)
+		return key;
+	name = get_attname(table, column->varattno, false);
+	while (OidIsValid(table = parent_of(table)) && get_attnum(table, name) != InvalidAttrNumber) {
+		key.table.relation = table;
+		key.attnum = get_attnum(table, name);
+	}
+	return key;
+}
+
 HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQuery *query,
                               CompiledQuery *compiled, HeapSource *source)
 {
@@ -200,13 +239,16 @@ HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQ
 	obstacle = compile_for_heap(root, query, conditions_of(input), compiled);
 	if (obstacle != NO_OBSTACLE)
 		return obstacle;
+	*source = (HeapSource){.dictionaries = palloc(list_length(compiled->inputs) * sizeof(DictionaryKey)),
+	                       .parallel_safe = input->consider_parallel};
 	table = allocate_columns(list_length(compiled->inputs));
 	foreach (cell, compiled->inputs) {
+		source->dictionaries[foreach_current_index(cell)] =
+		    dictionary_key(entry->relid, lfirst(cell), foreach_current_index(cell));
 		table.attnums[foreach_current_index(cell)] = lfirst_node(Var, cell)->varattno;
 		table.ranges[foreach_current_index(cell)] = (ValueRange){PG_INT64_MIN, PG_INT64_MAX, true};
 	}
 
-	*source = (HeapSource){.parallel_safe = input->consider_parallel};
 	initStringInfo(&source->relations);
 	initStringInfo(&source->attnums);
 	initStringInfo(&source->ranges);

@@ -9,6 +9,7 @@
 
 typedef struct HeapSource {
 	/* The arrays of a FeedPlan. */
+	DictionaryKey *dictionaries; /* by column */
 	StringInfoData relations;
 	StringInfoData attnums;
 	StringInfoData ranges;

@@ -43,7 +43,8 @@ static bool match_keys(PlannerInfo *root, List *clauses, CountQuery *query)
 		Node *key = get_sortgroupclause_expr(clause, root->processed_tlist);
 
 		/* Keys are later told apart by their expressions, which two equal volatile ones would defeat. */
-		if (!equates_as_integers(base_type_of((Expr *)key), clause->eqop) || find_key(query, key) >= 0)
+		if (!can_equate(base_type_of((Expr *)key), exprCollation(key)) ||
+		    !is_own_equality(base_type_of((Expr *)key), clause->eqop) || find_key(query, key) >= 0)
 			return false;
 		query->keys = lappend(query->keys, make_order(key, false, false));
 	}
@@ -70,7 +71,7 @@ static bool needs_more_than_groups(Node *node, void *context)
 static bool match_order(PlannerInfo *root, CountQuery *query)
 {
 	List *entries = NIL;
-	int up_to_aggregate = 0;
+	int needed = 0;
 	int placed = 0;
 	ListCell *cell;
 
@@ -79,25 +80,24 @@ static bool match_order(PlannerInfo *root, CountQuery *query)
 		Node *expression = get_sortgroupclause_expr(clause, root->processed_tlist);
 		int aggregate = find_aggregate(query, expression);
 		int key = find_key(query, expression);
-		Oid type = base_type_of((Expr *)expression);
+		const QueryAggregate *call = aggregate >= 0 ? list_nth(query->aggregates, aggregate) : NULL;
 		bool descending;
 
 		if (placed == list_length(query->keys))
 			break; /* no two rows tie any more */
-		/* The only numeric aggregates are sums and averages. */
-		if ((aggregate < 0 && key < placed) ||
-		    (aggregate >= 0 && returns_array(list_nth(query->aggregates, aggregate))) ||
-		    !(type == NUMERICOID ? is_own_order : orders_as_integers)(type, clause->sortop, &descending))
+		/* Of two equal extremes, the engine would put one first by its spelling. */
+		if ((aggregate < 0 && key < placed) || (call && (returns_array(call) || call->has_spellings)) ||
+		    !is_own_order(base_type_of((Expr *)expression), clause->sortop, &descending))
 			return false;
 		entries = lappend(entries, make_order(expression, descending, clause->nulls_first));
-		if (aggregate >= 0)
-			up_to_aggregate = list_length(entries);
-		else {
+		if (call || is_grouped_by_id((Expr *)expression))
+			needed = list_length(entries);
+		if (!call) {
 			lfirst(list_nth_cell(query->keys, key)) = list_nth(query->keys, placed);
 			lfirst(list_nth_cell(query->keys, placed++)) = llast(entries);
 		}
 	}
-	query->order = list_truncate(entries, up_to_aggregate);
+	query->order = list_truncate(entries, needed);
 	return true;
 }
 

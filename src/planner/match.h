@@ -2,11 +2,13 @@
 #ifndef GPUCOUNT_PLANNER_MATCH_H
 #define GPUCOUNT_PLANNER_MATCH_H
 
+#include "nodes/nodeFuncs.h"
 #include "nodes/pathnodes.h"
 
 #include "executor/count_call.h"
 #include "executor/count_plan.h"
 #include "types/expressions.h"
+#include "types/orders.h"
 
 typedef enum AggregateFunction {
 	FUNCTION_COUNT,
@@ -27,6 +29,7 @@ typedef struct QueryAggregate {
 	Expr *value; /* NULL for count(*) */
 	bool descending;
 	bool ours;
+	bool has_spellings; /* it returns values of its argument, and equal ones may differ */
 } QueryAggregate;
 
 /* A key, or an entry of ORDER BY. */
@@ -44,7 +47,7 @@ typedef struct CountQuery {
 
 	/* What the ORDER BY and LIMIT above would like. */
 	bool sortable;
-	List *order; /* the QueryOrders up to the last aggregate in ORDER BY; the keys' own order does the rest */
+	List *order; /* the QueryOrders of ORDER BY, up to where the keys' own order does the rest */
 	uint64 limit;
 
 	const CountCall *call;
@@ -59,15 +62,28 @@ int find_aggregate(const CountQuery *query, const Node *expression);
 
 /* NULL unless the engine can stand in for it. */
 QueryAggregate *match_aggregate(Aggref *call);
-/* Whether the operator is the type's own <, or its >. */
-bool is_own_order(Oid type, Oid sort_operator, bool *descending);
-/* The same, for a type that orders as its stored integers do. */
-bool orders_as_integers(Oid type, Oid sort_operator, bool *descending);
-bool equates_as_integers(Oid type, Oid equality_operator);
 
 static inline bool returns_array(const QueryAggregate *aggregate)
 {
 	return aggregate->function == FUNCTION_MODES || aggregate->function == FUNCTION_DISTINCT_VALUES;
+}
+
+/* Whether it is read from a grouping of its own, by the keys and its value. A mode's spelling is found there. */
+static inline bool is_listed(const QueryAggregate *aggregate)
+{
+	return returns_array(aggregate) || (aggregate->function == FUNCTION_MODE && aggregate->has_spellings);
+}
+
+static inline bool expression_has_spellings(const Expr *expression)
+{
+	return has_spellings(base_type_of(expression), exprCollation((const Node *)expression));
+}
+
+/* Whether it is grouped by a dictionary's ids as they are, which have no order. */
+static inline bool is_grouped_by_id(const Expr *expression)
+{
+	return stored_type(base_type_of(expression)).encoding == ENCODING_DICTIONARY &&
+	       !expression_has_spellings(expression);
 }
 
 #endif

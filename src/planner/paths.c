@@ -98,13 +98,15 @@ static CustomPath *make_path(const Planning *planning, const CustomPathMethods *
 
 static FeedPlan feed_plan(const CompiledQuery *compiled, HeapObstacle obstacle, double expected_rows)
 {
-	int *widths = palloc(list_length(compiled->inputs) * sizeof(int));
-	ListCell *cell;
+	int columns = list_length(compiled->inputs);
+	StoredType *types = palloc(columns * sizeof(StoredType));
+	DictionaryKey *dictionaries = palloc(columns * sizeof(DictionaryKey));
 
-	foreach (cell, compiled->inputs)
-		widths[foreach_current_index(cell)] = countable_width(base_type_of(lfirst(cell)));
-	return (FeedPlan){list_length(compiled->inputs), .widths = widths, .obstacle = obstacle,
-	                  .expected_rows = expected_rows};
+	for (int c = 0; c < columns; c++) {
+		types[c] = stored_type(exprType(list_nth(compiled->inputs, c)));
+		dictionaries[c] = (DictionaryKey){.column = c};
+	}
+	return (FeedPlan){columns, .types = types, dictionaries, .obstacle = obstacle, .expected_rows = expected_rows};
 }
 
 /* Reads the plan's tables, or `child`. With workers, it comes under a Gather. `where` is only for EXPLAIN. */
@@ -205,6 +207,7 @@ static Path *heap_fed_path(const Planning *planning, const CompiledQuery *compil
 	Path *others = source->others;
 	Path *path;
 
+	plan.dictionaries = source->dictionaries;
 	plan.table_count = item_count(&source->relations, Oid);
 	plan.relations = (Oid *)source->relations.data;
 	plan.attnums = (AttrNumber *)source->attnums.data;
@@ -269,7 +272,8 @@ Path *best_count_path(const Planning *planning)
 	/* A selective index, say. */
 	if (obstacle == NO_OBSTACLE && planning->input->baserestrictinfo && source.blocks > 0 &&
 	    !has_disabled_nodes(planning->input->cheapest_total_path) &&
-	    planning->input->cheapest_total_path->total_cost <
+	    planning->input->cheapest_total_path->total_cost +
+	            feed_cost(&compiled.plan, planning->input->cheapest_total_path->rows) <
 	        heap_cost(planning, &compiled.plan, &source) + (source.others ? source.others->total_cost : 0))
 		obstacle = OBSTACLE_COST;
 	if (obstacle == NO_OBSTACLE)

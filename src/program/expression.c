@@ -21,6 +21,8 @@ static bool instruction_is_valid(const Code *code, const Instruction *instructio
 		return instruction->operand < 64;
 	case OP_BIN:
 		return instruction->constants == 2 && table[1] >= 2;
+	case OP_MAP:
+		return instruction->operand < code->map_count;
 	case OP_SEARCH:
 	case OP_TEST:
 		return ascends(table, instruction->constants);
@@ -67,6 +69,13 @@ static ValueRange map_range(const Code *code, const Instruction *instruction, Va
 
 	if (range.min > range.max)
 		return range;
+	if (instruction->opcode == OP_MAP) {
+		const IdMap *map = &code->maps[instruction->operand];
+
+		mapped.min = range.min == range.max ? map_id(map->host, map->size, range.min) : 0;
+		mapped.max = range.min == range.max || map->size == 0 ? mapped.min : map->size - 1;
+		return mapped;
+	}
 	mapped.min = map_value(instruction->opcode, instruction, code->constants, range.min);
 	mapped.max = map_value(instruction->opcode, instruction, code->constants, range.max);
 	/* The other opcodes keep the order. */

@@ -18,15 +18,17 @@ extern "C" {
 
 #define MAX_NESTING 32
 
-/* Those from SHIFT to LOOK_UP leave a NULL as it is. "The table" is the instruction's constants. */
+/* Those from SHIFT to JOIN_ZEROS leave a NULL as it is. "The table" is the instruction's constants. */
 typedef enum Opcode {
-	OP_COLUMN,   /* the value of column `operand` */
-	OP_CONSTANT, /* `operand` itself */
-	OP_SHIFT,    /* divided by 2^operand, rounding down */
-	OP_BIN,      /* the number of its bin, for a table of the first bin's edge and a width of at least 2 */
-	OP_SEARCH,   /* how many entries of an ascending table are at or below it */
-	OP_LOOK_UP,  /* the table's entry of that number, or its last */
-	OP_TEST,     /* passes if SEARCH would give an odd number; a NULL, if `null_passes` */
+	OP_COLUMN,     /* the value of column `operand` */
+	OP_CONSTANT,   /* `operand` itself */
+	OP_SHIFT,      /* divided by 2^operand, rounding down */
+	OP_BIN,        /* the number of its bin, for a table of the first bin's edge and a width of at least 2 */
+	OP_SEARCH,     /* how many entries of an ascending table are at or below it */
+	OP_LOOK_UP,    /* the table's entry of that number, or its last */
+	OP_MAP,        /* that entry of IdMap `operand`, or 0 */
+	OP_JOIN_ZEROS, /* 0 in place of -1, which stands for a float's -0 */
+	OP_TEST,       /* passes if SEARCH would give an odd number; a NULL, if `null_passes` */
 	OP_SAVE,
 	/* The rows that were active at the matching SAVE, and no longer are, become the active ones, with value 0. */
 	OP_COMPLEMENT,
@@ -48,11 +50,25 @@ typedef struct Expression {
 	uint32_t count;
 } Expression;
 
+/*
+ * A table too large to travel with each program: for each id of a dictionary, a number below `size`. Whoever runs
+ * the program sets the size and the pointers first.
+ */
+typedef struct IdMap {
+	uint16_t source; /* these two say which table is wanted */
+	uint16_t gives_classes;
+	uint32_t size;
+	const uint32_t *host;
+	const uint32_t *device;
+} IdMap;
+
 typedef struct Code {
 	const Instruction *instructions;
 	const int64_t *constants;
 	uint32_t instruction_count;
 	uint32_t constant_count;
+	const IdMap *maps;
+	uint32_t map_count;
 } Code;
 
 HOST_DEVICE bool same_expression(Expression a, Expression b)
@@ -74,7 +90,15 @@ HOST_DEVICE uint32_t count_at_or_below(const int64_t *ascending, uint32_t count,
 	return below;
 }
 
-/* The opcodes from SHIFT to LOOK_UP. Each is safe on any value, so a NULL's need not be passed over. */
+HOST_DEVICE int64_t map_id(const uint32_t *table, uint32_t size, int64_t id)
+{
+	return (uint64_t)id < size ? table[id] : 0;
+}
+
+/*
+ * The opcodes from SHIFT to JOIN_ZEROS, except MAP. Like that, each is safe on any value, so a NULL's need not be
+ * passed over.
+ */
 HOST_DEVICE int64_t map_value(int opcode, const Instruction *instruction, const int64_t *constants, int64_t value)
 {
 	const int64_t *table = constants + instruction->first_constant;
@@ -84,6 +108,8 @@ HOST_DEVICE int64_t map_value(int opcode, const Instruction *instruction, const 
 		return value >> instruction->operand;
 	if (opcode == OP_BIN) /* unsigned, because the distance can pass INT64_MAX */
 		return value < table[0] ? 0 : (int64_t)(((uint64_t)value - (uint64_t)table[0]) / (uint64_t)table[1]);
+	if (opcode == OP_JOIN_ZEROS)
+		return value + (value == -1);
 	if (opcode == OP_SEARCH)
 		return count_at_or_below(table, size, value);
 	return size ? table[(uint64_t)value < size ? value : size - 1] : 0;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #define HEADER_BYTES offsetof(Program, instructions)
-#define ARRAYS 5
+#define ARRAYS 6
 
 typedef struct Array {
 	const void **items;
@@ -20,6 +20,7 @@ static void list_arrays(Program *program, Array arrays[ARRAYS])
 	arrays[2] = ARRAY_OF(program->groupings, program->grouping_count);
 	arrays[3] = ARRAY_OF(program->keys, program->key_count);
 	arrays[4] = ARRAY_OF(program->aggregates, program->aggregate_count);
+	arrays[5] = ARRAY_OF(program->maps, program->map_count);
 }
 
 size_t program_bytes(const Program *program)
@@ -116,7 +117,7 @@ bool program_is_valid(const Program *program)
 
 	if (program->kind >= PROGRAM_KIND_COUNT || program->columns > MAX_INPUT_COLUMNS ||
 	    program->weighted > (program->columns > 0) || program->instruction_count > MAX_INSTRUCTIONS ||
-	    program->constant_count > MAX_CONSTANTS ||
+	    program->constant_count > MAX_CONSTANTS || program->map_count > MAX_ID_MAPS ||
 	    program->grouping_count > (program->kind == PROGRAM_FINAL ? MAX_GROUPINGS : 0) || !code_is_valid(&code) ||
 	    !expression_is_valid(&code, program->filter, program->columns))
 		return false;

@@ -2,7 +2,8 @@
  * What a job computes: a filter over its input columns, and groupings of the rows that pass it. Every value is a
  * 64-bit integer or NULL; what the integers mean is the backend's business.
  *
- * The arrays hold no pointers and no bools, so they travel as bytes and any bit pattern is safe to validate.
+ * The arrays hold no bools, and no pointers but those that are set on arrival, so they travel as bytes and any bit
+ * pattern is safe to validate.
  */
 #ifndef GPUCOUNT_PROGRAM_PROGRAM_H
 #define GPUCOUNT_PROGRAM_PROGRAM_H
@@ -20,6 +21,7 @@ extern "C" {
 #define MAX_GROUPINGS 1024
 #define MAX_INSTRUCTIONS 65536
 #define MAX_CONSTANTS 60000000
+#define MAX_ID_MAPS 8192
 
 /* Each gives one integer, so a wider result takes several, which order as it does from first to last. */
 typedef enum AggregateKind {
@@ -96,6 +98,8 @@ typedef struct Program {
 	uint32_t grouping_count;
 	uint32_t key_count;
 	uint32_t aggregate_count;
+	uint32_t map_count;
+	uint32_t padding;
 
 	/* As bytes, a program is the fields above and then these arrays. */
 	const Instruction *instructions;
@@ -103,6 +107,7 @@ typedef struct Program {
 	const Grouping *groupings;
 	const OrderedValue *keys; /* of the groupings, and of their orders */
 	const Aggregate *aggregates;
+	IdMap *maps;
 } Program;
 
 /* A multiple of 8. */
@@ -115,7 +120,8 @@ bool program_is_valid(const Program *program);
 
 static inline Code program_code(const Program *program)
 {
-	Code code = {program->instructions, program->constants, program->instruction_count, program->constant_count};
+	Code code = {program->instructions,   program->constants, program->instruction_count,
+	             program->constant_count, program->maps,      program->map_count};
 
 	return code;
 }

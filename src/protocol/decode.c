@@ -1,6 +1,9 @@
 /* Checks each kind of request. What concerns heap tables is in table_scans.c. */
 #include "protocol/decode.h"
 
+#include "dictionary/dictionary.h"
+#include "dictionary/ranks.h"
+
 static bool read_program(Reader *reader, Program *program)
 {
 	size_t bytes = program_read(program, reader->next, reader->left);
@@ -8,10 +11,16 @@ static bool read_program(Reader *reader, Program *program)
 	return bytes > 0 && reader_take(reader, bytes, 1);
 }
 
-bool read_open(Reader *reader, const OpenJob **open, Program *program)
+bool read_open(Reader *reader, const OpenJob **open, Program *program, const DictionaryKey **keys)
 {
 	*open = reader_take(reader, 1, sizeof(OpenJob));
-	return *open && (*open)->tables <= MAX_JOB_TABLES && read_program(reader, program);
+	if (!*open || (*open)->tables > MAX_JOB_TABLES || !read_program(reader, program) ||
+	    !(*keys = reader_take(reader, (*open)->dictionaries, sizeof(DictionaryKey))))
+		return false;
+	for (const DictionaryKey *key = *keys; key < *keys + (*open)->dictionaries; key++)
+		if (key->column >= program->columns || (key > *keys && key->column <= key[-1].column))
+			return false;
+	return true;
 }
 
 bool read_evaluation(Reader *reader, Evaluation *evaluation)
@@ -27,10 +36,11 @@ bool read_evaluation(Reader *reader, Evaluation *evaluation)
 static bool open_is_well_formed(Reader *reader)
 {
 	const OpenJob *open;
+	const DictionaryKey *keys;
 	Program program;
 	DecodedScan table;
 
-	if (!read_open(reader, &open, &program) || !program_is_valid(&program) ||
+	if (!read_open(reader, &open, &program, &keys) || !program_is_valid(&program) ||
 	    (open->tables > 0 && !read_viewpoint(reader)))
 		return false;
 	for (uint32_t t = 0; t < open->tables; t++)
@@ -52,6 +62,18 @@ static bool batch_is_well_formed(Reader *reader)
 	return block_reports_are_valid(batch_reports(batch), batch->reports, batch->rows);
 }
 
+static bool rank_request_is_well_formed(Reader *reader)
+{
+	const RankRequest *request = reader_take(reader, 1, sizeof(RankRequest));
+	size_t count = reader->left / sizeof(uint32_t);
+	const uint32_t *sorted = reader_take(reader, count, sizeof(uint32_t));
+
+	for (size_t position = 0; request && position < count; position++)
+		if (ranked_id(sorted[position]) >= count)
+			return false;
+	return request && request->source < MAX_JOB_RANKINGS;
+}
+
 bool request_is_well_formed(const MessageHeader *header, const void *body)
 {
 	Reader reader = {body, header->bytes};
@@ -66,6 +88,10 @@ bool request_is_well_formed(const MessageHeader *header, const void *body)
 	case MESSAGE_FINISH:
 		return read_evaluation(&reader, &evaluation) && reader.left == 0 &&
 		       (evaluation.has_program ? program_is_valid(&evaluation.program) : header->type == MESSAGE_FINISH);
+	case MESSAGE_INTERN:
+		return reader_take(&reader, 1, sizeof(InternRequest)) && count_packed(reader.next, reader.left) >= 0;
+	case MESSAGE_RANK:
+		return rank_request_is_well_formed(&reader) && reader.left == 0;
 	case MESSAGE_WAL_MARKS:
 		return wal_marks_are_valid(&reader) && reader.left == 0;
 	case MESSAGE_FOLLOW:

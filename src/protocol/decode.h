@@ -15,7 +15,7 @@ typedef struct Evaluation {
 bool request_is_well_formed(const MessageHeader *header, const void *body);
 
 /* Each is false if the body ends too soon or makes no sense. Pointers lead into the body. */
-bool read_open(Reader *reader, const OpenJob **open, Program *program);
+bool read_open(Reader *reader, const OpenJob **open, Program *program, const DictionaryKey **keys);
 bool read_evaluation(Reader *reader, Evaluation *evaluation);
 
 #endif

@@ -10,11 +10,12 @@
 #define GPUCOUNT_PROTOCOL_MESSAGES_H
 
 #include "engine/batch.h"
+#include "protocol/dictionaries.h"
 #include "protocol/table_scans.h"
 #include "protocol/wal_marks.h"
 
-/* Change it with any struct here, in table_scans.h, in wal_marks.h or in program/. */
-#define PROTOCOL_VERSION 6
+/* Change it with any struct in protocol/, program/ or dictionary/. */
+#define PROTOCOL_VERSION 7
 
 #define STAGING_SLOTS 32
 #define STAGING_SLOT_BYTES ((size_t)2 << 20)
@@ -23,12 +24,12 @@
 #define LEAST_MEMORY_LIMIT (32 << 20)
 
 #define MAX_BATCH_ROWS 262144
-/* Enough for the most constants and chunks. */
-#define MAX_BODY_BYTES ((size_t)512 << 20)
+/* Enough for PostgreSQL's largest value, and for the most ids, constants or chunks. */
+#define MAX_BODY_BYTES ((size_t)1040 << 20)
 #define REASON_BYTES 256
 
 typedef enum MessageType {
-	MESSAGE_OPEN,        /* OpenJob, a Program, and with tables a Viewpoint and their TableScans -> JobOpened */
+	MESSAGE_OPEN,        /* OpenJob, Program, DictionaryKeys; with tables a Viewpoint, TableScans -> JobOpened */
 	MESSAGE_JOIN,        /* uint64_t job -> nothing: a parallel worker will feed that job */
 	MESSAGE_NEXT_BLOCKS, /* nothing -> VisitList, of one table; it has no visits when none are left */
 	MESSAGE_LEASE,       /* nothing -> uint32_t slot, to be filled at once and sent with the next batch */
@@ -44,6 +45,8 @@ typedef enum MessageType {
 	MESSAGE_FOLLOW,     /* uint64_t end of the written WAL -> uint64_t position to read from, or 0 */
 	MESSAGE_WAL_MARKS,  /* WalMarks; no reply */
 	MESSAGE_SORT_AGAIN, /* nothing -> JobOpened: the leader has sent the marks that it was asked for */
+	MESSAGE_INTERN,     /* InternRequest -> Interned */
+	MESSAGE_RANK,       /* RankRequest -> Ranked */
 	MESSAGE_REPLY,
 	MESSAGE_ROWS,    /* uint64_t result, then its rows */
 	MESSAGE_FAILURE, /* Failure */
@@ -69,7 +72,8 @@ typedef struct OpenJob {
 	uint32_t pid;
 	uint32_t role;
 	uint32_t tables;
-	uint32_t cache_only;  /* visit only the blocks that can be cached */
+	uint16_t cache_only; /* visit only the blocks that can be cached */
+	uint16_t dictionaries;
 	uint64_t spill_limit; /* in bytes */
 } OpenJob;
 
@@ -108,7 +112,8 @@ typedef struct JobReport {
 	uint64_t spilled_bytes;    /* the size of the job's temporary file */
 	uint64_t count_microseconds;
 	uint32_t strategies; /* as in EngineCall */
-	uint32_t cache_was_full;
+	uint16_t cache_was_full;
+	uint16_t dictionary_was_full;
 } JobReport;
 
 typedef struct ServiceStatus {

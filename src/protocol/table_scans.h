@@ -31,7 +31,7 @@ typedef struct ColumnKey {
 	uint32_t type;
 	int16_t attnum;
 	uint16_t has_missing;
-	int64_t missing;
+	int64_t missing; /* its hash, unless it is passed by value */
 } ColumnKey;
 
 /* A job without columns caches how many rows each block has, as a column of this number that has no values. */

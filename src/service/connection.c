@@ -42,10 +42,17 @@ static bool receive(Connection *connection, void *data, size_t bytes)
 	return true;
 }
 
-/* A stop and continue can cut a blocking send short, so it is resumed. */
-static bool send_parts(Connection *connection, struct msghdr message)
+/* A stop and continue can cut a blocking send short, so it is resumed. The descriptor may be -1, for none. */
+static bool send_parts(Connection *connection, struct iovec *parts, size_t count, int descriptor)
 {
-	while (message.msg_iovlen > 0) {
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
+	struct msghdr message = {.msg_iov = parts, .msg_iovlen = count, .msg_control = control};
+	struct cmsghdr *rights = (struct cmsghdr *)control;
+
+	*rights = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+	memcpy(CMSG_DATA(rights), &descriptor, sizeof(int));
+	for (message.msg_controllen = descriptor >= 0 ? sizeof(control) : 0; message.msg_iovlen > 0;
+	     message.msg_controllen = 0) {
 		ssize_t sent = sendmsg(connection->socket, &message, MSG_NOSIGNAL);
 
 		if (sent < 0)
@@ -59,12 +66,17 @@ static bool send_parts(Connection *connection, struct msghdr message)
 	return true;
 }
 
-static bool send_message(Connection *connection, MessageType type, const void *body, size_t bytes)
+static bool send_with_file(Connection *connection, MessageType type, const void *body, size_t bytes, int descriptor)
 {
 	MessageHeader header = {type, bytes};
-	struct iovec parts[] = {{&header, sizeof(header)}, {(void *)body, bytes}};
 
-	return send_parts(connection, (struct msghdr){.msg_iov = parts, .msg_iovlen = 2});
+	return send_parts(connection, (struct iovec[]){{&header, sizeof(header)}, {(void *)body, bytes}}, 2,
+	                  descriptor);
+}
+
+static bool send_message(Connection *connection, MessageType type, const void *body, size_t bytes)
+{
+	return send_with_file(connection, type, body, bytes, -1);
 }
 
 static bool reply(Connection *connection, const void *body, size_t bytes)
@@ -83,22 +95,6 @@ static bool reply_and_free(Connection *connection, void *body, size_t bytes)
 static bool refuse(Connection *connection, const Failure *failure)
 {
 	return send_message(connection, MESSAGE_FAILURE, failure, sizeof(Failure));
-}
-
-static bool greet(Connection *connection)
-{
-	int descriptor = staging_descriptor();
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
-	struct iovec part = {&service_hello, sizeof(Hello)};
-	struct msghdr message = {
-	    .msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
-	struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
-
-	rights->cmsg_len = CMSG_LEN(sizeof(int));
-	rights->cmsg_level = SOL_SOCKET;
-	rights->cmsg_type = SCM_RIGHTS;
-	memcpy(CMSG_DATA(rights), &descriptor, sizeof(int));
-	return send_parts(connection, message);
 }
 
 static bool send_rows(void *connection, const void *body, size_t bytes)
@@ -197,6 +193,28 @@ static bool handle_batch(Connection *connection, const BatchHeader *batch)
 	                         connection->leads ? &(LeaderConnection){send_rows, has_left, connection} : NULL);
 }
 
+static bool handle_dictionary_request(Connection *connection, MessageType type, Reader request)
+{
+	LeaderConnection leader = {send_rows, has_left, connection};
+	FileReply answer = {.descriptor = -1};
+	Failure failure;
+	bool handled = type == MESSAGE_INTERN
+	                   ? job_intern(connection->job, request, &answer)
+	                   : connection->leads && job_rank(connection->job, request, &leader, &answer);
+
+	if (handled)
+		handled = job_is_sound(connection->job, &failure)
+		              ? send_with_file(connection, MESSAGE_REPLY, answer.body, answer.bytes, answer.descriptor)
+		              : refuse(connection, &failure);
+	if (answer.descriptor >= 0)
+		close(answer.descriptor);
+	free(answer.body);
+	/* Without new values, this is a cached query on its way to its answer. */
+	if (handled && request.left <= sizeof(RankRequest))
+		poll_briefly(connection);
+	return handled;
+}
+
 static bool handle_ranges(Connection *connection, uint64_t batches)
 {
 	Failure failure;
@@ -282,6 +300,9 @@ static bool handle_job_request(Connection *connection, const MessageHeader *head
 		return handle_next_blocks(connection);
 	case MESSAGE_LEASE:
 		return handle_lease(connection);
+	case MESSAGE_INTERN:
+	case MESSAGE_RANK:
+		return handle_dictionary_request(connection, header->type, (Reader){body, header->bytes});
 	case MESSAGE_RANGES:
 		return connection->leads && handle_ranges(connection, *(const uint64_t *)body);
 	case MESSAGE_PROBE:
@@ -314,7 +335,7 @@ void serve_connection(int socket)
 {
 	Connection connection = {.socket = socket};
 	MessageHeader header;
-	bool sound = greet(&connection);
+	bool sound = send_parts(&connection, &(struct iovec){&service_hello, sizeof(Hello)}, 1, staging_descriptor());
 
 	while (sound && receive(&connection, &header, sizeof(header)))
 		sound = handle_request(&connection, &header);

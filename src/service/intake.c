@@ -138,6 +138,7 @@ static bool record_batch(Arrival *arrival, EngineStatus status)
 	} else if (arrival->batch)
 		status = job_add_slice(&job->work, arrival->batch->vectors, header->rows);
 	job->blocks_done += header->reports;
+	job->rows_received += header->rows;
 	if (job_note(job, status, &arrival->call) &&
 	    (!arrival->is_held || job->held_bytes > budget_limit() / 100 * HELD_ROWS_PERCENT))
 		fold(job, &arrival->call);

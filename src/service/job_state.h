@@ -1,4 +1,4 @@
-/* The inside of a Job, for jobs.c and intake.c. The functions need the job's lock. */
+/* The inside of a Job, for jobs.c, intake.c and job_dictionaries.c. */
 #ifndef GPUCOUNT_SERVICE_JOB_STATE_H
 #define GPUCOUNT_SERVICE_JOB_STATE_H
 
@@ -18,6 +18,10 @@ struct Job {
 	_Atomic uint64_t blocks_done;
 	_Atomic JobPhase phase;
 	atomic_bool abandoned;
+	uint64_t disk_limit;       /* for each temporary file */
+	Dictionary **dictionaries; /* by column; NULL where it has none */
+	Ranking **rankings;        /* by source; only the leader's connection uses them */
+	uint32_t ranking_count;
 
 	pthread_mutex_t lock; /* covers the rest; taken before the budget's turn, never after */
 	pthread_cond_t changed;
@@ -33,10 +37,20 @@ struct Job {
 	uint32_t current_table;
 	uint64_t blocks_left;
 	uint64_t batches_received;
+	uint64_t rows_received;
 	bool closed; /* the leader has begun to count, so no batch may follow */
 	JobReport report;
 	Failure failure;
 };
+
+void job_open_dictionaries(Job *job, const DictionaryKey *keys, uint32_t count, bool may_be_cached);
+/* After its rows have been released. */
+void job_close_dictionaries(Job *job);
+bool job_dictionary_overflowed(const Job *job);
+/* Every program from a client must pass through here, since its IdMaps' pointers are not to be believed. */
+void job_attach_maps(const Job *job, const Program *program);
+
+/* The rest need the job's lock. */
 
 /* Records the first failure, and the strategies of a call. Returns whether the job can go on. */
 bool job_note(Job *job, EngineStatus status, const EngineCall *call);

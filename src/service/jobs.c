@@ -34,19 +34,30 @@ bool job_wait_for_room(void *owner, EngineCall *call)
 	return has_room;
 }
 
-static void begin_scans(Job *job, const OpenJob *open, Reader *reader)
+static bool has_cached_scan(Reader scans, uint32_t tables, int columns)
+{
+	DecodedScan table = {0};
+
+	for (uint32_t t = 0; t < tables && !table.keys; t++)
+		read_table_scan(&scans, columns, &table);
+	return table.keys != NULL;
+}
+
+static void begin_scans(Job *job, const OpenJob *open, const DictionaryKey *keys, Reader *reader)
 {
 	const Viewpoint *viewpoint = open->tables > 0 ? read_viewpoint(reader) : &(Viewpoint){0};
 	int columns = (int)job->work.program.columns;
 
 	job->viewpoint = memcpy(service_allocate(viewpoint_bytes(viewpoint), 1), viewpoint, viewpoint_bytes(viewpoint));
+	job_open_dictionaries(job, keys, open->dictionaries, has_cached_scan(*reader, open->tables, columns));
 	job->tables = open->tables;
 	job->scans = service_allocate(job->tables, sizeof(Scan));
 	for (uint32_t t = 0; t < job->tables; t++) {
 		DecodedScan table;
 
 		read_table_scan(reader, columns, &table);
-		scan_begin(&job->scans[t], &table, job->viewpoint, columns, open->cache_only, &job->report);
+		scan_begin(&job->scans[t], &table, job->dictionaries, job->viewpoint, columns, open->cache_only,
+		           &job->report);
 		job->blocks_total += table.blocks;
 	}
 }
@@ -86,12 +97,14 @@ Job *job_open(const void *body, size_t bytes, JobOpened *opened)
 	Reader reader = {body, bytes};
 	Job *job = service_allocate(1, sizeof(Job));
 	const OpenJob *open;
+	const DictionaryKey *keys;
 	Program program;
 
-	read_open(&reader, &open, &program);
+	read_open(&reader, &open, &program, &keys);
 	job->program_bytes = service_allocate(program_bytes(&program), 1);
 	program_write(&program, job->program_bytes);
 	program_read(&program, job->program_bytes, program_bytes(&program));
+	job_attach_maps(job, &program);
 
 	activity++;
 	job->pid = open->pid;
@@ -100,11 +113,11 @@ Job *job_open(const void *body, size_t bytes, JobOpened *opened)
 	pthread_mutex_init(&job->lock, NULL);
 	pthread_cond_init(&job->changed, NULL);
 	job_init(&job->work, service_engine, &program);
-	job->work.spill.file_limit = open->spill_limit;
+	job->work.spill.file_limit = job->disk_limit = open->spill_limit;
 	job->work.wait_for_room = job_wait_for_room;
 	job->work.owner = job;
 
-	begin_scans(job, open, &reader);
+	begin_scans(job, open, keys, &reader);
 	*opened = sort_blocks(job);
 
 	pthread_mutex_lock(&registry_lock);
@@ -166,6 +179,7 @@ void job_leave(Job *job, bool abandon)
 	if (!last)
 		return;
 	job_release_rows(job);
+	job_close_dictionaries(job);
 	pthread_cond_destroy(&job->changed);
 	pthread_mutex_destroy(&job->lock);
 	free(job->scans);
@@ -305,6 +319,7 @@ static bool evaluate(Job *job, EngineCall *call, const Evaluation *evaluation, c
 {
 	const Program *program = evaluation->has_program ? &evaluation->program : &job->work.program;
 
+	job_attach_maps(job, program);
 	return close_input(job, call, evaluation->batches) &&
 	       job_note(job, send_answer(job, call, program, leader), call);
 }
@@ -358,6 +373,10 @@ bool job_finish(Job *job, const Evaluation *evaluation, const LeaderConnection *
 
 	job->report.spilled_bytes = job->work.spill.file_bytes;
 	job_release_rows(job);
+	if (job->report.heap_blocks > 0 && job_dictionary_overflowed(job)) {
+		job->report.dictionary_was_full = true;
+		job->report.cached_rows = 0;
+	}
 	if (job->report.cache_was_full || job->report.strategies & STRATEGY_BIT(STRATEGY_MERGE))
 		cache_note_shortage();
 	finished += sound;

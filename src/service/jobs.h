@@ -33,6 +33,17 @@ VisitList *job_next_visits(Job *job, size_t *bytes);
  */
 bool job_receive_batch(Job *job, const BatchHeader *header, uint32_t slot, const LeaderConnection *leader);
 
+/* The caller frees the body, and closes the descriptor unless it is -1. */
+typedef struct FileReply {
+	void *body;
+	size_t bytes;
+	int descriptor;
+} FileReply;
+
+/* Both are false if the request makes no sense for this job. A failure is left for job_is_sound(). */
+bool job_intern(Job *job, Reader request, FileReply *reply);
+bool job_rank(Job *job, Reader request, const LeaderConnection *leader, FileReply *reply);
+
 /* Each of these first waits for the job's batches. This one returns an array to free, or NULL with the failure. */
 ValueRange *job_ranges(Job *job, uint64_t batches, const LeaderConnection *leader, size_t *count, Failure *failure);
 /* Whether the next two may be called with it. */

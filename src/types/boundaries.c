@@ -7,6 +7,9 @@
 
 #include "miscadmin.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
@@ -20,6 +23,8 @@
 
 typedef struct Comparison {
 	const PlannedTest *test;
+	const Coding *coding;
+	MemoryContext scratch; /* for a coded subject's values */
 	FmgrInfo function;
 	FmgrInfo cast;
 	FmgrInfo ordering;
@@ -39,6 +44,9 @@ static Comparison begin_comparison(const PlannedTest *test)
 	fmgr_info(test->function, &comparison.function);
 	if (OidIsValid(test->cast))
 		fmgr_info(test->cast, &comparison.cast);
+	/* A dictionary may have a number that overflows, and that no row has. */
+	if (test->cast == F_FLOAT8_NUMERIC)
+		comparison.cast.fn_addr = numeric_float8_no_overflow;
 	if (OidIsValid(test->ordering))
 		fmgr_info(test->ordering, &comparison.ordering);
 	return comparison;
@@ -49,10 +57,34 @@ static Datum as_operator_takes(Comparison *comparison, Datum subject)
 	return OidIsValid(comparison->test->cast) ? FunctionCall1(&comparison->cast, subject) : subject;
 }
 
-static int order_against_operand(Comparison *comparison, Datum subject)
+/* Calls a function of the subject's value and the operand, or a hash function of that value. */
+static Datum call_with_subject(Comparison *comparison, FmgrInfo *function, int64 subject, bool subject_first)
 {
-	return DatumGetInt32(
-	    FunctionCall2(&comparison->ordering, as_operator_takes(comparison, subject), comparison->operand));
+	MemoryContext caller = MemoryContextSwitchTo(comparison->coding ? comparison->scratch : CurrentMemoryContext);
+	Datum value = as_operator_takes(comparison, comparison->coding ? coded_value(comparison->coding, subject)
+	                                                               : integer_to_datum(subject));
+	Datum result = function->fn_nargs == 1 ? FunctionCall1Coll(function, comparison->test->collation, value)
+	                                       : FunctionCall2Coll(function, comparison->test->collation,
+	                                                           subject_first ? value : comparison->operand,
+	                                                           subject_first ? comparison->operand : value);
+
+	MemoryContextSwitchTo(caller);
+	if (comparison->coding)
+		MemoryContextReset(comparison->scratch);
+	return result;
+}
+
+/* A type without an order is ranked by its hash. */
+static int order_against_operand(Comparison *comparison, int64 subject)
+{
+	FmgrInfo *ordering = &comparison->ordering;
+	int32 order = DatumGetInt32(call_with_subject(comparison, ordering, subject, true));
+	int32 hash;
+
+	if (ordering->fn_nargs == 2)
+		return order;
+	hash = DatumGetInt32(FunctionCall1Coll(ordering, comparison->test->collation, comparison->operand));
+	return (order > hash) - (order < hash);
 }
 
 static void add_cut(Comparison *comparison, __int128 value)
@@ -85,16 +117,33 @@ static void add_searched_cuts(Comparison *comparison)
 	__int128 first = comparison->finite.min;
 
 	for (int least_order = 0; least_order <= 1; least_order++) {
+		__int128 from = first;
+
 		for (__int128 end = (__int128)comparison->finite.max + 1; first < end;) {
 			__int128 middle = first + (end - first) / 2;
 
-			if (order_against_operand(comparison, integer_to_datum((int64)middle)) < least_order)
+			if (order_against_operand(comparison, (int64)middle) < least_order)
 				first = middle + 1;
 			else
 				end = middle;
 		}
 		add_cut(comparison, first);
+		/* Values of one hash need not be equal. */
+		while (least_order == 1 && comparison->ordering.fn_nargs == 1 && ++from < first)
+			add_cut(comparison, from);
 	}
+}
+
+/* For an equality that is one of bytes. */
+static void add_looked_up_cuts(Comparison *comparison)
+{
+	Datum operand = comparison->operand;
+	Bytes bytes = bytes_of_datum(&operand, comparison->coding->stored);
+	uint32 id;
+
+	dictionary_find(comparison->coding->dictionary, &bytes, 1, &id);
+	add_cut(comparison, id);
+	add_cut(comparison, (__int128)id + 1);
 }
 
 /* For an operand that is stored as an integer too. */
@@ -126,14 +175,14 @@ static void add_operand(Comparison *comparison, Datum operand)
 	comparison->operand = operand;
 	comparison->cuts.count = 0;
 	integers_append(&comparison->cuts, comparison->least);
-	(OidIsValid(test->ordering) ? add_searched_cuts : add_nearby_cuts)(comparison);
+	(OidIsValid(test->ordering) ? add_searched_cuts
+	 : comparison->coding       ? add_looked_up_cuts
+	                            : add_nearby_cuts)(comparison);
 	integers_sort_unique(&comparison->cuts);
 	for (size_t i = 0; i < comparison->cuts.count; i++) {
 		int64 cut = comparison->cuts.items[i];
-		Datum value = as_operator_takes(comparison, integer_to_datum(cut));
-		bool passes = DatumGetBool(test->subject_first
-		                               ? FunctionCall2(&comparison->function, value, operand)
-		                               : FunctionCall2(&comparison->function, operand, value)) != test->negated;
+		bool passes = DatumGetBool(call_with_subject(comparison, &comparison->function, cut,
+		                                             test->subject_first)) != test->negated;
 
 		if (passes != passed)
 			integers_append(passes ? &comparison->rises : &comparison->falls, cut);
@@ -166,7 +215,7 @@ static void combine_operands(Comparison *comparison, int needed, Integers *bound
 }
 
 /* Returns whether a NULL passes, which it does only when ALL ranges over nothing. */
-static bool resolve_comparison(const PlannedTest *test, Datum operand, Integers *boundaries)
+static bool resolve_comparison(const PlannedTest *test, const Coding *coding, Datum operand, Integers *boundaries)
 {
 	Comparison comparison = begin_comparison(test);
 	bool needs_all = test->kind != TEST_COMPARE && (test->kind == TEST_ALL) != test->negated;
@@ -174,7 +223,8 @@ static bool resolve_comparison(const PlannedTest *test, Datum operand, Integers 
 	bool *is_null = &(bool){false};
 	int count = 1;
 
-	comparison.finite = finite_range(test->subject_type);
+	comparison.coding = coding;
+	comparison.finite = coding ? coding_range(coding) : finite_range(test->subject_type);
 	comparison.has_infinities =
 	    test->subject_type == DATEOID || test->subject_type == TIMESTAMPOID || test->subject_type == TIMESTAMPTZOID;
 	comparison.least = !comparison.has_infinities      ? comparison.finite.min
@@ -193,7 +243,9 @@ static bool resolve_comparison(const PlannedTest *test, Datum operand, Integers 
 		integers_append(boundaries, PG_INT64_MIN);
 		return true;
 	}
-	for (int i = 0; i < count; i++) {
+	if (coding)
+		comparison.scratch = AllocSetContextCreate(CurrentMemoryContext, "gpucount test", ALLOCSET_SMALL_SIZES);
+	for (int i = 0; i < count && comparison.finite.min <= comparison.finite.max; i++) {
 		CHECK_FOR_INTERRUPTS();
 		if (!is_null[i])
 			add_operand(&comparison, operands[i]);
@@ -202,7 +254,7 @@ static bool resolve_comparison(const PlannedTest *test, Datum operand, Integers 
 	return false;
 }
 
-bool resolve_test(const PlannedTest *test, NullableDatum operand, Integers *boundaries)
+bool resolve_test(const PlannedTest *test, const Coding *coding, NullableDatum operand, Integers *boundaries)
 {
 	bool all_values_pass =
 	    test->kind == TEST_CONSTANT ? DatumGetBool(operand.value) != test->negated : test->negated;
@@ -210,7 +262,7 @@ bool resolve_test(const PlannedTest *test, NullableDatum operand, Integers *boun
 	if (operand.isnull)
 		return false;
 	if (test->kind == TEST_COMPARE || test->kind == TEST_ANY || test->kind == TEST_ALL)
-		return resolve_comparison(test, operand.value, boundaries);
+		return resolve_comparison(test, coding, operand.value, boundaries);
 	if (all_values_pass)
 		integers_append(boundaries, PG_INT64_MIN);
 	if (test->kind == TEST_TRUE)
@@ -222,7 +274,8 @@ static bool is_below_operand(void *context, Datum number)
 {
 	Comparison *comparison = context;
 
-	return order_against_operand(comparison, number) < (comparison->test->kind == TEST_NOT_GREATER);
+	return DatumGetInt32(FunctionCall2(&comparison->ordering, as_operator_takes(comparison, number),
+	                                   comparison->operand)) < (comparison->test->kind == TEST_NOT_GREATER);
 }
 
 void resolve_wide_test(const PlannedTest *test, Datum operand, int64 *words)

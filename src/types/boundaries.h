@@ -2,6 +2,7 @@
 #ifndef GPUCOUNT_TYPES_BOUNDARIES_H
 #define GPUCOUNT_TYPES_BOUNDARIES_H
 
+#include "types/coding.h"
 #include "types/integers.h"
 
 /* The catalog has no symbol for it. */
@@ -26,14 +27,16 @@ typedef struct PlannedTest {
 	Oid subject_type;
 	Oid operand_type; /* of an array's elements */
 	Oid cast;         /* from the subject's type to the operator's, if they differ; it keeps the order */
-	Oid ordering;     /* the B-tree comparison of subject with operand; unset if both are stored as integers */
+	Oid ordering;     /* the B-tree comparison of subject with operand; unset if they are not searched by it */
+	Oid collation;
+	int coding; /* of the subject */
 	int words;
 	bool subject_first;
 	bool negated; /* it passes when false; still not when NULL */
 } PlannedTest;
 
-/* Appends the boundaries, and returns whether a NULL passes. */
-bool resolve_test(const PlannedTest *test, NullableDatum operand, Integers *boundaries);
+/* Appends the boundaries, and returns whether a NULL passes. The coding is NULL for a subject of integers. */
+bool resolve_test(const PlannedTest *test, const Coding *coding, NullableDatum operand, Integers *boundaries);
 /* For TEST_LESS and TEST_NOT_GREATER: writes the number, as greatest_wide_number() does. */
 void resolve_wide_test(const PlannedTest *test, Datum operand, int64 *words);
 

@@ -2,21 +2,30 @@
 
 #include "nodes/nodeFuncs.h"
 
+#include "types/encodings.h"
 #include "types/expressions.h"
-#include "types/integer_types.h"
 
 Oid base_type_of(const Expr *expression)
 {
 	return getBaseType(exprType((const Node *)expression));
 }
 
+/* A dictionary has a value's bytes, which a relabelling keeps; another encoding is particular to its type. */
+static bool keeps_encoding(const RelabelType *relabelled)
+{
+	Oid from = base_type_of(relabelled->arg);
+	Oid to = getBaseType(relabelled->resulttype);
+
+	return from == to ||
+	       (stored_type(from).encoding == ENCODING_DICTIONARY && stored_type(to).encoding == ENCODING_DICTIONARY);
+}
+
 Var *plain_column(Expr *expression)
 {
-	while (IsA(expression, RelabelType) &&
-	       base_type_of(((RelabelType *)expression)->arg) == base_type_of(expression))
+	while (IsA(expression, RelabelType) && keeps_encoding((RelabelType *)expression))
 		expression = ((RelabelType *)expression)->arg;
 	return IsA(expression, Var) && ((Var *)expression)->varattno > 0 &&
-	               countable_width(base_type_of(expression)) > 0
+	               stored_type(((Var *)expression)->vartype).encoding != ENCODING_NONE
 	           ? (Var *)expression
 	           : NULL;
 }

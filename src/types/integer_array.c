@@ -13,7 +13,7 @@
 
 void integer_array_begin(IntegerArray *array, Oid element_type)
 {
-	*array = (IntegerArray){.type = element_type, .width = countable_width(element_type)};
+	*array = (IntegerArray){.type = element_type, .width = get_typlen(element_type)};
 	initStringInfo(&array->bytes);
 	appendStringInfoSpaces(&array->bytes, ARR_OVERHEAD_NONULLS(1));
 }

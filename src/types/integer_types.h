@@ -1,11 +1,11 @@
-/* The types that gpucount counts. Each is stored as a signed integer, and equal exactly when the integers are. */
+/* The types that are stored as signed integers, and that compare as those integers do. */
 #ifndef GPUCOUNT_TYPES_INTEGER_TYPES_H
 #define GPUCOUNT_TYPES_INTEGER_TYPES_H
 
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
-/* The width in bytes of a base type; 0 if it cannot be counted. */
+/* The width in bytes of a base type; 0 if it is not one of them. */
 static inline int countable_width(Oid type)
 {
 	switch (type) {
@@ -17,11 +17,13 @@ static inline int countable_width(Oid type)
 	case DATEOID:
 		return 4;
 	case INT8OID:
+	case MONEYOID:
+	case TIMEOID:
 	case TIMESTAMPOID:
 	case TIMESTAMPTZOID:
 		return 8;
 	default:
-		return type_is_enum(type) ? sizeof(Oid) : 0;
+		return 0;
 	}
 }
 

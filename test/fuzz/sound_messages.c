@@ -21,14 +21,18 @@ static const Instruction instructions[] = {
 	/* 16 and 18: a histogram's bins, and a probe's */
 	{OP_COLUMN, .operand = 2}, {OP_BIN, .first_constant = 8, .constants = 2},
 	{OP_COLUMN, .operand = 2}, {OP_SHIFT, .operand = 61},
+	/* 20: ranks, and a float's classes */
+	{OP_COLUMN, .operand = 0}, {OP_MAP}, {OP_JOIN_ZEROS},
 };
+
+static IdMap maps[1];
 
 static const OrderedValue keys[] = {
 	{{0, 1}}, {{13, 3}, 1, 1}, {{16, 2}, 1}, {{18, 2}, 0, 1}, {{1, 1}, 1}, {{2, 1}},
 };
 
 static const Aggregate aggregates[] = {
-	{{0}, AGGREGATE_COUNT}, {{10, 3}, AGGREGATE_COUNT}, {{1, 1}, AGGREGATE_MIN}, {{13, 3}, AGGREGATE_MAX},
+	{{0}, AGGREGATE_COUNT}, {{10, 3}, AGGREGATE_COUNT}, {{20, 3}, AGGREGATE_MIN}, {{13, 3}, AGGREGATE_MAX},
 	{{1, 1}, AGGREGATE_SUM}, {{2, 1}, AGGREGATE_SUM_HIGH}, {{2, 1}, AGGREGATE_SUM_LOW},
 	{{2, 1}, AGGREGATE_AVERAGE_FLOOR}, {{1, 1}, AGGREGATE_AVERAGE_HIGH}, {{1, 1}, AGGREGATE_AVERAGE_LOW},
 	{{1, 1}, AGGREGATE_DISTINCT}, {{1, 1}, AGGREGATE_MODE}, {{1, 1}, AGGREGATE_MODE, 1},
@@ -71,11 +75,13 @@ Program sound_program(SoundProgram which)
 	                 .grouping_count = shapes[which].groupings.count,
 	                 .key_count = COUNT_OF(keys),
 	                 .aggregate_count = COUNT_OF(aggregates),
+	                 .map_count = COUNT_OF(maps),
 	                 .instructions = instructions,
 	                 .constants = constants,
 	                 .groupings = groupings + shapes[which].groupings.first,
 	                 .keys = keys,
-	                 .aggregates = aggregates};
+	                 .aggregates = aggregates,
+	                 .maps = maps};
 }
 
 void *message_append(Message *message, const void *bytes, size_t size)

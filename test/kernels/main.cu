@@ -115,11 +115,14 @@ static Timing time_engine(const BenchProgram &parts, const std::vector<Vector> &
 	                   parts.kind == PROGRAM_FINAL,
 	                   keys,
 	                   aggregates,
+	                   0,
+	                   0,
 	                   parts.instructions.data(),
 	                   parts.constants.data(),
 	                   &grouping,
 	                   parts.keys.data(),
-	                   parts.aggregates.data()};
+	                   parts.aggregates.data(),
+	                   nullptr};
 	Timing timing = {};
 	EngineJob job;
 	auto evaluate = [&](bool read_all) {

@@ -37,7 +37,7 @@ counted_from($query, '0/0/10', 'a column of another type is read anew');
 sql('UPDATE t SET v = -1 WHERE id = 1; ALTER TABLE t ALTER v TYPE int; VACUUM t');
 counted_from($query, '0/0/10', 'and so is one of its first type again');
 sql('ALTER TABLE t ALTER v TYPE oid');
-agrees($query, 'no job', 'oid has the same bytes but another order, and stays with PostgreSQL');
+counted_from($query, '0/0/10', 'oid has the same bytes but another order');
 
 sub copy_frozen {
 	my ($range) = @_;

@@ -55,6 +55,12 @@ static void apply_test(Instruction test, const int64_t *constants, size_t rows, 
 		result->active[row] &= (passes[row] & ~result->nulls[row]) | (result->nulls[row] & (test.null_passes != 0));
 }
 
+static void apply_map(IdMap map, size_t rows, int64_t *restrict values)
+{
+	for (size_t row = 0; row < rows; row++)
+		values[row] = map_id(map.host, map.size, values[row]);
+}
+
 void tile_evaluate(const CpuWork *work, const Tile *tile, const Code *code, Expression expression,
                    TileValues *result)
 {
@@ -77,6 +83,9 @@ void tile_evaluate(const CpuWork *work, const Tile *tile, const Code *code, Expr
 			break;
 		case OP_TEST:
 			apply_test(instruction, code->constants, rows, result);
+			break;
+		case OP_MAP:
+			apply_map(code->maps[instruction.operand], rows, result->values);
 			break;
 		case OP_SAVE:
 			memcpy(saved[depth++], result->active, rows);

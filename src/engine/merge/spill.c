@@ -15,7 +15,7 @@
 
 void spill_init(Spill *spill, const EngineMemory *memory)
 {
-	*spill = (Spill){"base/pgsql_tmp", UINT64_MAX, TAIL_BYTES, memory, .file = -1};
+	*spill = (Spill){TEMPORARY_DIRECTORY, UINT64_MAX, TAIL_BYTES, memory, .file = -1};
 }
 
 void spill_close(Spill *spill)
@@ -55,24 +55,26 @@ static void fail(Spill *spill, const char *action)
 	spill->status = ENGINE_SPILL_FAILED;
 }
 
-static void create_file(Spill *spill)
+int create_temporary_file(const char *directory)
 {
 	char path[PATH_MAX];
+	int file;
 
 	/* The server makes the directory only when it needs it. It removes files of this prefix when it starts. */
-	mkdir(spill->directory, ACCESSPERMS);
-	snprintf(path, sizeof(path), "%s/pgsql_tmp.gpucount.XXXXXX", spill->directory);
-	spill->file = mkostemp(path, O_CLOEXEC);
-	if (spill->file < 0 || unlink(path) != 0)
-		fail(spill, "create");
+	mkdir(directory, ACCESSPERMS);
+	snprintf(path, sizeof(path), "%s/pgsql_tmp.gpucount.XXXXXX", directory);
+	file = mkostemp(path, O_CLOEXEC);
+	if (file >= 0)
+		unlink(path);
+	return file;
 }
 
 static void flush_tail(Spill *spill)
 {
 	if (spill_size(spill) > spill->file_limit)
 		spill->status = ENGINE_SPILL_LIMIT;
-	else if (spill->file < 0)
-		create_file(spill);
+	else if (spill->file < 0 && (spill->file = create_temporary_file(spill->directory)) < 0)
+		fail(spill, "create");
 	for (size_t done = 0; done < spill->tail_bytes && spill->status == ENGINE_OK;) {
 		ssize_t written = write(spill->file, spill->tail + done, spill->tail_bytes - done);
 

@@ -24,6 +24,12 @@ typedef struct Spill {
 } Spill;
 
 /* The first three fields get defaults that suit a process in PostgreSQL's data directory. */
+/* From the data directory. */
+#define TEMPORARY_DIRECTORY "base/pgsql_tmp"
+
+/* An unlinked file's descriptor; -1 with errno set. */
+int create_temporary_file(const char *directory);
+
 void spill_init(Spill *spill, const EngineMemory *memory);
 void spill_close(Spill *spill);
 

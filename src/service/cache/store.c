@@ -37,6 +37,7 @@ struct CachedColumn {
 	ColumnQueue *queue; /* NULL while in use */
 	TAILQ_ENTRY(CachedColumn) queue_link;
 	CachedColumnInfo info;
+	Dictionary *dictionary; /* whose ids its values are, if any */
 	CacheEntry **entries;
 	uint32_t chunks;
 	int users;
@@ -82,7 +83,10 @@ static void make_evictable(CachedColumn *column)
 
 static uint64_t steady_share(void)
 {
-	return budget_limit() / 100 * STEADY_PERCENT;
+	uint64_t share = budget_limit() / 100 * STEADY_PERCENT;
+	uint64_t taken = dictionaries_bytes();
+
+	return share > taken ? share - taken : 0;
 }
 
 static void trim_steady(uint64_t most_bytes)
@@ -98,9 +102,10 @@ static void trim_steady(uint64_t most_bytes)
 static void replace_entry(CachedColumn *column, uint32_t chunk, CacheEntry *entry)
 {
 	CacheEntry *old = column->entries[chunk];
+	int64_t more_rows = (int64_t)(entry ? entry->row_count : 0) - (old ? old->row_count : 0);
 
-	column->info.rows -= old ? old->row_count : 0;
-	column->info.rows += entry ? entry->row_count : 0;
+	column->info.rows += more_rows;
+	dictionary_note_columns(column->dictionary, 0, more_rows);
 	column->info.bytes += entry_bytes(entry) - entry_bytes(old);
 	column->entries[chunk] = entry;
 	entry_release(old);
@@ -142,6 +147,7 @@ static void evict(CachedColumn *column)
 	move_to(column, NULL);
 	resize(column, 0);
 	if (column->users == 0) {
+		dictionary_note_columns(column->dictionary, -1, 0);
 		free(column->entries);
 		free(column);
 	}
@@ -156,7 +162,7 @@ static void evict_table(CachedTable *table)
 	}
 }
 
-static CachedColumn *add_column(const TableKey *table_key, const ColumnKey *key)
+static CachedColumn *add_column(const TableKey *table_key, const ColumnKey *key, Dictionary *dictionary)
 {
 	CachedTable *table = index_find(&table_index, table_key->id, 0);
 	CachedColumn *column = service_allocate(1, sizeof(CachedColumn));
@@ -169,14 +175,16 @@ static CachedColumn *add_column(const TableKey *table_key, const ColumnKey *key)
 	}
 	column->node = (IndexNode){.table = table_key->id, .number = key->attnum};
 	column->table = table;
+	column->dictionary = dictionary;
+	dictionary_note_columns(dictionary, 1, 0);
 	column->info = (CachedColumnInfo){table_key->id, table_key->file, *key};
 	index_insert(&column_index, &column->node);
 	LIST_INSERT_HEAD(&table->columns, column, table_link);
 	return column;
 }
 
-/* What was cached for an earlier file, type or default is of no more use. */
-static CachedColumn *find_or_add_column(const TableKey *table_key, const ColumnKey *key)
+/* What was cached for an earlier file, type, default or dictionary is of no more use. */
+static CachedColumn *find_or_add_column(const TableKey *table_key, const ColumnKey *key, Dictionary *dictionary)
 {
 	CachedTable *table = index_find(&table_index, table_key->id, 0);
 	CachedColumn *column;
@@ -184,11 +192,11 @@ static CachedColumn *find_or_add_column(const TableKey *table_key, const ColumnK
 	if (table && memcmp(&table->key, table_key, sizeof(TableKey)) != 0)
 		evict_table(table);
 	column = index_find(&column_index, table_key->id, key->attnum);
-	if (column && memcmp(&column->info.key, key, sizeof(ColumnKey)) == 0)
+	if (column && memcmp(&column->info.key, key, sizeof(ColumnKey)) == 0 && column->dictionary == dictionary)
 		return column;
 	if (column)
 		evict(column);
-	return add_column(table_key, key);
+	return add_column(table_key, key, dictionary);
 }
 
 /* A column that a query wants now goes before those that are only steady, if that is enough to hold it. */
@@ -213,12 +221,13 @@ static void pin_entries(CachedColumn *column, uint32_t chunks, CacheEntry **entr
 		entries[chunk] = entry_share(column->entries[chunk]);
 }
 
-CachedColumn *cache_open_column(const TableKey *table, const ColumnKey *key, uint32_t chunks, CacheEntry **entries)
+CachedColumn *cache_open_column(const TableKey *table, const ColumnKey *key, Dictionary *dictionary,
+                                uint32_t chunks, CacheEntry **entries)
 {
 	CachedColumn *column;
 
 	pthread_mutex_lock(&lock);
-	column = find_or_add_column(table, key);
+	column = find_or_add_column(table, key, dictionary);
 	if (column->queue != &evictable || hold_evictable(column))
 		pin_entries(column, chunks, entries);
 	else
@@ -230,7 +239,7 @@ CachedColumn *cache_open_column(const TableKey *table, const ColumnKey *key, uin
 static void set_aside(CachedColumn *column)
 {
 	column->shortages_at_last_use = shortages;
-	if (column->info.bytes == 0)
+	if (column->info.bytes == 0 || dictionary_is_retired(column->dictionary))
 		evict(column);
 	else if (column->info.hits == 0 || column->info.bytes > steady_share())
 		make_evictable(column);
@@ -294,6 +303,20 @@ void cache_evict_table(TableId table)
 	pthread_mutex_unlock(&lock);
 }
 
+void cache_evict_dictionary(const Dictionary *dictionary)
+{
+	pthread_mutex_lock(&lock);
+	for (CachedTable *table = TAILQ_FIRST(&tables), *next_table; table; table = next_table) {
+		next_table = TAILQ_NEXT(table, link);
+		for (CachedColumn *column = LIST_FIRST(&table->columns), *next; column; column = next) {
+			next = LIST_NEXT(column, table_link);
+			if (column->dictionary == dictionary)
+				evict(column);
+		}
+	}
+	pthread_mutex_unlock(&lock);
+}
+
 size_t cache_next_tables(TableKey *keys, size_t most)
 {
 	size_t count = 0;
@@ -332,8 +355,10 @@ CachedColumnInfo *cache_list(size_t *count)
 	*count = 0;
 	TAILQ_FOREACH (table, &tables, link)
 		LIST_FOREACH (column, &table->columns, table_link)
-			if (column->info.rows > 0)
-				list[(*count)++] = column->info;
+			if (column->info.rows > 0) {
+				list[*count] = column->info;
+				list[(*count)++].bytes += dictionary_bytes_per_column(column->dictionary);
+			}
 	pthread_mutex_unlock(&lock);
 	return list;
 }

@@ -10,6 +10,7 @@
 #define GPUCOUNT_SERVICE_CACHE_STORE_H
 
 #include "protocol/table_scans.h"
+#include "service/cache/dictionaries.h"
 #include "service/cache/entry.h"
 
 typedef struct CachedColumn CachedColumn;
@@ -18,7 +19,8 @@ typedef struct CachedColumn CachedColumn;
  * Keeps a column from being evicted, and pins the entries of its first `chunks` chunks; absent ones are NULL.
  * Returns NULL, and pins nothing, if the budget lets no more be held.
  */
-CachedColumn *cache_open_column(const TableKey *table, const ColumnKey *key, uint32_t chunks, CacheEntry **entries);
+CachedColumn *cache_open_column(const TableKey *table, const ColumnKey *key, Dictionary *dictionary,
+                                uint32_t chunks, CacheEntry **entries);
 /* The caller has released the entries that it pinned. */
 void cache_close_column(CachedColumn *column, bool hit);
 /*
@@ -35,6 +37,8 @@ void cache_note_shortage(void);
 void cache_give_way(void);
 
 void cache_evict_table(TableId table);
+/* Evicts the columns that have its ids. */
+void cache_evict_dictionary(const Dictionary *dictionary);
 /* Copies the keys of up to `most` tables, going on from where the last call stopped. Returns how many. */
 size_t cache_next_tables(TableKey *keys, size_t most);
 /* Evicts the table, unless it has since been cached from another file. */

@@ -66,7 +66,8 @@ static void choose_kept_columns(Scan *scan, uint64_t incomplete)
 	scan->has_kept_columns = kept > 0 && kept < scan->column_count;
 }
 
-static void open_columns(Scan *scan, const DecodedScan *table, const Viewpoint *viewpoint, JobReport *report)
+static void open_columns(Scan *scan, const DecodedScan *table, Dictionary *const *dictionaries,
+                         const Viewpoint *viewpoint, JobReport *report)
 {
 	scan->column_count = column_keys_for(scan->job_columns);
 	scan->columns = service_allocate(scan->column_count, sizeof(ColumnScan));
@@ -76,7 +77,8 @@ static void open_columns(Scan *scan, const DecodedScan *table, const Viewpoint *
 		column->pinned = service_allocate(2 * (size_t)scan->chunk_count, sizeof(CacheEntry *));
 		column->published = column->pinned + scan->chunk_count;
 		column->limits = service_allocate(scan->chunk_count, sizeof(uint64_t));
-		column->cached = cache_open_column(table->table, &table->keys[c], scan->chunk_count, column->pinned);
+		column->cached =
+		    cache_open_column(table->table, &table->keys[c], dictionaries[c], scan->chunk_count, column->pinned);
 		report->cache_was_full |= !column->cached;
 		for (uint32_t index = 0; index < scan->chunk_count; index++)
 			if (column->pinned[index])
@@ -106,8 +108,8 @@ static void open_chunks(Scan *scan, const DecodedScan *table, const Viewpoint *v
 	}
 }
 
-void scan_begin(Scan *scan, const DecodedScan *table, const Viewpoint *viewpoint, int job_columns, bool cache_only,
-                JobReport *report)
+void scan_begin(Scan *scan, const DecodedScan *table, Dictionary *const *dictionaries, const Viewpoint *viewpoint,
+                int job_columns, bool cache_only, JobReport *report)
 {
 	*scan =
 	    (Scan){.blocks = table->blocks, .job_columns = job_columns, .cache_only = cache_only, .keeps_loads = true};
@@ -115,7 +117,7 @@ void scan_begin(Scan *scan, const DecodedScan *table, const Viewpoint *viewpoint
 		return;
 	scan->table = *table->table;
 	open_chunks(scan, table, viewpoint);
-	open_columns(scan, table, viewpoint, report);
+	open_columns(scan, table, dictionaries, viewpoint, report);
 	scan->changes_known_from = change_log_watch(&scan->table, scan->blocks, viewpoint);
 }
 

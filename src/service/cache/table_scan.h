@@ -69,8 +69,8 @@ typedef struct ScanForecast {
 } ScanForecast;
 
 /* Pins the table's entries. The scan must not be moved afterwards, and the viewpoint must outlast it. */
-void scan_begin(Scan *scan, const DecodedScan *table, const Viewpoint *viewpoint, int job_columns, bool cache_only,
-                JobReport *report);
+void scan_begin(Scan *scan, const DecodedScan *table, Dictionary *const *dictionaries, const Viewpoint *viewpoint,
+                int job_columns, bool cache_only, JobReport *report);
 /* Finds the blocks that need no visit, and adds to the forecast. It may be repeated until the first visit. */
 void scan_sort_blocks(Scan *scan, ScanForecast *forecast);
 void scan_end(Scan *scan);

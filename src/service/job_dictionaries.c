@@ -1,0 +1,102 @@
+/* A job's dictionaries and rankings. They last until its last connection leaves, so these need no lock of its. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "dictionary/ranks.h"
+#include "service/cache/rankings.h"
+#include "service/job_state.h"
+#include "service/service.h"
+
+void job_open_dictionaries(Job *job, const DictionaryKey *keys, uint32_t count, bool may_be_cached)
+{
+	job->dictionaries = service_allocate(column_keys_for((int)job->work.program.columns), sizeof(Dictionary *));
+	for (const DictionaryKey *key = keys; key < keys + count; key++)
+		job->dictionaries[key->column] = dictionary_open(may_be_cached ? key : NULL);
+}
+
+void job_close_dictionaries(Job *job)
+{
+	for (uint32_t source = 0; source < job->ranking_count; source++)
+		ranking_release(job->rankings[source]);
+	for (uint32_t c = 0; c < job->work.program.columns; c++)
+		if (job->dictionaries[c])
+			dictionary_close(job->dictionaries[c], job->rows_received);
+	free(job->rankings);
+	free(job->dictionaries);
+}
+
+bool job_dictionary_overflowed(const Job *job)
+{
+	for (uint32_t c = 0; c < job->work.program.columns; c++)
+		if (job->dictionaries[c] && dictionary_found_no_room(job->dictionaries[c]))
+			return true;
+	return false;
+}
+
+void job_attach_maps(const Job *job, const Program *program)
+{
+	for (IdMap *map = program->maps; map < program->maps + program->map_count; map++)
+		ranking_attach(map->source < job->ranking_count ? job->rankings[map->source] : NULL, map);
+}
+
+static Dictionary *dictionary_of(const Job *job, uint32_t column)
+{
+	return column < job->work.program.columns ? job->dictionaries[column] : NULL;
+}
+
+static void end_call(Job *job, EngineStatus status, const EngineCall *call)
+{
+	if (status == ENGINE_OK)
+		return;
+	pthread_mutex_lock(&job->lock);
+	job_note(job, status, call);
+	pthread_mutex_unlock(&job->lock);
+}
+
+bool job_intern(Job *job, Reader request, FileReply *reply)
+{
+	const InternRequest *intern = reader_take(&request, 1, sizeof(InternRequest));
+	Dictionary *dictionary = dictionary_of(job, intern->column);
+	EngineCall call = {0};
+
+	if (!dictionary)
+		return false;
+	reply->bytes = sizeof(Interned) + count_packed(request.next, request.left) * sizeof(uint32_t);
+	reply->body = service_allocate(reply->bytes, 1);
+	end_call(job,
+	         dictionary_intern(dictionary, &call, job->disk_limit, request.next, request.left, reply->body,
+	                           &reply->descriptor),
+	         &call);
+	return true;
+}
+
+bool job_rank(Job *job, Reader request, const LeaderConnection *leader, FileReply *reply)
+{
+	const RankRequest *rank = reader_take(&request, 1, sizeof(RankRequest));
+	Dictionary *dictionary = dictionary_of(job, rank->column);
+	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
+	uint32_t count = request.left / sizeof(uint32_t);
+	Ranking **ranking;
+
+	if (!dictionary || count > dictionary_count(dictionary))
+		return false;
+	if (!job->rankings)
+		job->rankings = service_allocate(MAX_JOB_RANKINGS, sizeof(Ranking *));
+	job->ranking_count = rank->source < job->ranking_count ? job->ranking_count : rank->source + 1;
+	ranking = &job->rankings[rank->source];
+	ranking_release(*ranking);
+	if (count == 0)
+		*ranking = ranking_find(dictionary, rank->order);
+	else
+		end_call(job,
+		         ranking_create(dictionary, &call, job->disk_limit, rank->order, (const uint32_t *)request.next,
+		                        count, ranking),
+		         &call);
+	*reply = (FileReply){service_allocate(1, sizeof(Ranked)), sizeof(Ranked), -1};
+	if (*ranking) {
+		*(Ranked *)reply->body = (Ranked){(*ranking)->count, (*ranking)->has_ties};
+		reply->descriptor = fcntl((*ranking)->file.descriptor, F_DUPFD_CLOEXEC, 0);
+	}
+	return true;
+}

@@ -1,0 +1,53 @@
+/* What the engine's integers stand for in one execution, where they are not the values themselves. */
+#ifndef GPUCOUNT_TYPES_CODING_H
+#define GPUCOUNT_TYPES_CODING_H
+
+#include "dictionary/ranks.h"
+#include "types/encodings.h"
+
+/* An input's values as a query looks at them. A dictionary's ids do unless order or spellings matter. */
+typedef struct PlannedCoding {
+	int input;
+	Oid type;
+	Oid collation;
+	int is_ranked; /* the integers are positions, as in ranks.h */
+} PlannedCoding;
+
+#define NO_CODING (-1)
+
+typedef struct Coding {
+	PlannedCoding planned;
+	StoredType stored;
+	const MappedFile *dictionary;
+	const uint32 *sorted; /* if ranked */
+	uint32 count;
+	bool has_ties; /* some of its integers may stand for equal values */
+} Coding;
+
+/* A value that is passed by reference is copied to the current memory context. */
+static inline Datum coded_value(const Coding *coding, int64 code)
+{
+	if (coding->stored.encoding == ENCODING_FLOAT)
+		return decode_float(code, coding->stored.length);
+	if ((uint64)code >= coding->count)
+		elog(ERROR, "gpucount has no value number %lld", (long long)code);
+	return datum_of_bytes(
+	    dictionary_value(coding->dictionary, coding->sorted ? ranked_id(coding->sorted[code]) : (uint32)code),
+	    coding->stored);
+}
+
+/* Every integer that stands for a value. */
+static inline ValueRange coding_range(const Coding *coding)
+{
+	return coding->stored.encoding == ENCODING_FLOAT ? float_codes(coding->stored.length)
+	                                                 : (ValueRange){0, (int64)coding->count - 1};
+}
+
+/*
+ * Ranks the dictionary's first `count` ids, by merging those that a ranked coding lacks into the ones that it has.
+ * The coding then has the new list, which is in the current memory context. A type that only has a hash function is
+ * ordered by that, with equal values side by side.
+ */
+void coding_rank(Coding *coding, uint32 count);
+
+#endif

@@ -1,0 +1,45 @@
+/* How the values of each type become the engine's integers, and come back. */
+#ifndef GPUCOUNT_TYPES_ENCODINGS_H
+#define GPUCOUNT_TYPES_ENCODINGS_H
+
+#include "dictionary/dictionary.h"
+#include "types/integer_types.h"
+
+typedef enum Encoding {
+	ENCODING_NONE, /* a pseudo-type */
+	ENCODING_INTEGER,
+	ENCODING_FLOAT, /* an integer of the same order: -0 is -1, and every NaN is the one after Infinity */
+	ENCODING_DICTIONARY,
+} Encoding;
+
+typedef struct StoredType {
+	uint8 encoding;
+	bool by_value;
+	int16 length; /* -1 if it varies */
+} StoredType;
+
+StoredType stored_type(Oid type);
+
+int64 encode_float(Datum value, int length);
+Datum decode_float(int64 code, int length);
+/* From -Infinity to NaN. */
+ValueRange float_codes(int length);
+
+/*
+ * What a dictionary keeps of a value: the same bytes however it was stored. They point into the Datum or into what
+ * it points to. One that is compressed or out of line is replaced by a copy in the current memory context.
+ */
+Bytes bytes_of_datum(Datum *value, StoredType type);
+/* A copy, in the current memory context. */
+Datum datum_of_bytes(Bytes bytes, StoredType type);
+
+/* An integer is put in its place. Any other value stays a Datum, for client_encode(). */
+static inline void put_datum(PlainColumn *column, size_t row, StoredType type, Datum value, bool is_null)
+{
+	if (is_null || type.encoding == ENCODING_INTEGER)
+		plain_put(column, row, datum_to_integer(value, type.length), is_null);
+	else
+		column->values[row] = DatumGetInt64(value);
+}
+
+#endif
