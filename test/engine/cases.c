@@ -17,7 +17,8 @@ Case *case_create(const char *name, Rows rows)
 	                          .constants = test->constants,
 	                          .groupings = &test->grouping,
 	                          .keys = test->keys,
-	                          .aggregates = test->aggregates};
+	                          .aggregates = test->aggregates,
+	                          .maps = test->maps};
 	return test;
 }
 
@@ -27,6 +28,8 @@ void case_free(Case *test)
 		free(test->rows.columns[c].values);
 		free(test->rows.columns[c].nulls);
 	}
+	for (int m = 0; m < TEST_MAPS; m++)
+		free((void *)test->maps[m].host);
 	free(test);
 }
 

@@ -114,10 +114,40 @@ static EngineStatus read_all(JobAnswer *source, EngineCall *call, size_t cells, 
 	return status;
 }
 
+static EngineStatus upload_maps(const Program *program, EngineCall *call)
+{
+	EngineStatus status = ENGINE_OK;
+
+	for (uint32_t m = 0; on_gpu && m < program->map_count && status == ENGINE_OK; m++) {
+		IdMap *map = &program->maps[m];
+		void *copy = NULL;
+
+		if (map->size == 0)
+			continue;
+		status = engine->ops->allocate(engine, call, map->size * sizeof(uint32_t), &copy);
+		if (status != ENGINE_OK)
+			break;
+		map->device = copy;
+		status = engine->ops->upload(engine, call, copy, map->host, map->size * sizeof(uint32_t));
+	}
+	return status;
+}
+
+static void release_uploaded_maps(const Program *program)
+{
+	for (uint32_t m = 0; m < program->map_count; m++) {
+		IdMap *map = &program->maps[m];
+
+		if (map->device)
+			engine->ops->release(engine, (void *)map->device, map->size * sizeof(uint32_t));
+		map->device = NULL;
+	}
+}
+
 EngineStatus engine_answer(const Case *test, EngineCall *call, Answer *answer)
 {
 	size_t step = test->batch_rows ? test->batch_rows : test->rows.count;
-	EngineStatus status = ENGINE_OK;
+	EngineStatus status = upload_maps(&test->program, call);
 	JobAnswer source = {0};
 	Program opening = test->program;
 	EngineJob job;
@@ -143,6 +173,7 @@ EngineStatus engine_answer(const Case *test, EngineCall *call, Answer *answer)
 		status = read_all(&source, call, row_cells(result_columns(&test->program, 0)), answer);
 	job_answer_release(&source);
 	job_release(&job);
+	release_uploaded_maps(&test->program);
 	return status;
 }
 

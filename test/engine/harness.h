@@ -7,6 +7,7 @@
 #define TEST_COLUMNS 6
 #define TEST_KEYS 80
 #define TEST_AGGREGATES 100
+#define TEST_MAPS 3
 
 typedef struct Rows {
 	PlainColumn columns[TEST_COLUMNS];
@@ -29,6 +30,7 @@ typedef struct Case {
 	Aggregate aggregates[TEST_AGGREGATES];
 	Instruction instructions[4096];
 	int64_t constants[8192];
+	IdMap maps[TEST_MAPS]; /* the case frees their host tables */
 
 	bool provisional;  /* the job gets its program only after its rows */
 	size_t batch_rows; /* 0: one batch */

@@ -55,6 +55,12 @@ static bool run(const Case *test, Expression expression, const Cell *row, Cell *
 			cell.value = entries_up_to(table, step->constants, cell.value);
 		else if (step->opcode == OP_LOOK_UP)
 			cell.value = table[cell.value >= 0 && cell.value < step->constants ? cell.value : step->constants - 1];
+		else if (step->opcode == OP_MAP)
+			cell.value = cell.value >= 0 && cell.value < test->maps[step->operand].size
+			                 ? test->maps[step->operand].host[cell.value]
+			                 : 0;
+		else if (step->opcode == OP_JOIN_ZEROS)
+			cell.value = cell.value == -1 ? 0 : cell.value;
 		else if (step->opcode == OP_TEST)
 			active &= cell.is_null ? step->null_passes
 			                       : entries_up_to(table, step->constants, cell.value) % 2 != step->inverted;

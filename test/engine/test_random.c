@@ -1,5 +1,6 @@
 /* Seeded random programs over random shapes: every instruction, aggregate, filter and order, mixed. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "shapes.h"
 
@@ -48,6 +49,30 @@ static void emit_ascending(Case *test, Instruction instruction, int number, bool
 	emit_with_table(test, instruction, table, size);
 }
 
+/* Some give few numbers, as the classes of a ranking with many ties do. */
+static IdMap random_map(void)
+{
+	uint32_t size = ONE_OF(0, 1, 3, 257, 3000, 3000, 200000, 200000);
+	uint32_t numbers = chance(3) ? 1 + size / 50 : size;
+	uint32_t *table = size ? malloc(size * sizeof(uint32_t)) : NULL;
+
+	for (uint32_t id = 0; id < size; id++)
+		table[id] = random_below(numbers);
+	return (IdMap){.size = size, .host = table};
+}
+
+/* What a plan puts between a stored value and its comparison. */
+static void emit_recoding(Case *test)
+{
+	if (chance(3)) {
+		emit(test, (Instruction){OP_JOIN_ZEROS});
+		return;
+	}
+	if (test->program.map_count < TEST_MAPS)
+		test->maps[test->program.map_count++] = random_map();
+	emit(test, (Instruction){OP_MAP, .operand = random_below(test->program.map_count)});
+}
+
 static void emit_condition(Case *test, int columns, bool of_results, int depth)
 {
 	for (uint64_t parts = ONE_OF(1, 1, 2); parts > 0; parts--) {
@@ -62,6 +87,8 @@ static void emit_condition(Case *test, int columns, bool of_results, int depth)
 		}
 		check.inverted = chance(2);
 		column(test, number);
+		if (chance(8))
+			emit_recoding(test);
 		emit_ascending(test, check, number, of_results);
 	}
 }
@@ -99,6 +126,14 @@ static Expression random_value(Case *test, int columns, bool of_results)
 		/* fall through */
 	case 4:
 		emit_with_table(test, (Instruction){OP_LOOK_UP}, (int64_t[]){5, origin, -3, 5, 0}, 5);
+		break;
+	case 5:
+		/* Leaves -1 and 0, or numbers that lie in a map. */
+		emit(test, (Instruction){OP_SHIFT, .operand = ONE_OF(6, 56, 63)});
+		/* fall through */
+	case 6:
+	case 7:
+		emit_recoding(test);
 	}
 	return emitted_since(test, first);
 }
