@@ -6,6 +6,7 @@ use warnings;
 
 use Exporter qw(import);
 use GpuCountTest qw(SEED one_of sql);
+use RandomValues qw(VALUE_TYPES random_value value_columns value_fillers);
 
 our @EXPORT_OK = qw(create_random_tables random_query random_time_zone);
 
@@ -25,6 +26,7 @@ sub create_random_tables {
 
 	sql(qq{
 		SELECT setseed(@{[1 / (SEED + 1)]});
+		@{[VALUE_TYPES]};
 		CREATE TYPE mood AS ENUM ('sad', 'fine');
 		ALTER TYPE mood ADD VALUE 'glad' BEFORE 'sad';
 		CREATE DOMAIN quantity AS int CHECK (VALUE >= 0);
@@ -37,12 +39,13 @@ sub create_random_tables {
 		END});
 	return sql(qq{
 		CREATE TABLE plain (note text, small smallint, gone int, mid int, big bigint, amount quantity, day date,
-			local timestamp, instant timestamptz, flag boolean, mood mood);
+			local timestamp, instant timestamptz, flag boolean, mood mood, @{[join ', ', value_columns()]});
 		ALTER TABLE plain DROP gone;
 		INSERT INTO plain SELECT repeat('x', n % 40), pick(NULL, -32768, 32767, 0, 0, 1, n % 7),
 			pick(NULL, -2147483648, 2147483647, n % 50, n % 50, n % 50),
 			pick(NULL, -9223372036854775808, 9223372036854775807, 9223372036854775807, n % 30, hashint8extended(n % 20, 0)),
-			n % 11, moment(), moment(), moment() AT TIME ZONE 'UTC', pick(NULL, true, false), pick(NULL::mood, 'sad', 'fine', 'glad')
+			n % 11, moment(), moment(), moment() AT TIME ZONE 'UTC', pick(NULL, true, false), pick(NULL::mood, 'sad', 'fine', 'glad'),
+			@{[join ', ', value_fillers('n % 2 = 0')]}
 		FROM generate_series(1, $rows) n;
 		ALTER TABLE plain ADD late int DEFAULT 7;
 		UPDATE plain SET late = small WHERE mid = 3;
@@ -52,8 +55,8 @@ sub create_random_tables {
 		CREATE TABLE middle PARTITION OF parted FOR VALUES FROM ('2017-10-15') TO ('2018-03-25') PARTITION BY LIST (amount);
 		CREATE TABLE middle_low PARTITION OF middle FOR VALUES IN (0, 1, 2, 5);
 		CREATE TABLE middle_rest PARTITION OF middle DEFAULT;
-		CREATE TABLE rest (late int, mood mood, flag boolean, instant timestamptz, local timestamp, day date, amount quantity,
-			big bigint, mid int, small smallint, note text);
+		CREATE TABLE rest (late int, @{[join ', ', reverse value_columns()]}, mood mood, flag boolean,
+			instant timestamptz, local timestamp, day date, amount quantity, big bigint, mid int, small smallint, note text);
 		ALTER TABLE parted ATTACH PARTITION rest DEFAULT;
 		INSERT INTO parted TABLE plain;
 
@@ -77,7 +80,7 @@ sub several {
 
 sub integer_operand {
 	return one_of(int rand 8, int rand 50, '-32768', '32767::smallint', '2147483647', '2147483648', '-9223372036854775808',
-		'9223372036854775807', 'NULL::int', '(SELECT 5)', "length(current_user)");
+		'9223372036854775807', 'NULL::int', '(SELECT 5)', "length(current_user)", '2.5', '3::float8');
 }
 
 sub time_operand {
@@ -89,7 +92,20 @@ sub time_operand {
 	return "(timestamp '$moment' + interval '$shift min')::$type";
 }
 
+sub value_comparison {
+	my ($column, $operand) = @{ random_value() }{qw(expression operand)};
+	my $operator = one_of(qw(= = <> < <= > >=));
+	my $list = join ', ', several(1, 4, $operand);
+
+	return one_of(
+		"$column $operator " . $operand->(), $operand->() . " $operator $column",
+		"$column @{[one_of('', 'NOT')]} BETWEEN @{[$operand->()]} AND @{[$operand->()]}",
+		"$column @{[one_of('', 'NOT')]} IN ($list)", "$column IS @{[one_of('', 'NOT')]} NULL",
+		$column eq 'list' ? () : "$column $operator @{[one_of(qw(ANY ALL))]} (ARRAY[$list])");
+}
+
 sub comparison {
+	return value_comparison() if chance(0.4);
 	my $is_time = chance(0.5);
 	my $column = $is_time ? one_of(@TIMES) : one_of(@INTEGERS, 'late');
 	my $operand = $is_time ? \&time_operand : \&integer_operand;
@@ -120,18 +136,47 @@ sub bucket {
 	return one_of('local::date', 'date(instant)', "date_trunc('$unit', @{[one_of(@TIMES)]})", "date_trunc('$unit', instant)::date");
 }
 
-sub group_key { return chance(0.35) ? bucket() : one_of(@INTEGERS, @TIMES, qw(flag mood late)) }
+# An item of a select list is its expression and, if equal values can be spelled differently, a format that makes
+# them one.
+sub group_key {
+	return [ @{ random_value() }{qw(expression canonical)} ] if chance(0.4);
+	return [ chance(0.35) ? bucket() : one_of(@INTEGERS, @TIMES, qw(flag mood late note)) ];
+}
 
-sub aggregate {
+sub value_aggregate {
+	my ($value, $canonical, $lacks) = @{ random_value() }{qw(expression canonical lacks)};
+	my $of_elements = $canonical && "ARRAY(SELECT @{[sprintf $canonical, 'e']} FROM unnest(%s) e)";
+	my @calls = (
+		(map { [$_] } "count($value)", "count(DISTINCT $value)", "gpu_mode_count($value)", "gpu_count_distinct($value)"),
+		(map { [ "$_($value)", $canonical ] } qw(min max gpu_mode)),
+		(map { [ "mode() WITHIN GROUP (ORDER BY $value $_)", $canonical ] } qw(ASC DESC)),
+		(map { [ "$_($value)", $of_elements ] } qw(gpu_modes gpu_distinct)));
+
+	return one_of(grep { index($lacks, $_->[0] =~ s/(?<=gpu_).*|[(].*//r) < 0 } @calls);
+}
+
+sub integer_aggregate {
 	my $integer = one_of(@INTEGERS);
 	my $ordered = one_of(@INTEGERS, @TIMES);
-	my $call = one_of(
+
+	return one_of(
 		'count(*)', 'count(*)', "count($ordered)", "count(DISTINCT @{[one_of($ordered, 'mood', 'flag')]})",
 		"sum($integer)", "avg($integer)", "min($ordered)", "max($ordered)", 'bool_or(flag)',
 		"mode() WITHIN GROUP (ORDER BY $ordered @{[one_of('', 'DESC')]})",
 		"gpu_@{[one_of(qw(mode mode_count modes count_distinct distinct))]}($ordered)");
+}
 
-	return chance(0.2) ? "$call FILTER (WHERE @{[condition(1)]})" : $call;
+sub aggregate {
+	my $item = chance(0.4) ? value_aggregate() : [ integer_aggregate() ];
+
+	$item->[0] .= " FILTER (WHERE @{[condition(1)]})" if chance(0.2);
+	return $item;
+}
+
+sub having {
+	my $value = random_value()->{expression};
+
+	return 'HAVING ' . one_of('count(*) > 2', "count(DISTINCT $value) > 1", "count($value) < 9 OR max(city) >= 'Rome'");
 }
 
 # By every key, so that a LIMIT has one right answer.
@@ -144,20 +189,31 @@ sub order_by {
 	  . one_of('', ' LIMIT 5', ' LIMIT 3 OFFSET 2');
 }
 
+sub with_one_spelling {
+	my ($query, @items) = @_;
+	my @names = map { "c$_" } 0 .. $#items;
+
+	return $query if !grep { $_->[1] } @items;
+	return sprintf 'SELECT %s FROM (%s) spelled (%s)', join(', ', map { sprintf $items[$_][1] // '%s', $names[$_] } 0 .. $#items),
+	  $query, join ', ', @names;
+}
+
+# It has the given aggregates beside its random ones.
 sub random_query {
-	my ($source) = @_;
+	my ($source, @wanted) = @_;
 	my %seen;
-	my @keys = grep { !$seen{$_}++ } several(0, one_of(1, 2, 4), \&group_key);
-	my @aggregates = several(@keys ? 0 : 1, 3, \&aggregate);
+	my @keys = grep { !$seen{ $_->[0] }++ } several(0, one_of(1, 2, 4), \&group_key);
+	my @aggregates = (several(@keys ? 0 : 1, 3, \&aggregate), map { [$_] } @wanted, @keys ? () : 'count(mid)');
 	my $rows = "FROM $source" . (chance(0.7) ? ' WHERE ' . condition(2) : '');
 
-	push @aggregates, one_of('count(DISTINCT local::date)', 'max(date(instant))') if chance(0.1) && @keys < 4;
-	return "SELECT @{[join ', ', @aggregates, 'count(mid)']} $rows" if !@keys;
-	my $columns = join ', ', @keys, @aggregates;
-	my $order = order_by(scalar @keys, @keys + @aggregates);
+	push @aggregates, [ one_of('count(DISTINCT local::date)', 'max(date(instant))') ] if chance(0.1) && @keys < 4;
+	my $columns = join ', ', map { $_->[0] } @keys, @aggregates;
+	my $order = @keys ? order_by(scalar @keys, @keys + @aggregates) : '';
+	my $groups = @keys ? "GROUP BY @{[join ', ', 1 .. @keys]} @{[chance(0.2) ? having() : '']}" : '';
 
-	return one_of("SELECT DISTINCT $columns $rows $order", "SELECT count(*) FROM (SELECT DISTINCT $columns $rows) d") if !@aggregates;
-	return "SELECT $columns $rows GROUP BY @{[join ', ', 1 .. @keys]} @{[chance(0.2) ? 'HAVING count(*) > 2' : '']} $order";
+	return "SELECT count(*) FROM (SELECT DISTINCT $columns $rows) d" if !@aggregates && chance(0.5);
+	return with_one_spelling(@aggregates ? "SELECT $columns $rows $groups $order" : "SELECT DISTINCT $columns $rows $order",
+		@keys, @aggregates);
 }
 
 1;

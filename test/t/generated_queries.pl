@@ -7,7 +7,7 @@ use GpuCountTest qw(:all);
 use RandomQueries qw(create_random_tables random_query random_time_zone);
 use Test::More;
 
-my $QUERIES = $ENV{GPUCOUNT_QUERIES} || 400;
+my $QUERIES = $ENV{GPUCOUNT_QUERIES} || 600;
 
 srand SEED;
 start_cluster('max_parallel_workers_per_gather = 2', 'min_parallel_table_scan_size = 64kB');
@@ -18,10 +18,13 @@ my (%paths, $from_cache, $in_workers);
 for my $number (1 .. $QUERIES) {
 	my $through_child = $number % 8 == 0;
 	my $source = $through_child ? 'plain JOIN generate_series(0, 5) n ON n = amount' : one_of(qw(plain plain parted parted parent empty));
-	my $query = random_query($source);
+	# Only our own aggregates bring so small an input to the node, and only if all groups are wanted.
+	my $in_backend = $number % 7 == 0;
+	my $query = $in_backend ? random_query($source, 'gpu_mode_count(amount)') =~ s/ LIMIT \d( OFFSET \d)?//r : random_query($source);
+	my ($min_rows, $place) = $in_backend ? (100_000, ' in the backend') : (0, '(?: with workers)?');
 	my $zone = random_time_zone();
-	my $verdict = sql("SET TimeZone = '$zone'; SELECT compare(\$q\$$query\$q\$)");
-	my ($path) = $verdict =~ /\Aagrees \(\d+ rows\): (heap reader|child plan)(?: with workers)?\z/;
+	my $verdict = sql("SET TimeZone = '$zone'; SET gpucount.min_rows = $min_rows; SELECT compare(\$q\$$query\$q\$)");
+	my ($path) = $verdict =~ /\Aagrees \(\d+ rows\): (heap reader|child plan)$place\z/;
 
 	ok($path, "query $number") or diag "in $zone: $query\n$verdict";
 	$paths{ $through_child ? 'joins' : 'tables' }{ $path // 'neither' }++;
