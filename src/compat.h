@@ -26,12 +26,14 @@
 #define explained_tables(es) ((es)->rtable_size)
 #define add_disabled_nodes(path, child) ((path)->disabled_nodes += (child)->disabled_nodes)
 #define has_disabled_nodes(path) ((path)->disabled_nodes > 0)
+#define collates_as_c(collation) (pg_newlocale_from_collation(collation)->collate_is_c)
 #define executor_run_to_end(query) ExecutorRun(query, ForwardScanDirection, 0)
 #else
 #define explained_tables(es) list_length((es)->rtable)
 /* A disabled node shows in its cost. */
 #define add_disabled_nodes(path, child) ((void)0)
 #define has_disabled_nodes(path) false
+#define collates_as_c lc_collate_is_c
 #define executor_run_to_end(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #endif
 

@@ -8,9 +8,10 @@
 #include "client/program_builder.h"
 #include "client/settings.h"
 
-/* Few enough that a repeated value is soon found in the dictionary, and enough to pay for a message. */
-#define MOST_MISSES 2048
-#define MOST_MISSED_BYTES ((size_t)1 << 20)
+/* A message has this many values, and more as the dictionary grows, since each is then less likely to repeat. */
+#define FEWEST_MISSES 1024
+#define KNOWN_VALUES_PER_MISS 32
+#define MOST_MISSED_BYTES ((size_t)256 << 10)
 /* A job that has not chosen where to count keeps this many bytes of values, before it chooses the service. */
 #define MOST_UNDECIDED_BYTES ((size_t)16 << 20)
 
@@ -126,7 +127,8 @@ static void add_miss(JobClient *client, int column, uint32 row, Bytes value)
 	       value.length);
 	interner->request_bytes = end;
 	append_item(&interner->missed_rows, row);
-	if (is_open ? end < MOST_MISSED_BYTES && item_count(&interner->missed_rows, uint32) < MOST_MISSES
+	if (is_open ? end < MOST_MISSED_BYTES && item_count(&interner->missed_rows, uint32) <
+	                                             (int)(FEWEST_MISSES + interner->view.count / KNOWN_VALUES_PER_MISS)
 	            : end < MOST_UNDECIDED_BYTES)
 		return;
 	if (!is_open) {
@@ -142,6 +144,9 @@ static uint32 intern_group(JobClient *client, int column, uint32 row, uint32 end
 {
 	PlainColumn *plain = &client->columns[column];
 	StoredType type = client->types[column];
+	const uint8 *nulls = plain->nulls;
+	ValueRange found = empty_range();
+	int64 *cells = plain->values;
 	Bytes values[LOOK_UP_GROUP];
 	uint32 rows[LOOK_UP_GROUP];
 	uint32 ids[LOOK_UP_GROUP];
@@ -149,21 +154,24 @@ static uint32 intern_group(JobClient *client, int column, uint32 row, uint32 end
 	uint32 count = 0;
 
 	for (; row < end && count < LOOK_UP_GROUP && !detoasted; row++) {
-		int64 stored = plain->values[row];
+		int64 stored = cells[row];
 
-		if (plain->nulls[row])
+		if (nulls[row])
 			continue;
-		values[count] = bytes_of_datum((Datum *)&plain->values[row], type);
+		values[count] = bytes_of_datum((Datum *)&cells[row], type);
 		rows[count++] = row;
-		detoasted = plain->values[row] != stored;
+		detoasted = cells[row] != stored;
 	}
 	if (count > 0)
 		dictionary_find(&client->interners[column]->view.file, values, count, ids);
 	for (uint32 v = 0; v < count; v++)
 		if (ids[v] == NO_ID)
 			add_miss(client, column, rows[v], values[v]);
-		else
-			plain_put(plain, rows[v], ids[v], false);
+		else {
+			cells[rows[v]] = ids[v];
+			widen_range(&found, ids[v]);
+		}
+	merge_range(&plain->range, &found);
 	return row;
 }
 

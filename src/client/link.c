@@ -161,21 +161,22 @@ static bool receive_message(Link *link, MessageType *type)
 	return true;
 }
 
-static void *map_descriptor(Channel *channel, size_t bytes, int protection)
+static void raise_mapping_failure(void)
 {
-	void *memory = mmap(NULL, bytes, protection, MAP_SHARED, channel->descriptor, 0);
-
-	if (memory == MAP_FAILED)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("could not map memory of the gpucount service: %m"));
-	close_descriptor(channel);
-	return memory;
+	ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("could not map memory of the gpucount service: %m"));
 }
 
 static bool receive_hello(Channel *channel)
 {
+	void *staging;
+
 	if (!receive_bytes(channel, &channel->hello, sizeof(Hello)) || channel->descriptor < 0)
 		return false;
-	channel->staging = map_descriptor(channel, STAGING_BYTES, PROT_READ | PROT_WRITE);
+	staging = mmap(NULL, STAGING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, channel->descriptor, 0);
+	if (staging == MAP_FAILED)
+		raise_mapping_failure();
+	close_descriptor(channel);
+	channel->staging = staging;
 	return true;
 }
 
@@ -293,16 +294,11 @@ StringInfo link_body(Link *link)
 
 void link_map_file(Link *link, size_t bytes, bool is_same_file, MappedFile *view)
 {
-	void *memory =
-	    view->memory && is_same_file ? mremap(view->memory, view->bytes, bytes, MREMAP_MAYMOVE) : MAP_FAILED;
-
-	if (memory == MAP_FAILED) {
+	if (!is_same_file)
 		mapped_file_close(view);
-		memory = bytes > 0 ? map_descriptor(&link->channel, bytes, PROT_READ) : NULL;
-	}
+	if (bytes > view->bytes && !mapped_file_map(view, link->channel.descriptor, bytes, PROT_READ))
+		raise_mapping_failure();
 	close_descriptor(&link->channel);
-	view->memory = memory;
-	view->bytes = bytes;
 }
 
 const Hello *link_hello(const Link *link)

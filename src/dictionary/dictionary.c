@@ -12,6 +12,9 @@
 #define FIRST_SEGMENT_BITS 6
 #define SEGMENTS 24
 #define FIRST_INDEX_BITS 7
+/* An index up to this size stays in the processor's cache, so it is kept sparse and is not prefetched. */
+#define CACHED_INDEX_BITS 12
+#define PREFETCHED_VALUES 16
 #define GOLDEN_RATIO UINT64_C(0x9E3779B97F4A7C15)
 /* A slot is the top bits of a hash, from which an index of any size takes its place, and an entry's offset / 8. */
 #define OFFSET_BITS 34
@@ -51,24 +54,45 @@ static uint64_t fold_product(uint64_t a, uint64_t b)
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* Sixteen bytes a step. The last reads overlap those before them, so that none passes the value's end. */
+/* A value's last sixteen bytes, or all that it has. The reads overlap, so that none passes its ends. */
+typedef struct Tail {
+	uint64_t first;
+	uint64_t second;
+} Tail;
+
+static inline Tail tail_of(const char *data, uint32_t length)
+{
+	const char *end = data + length;
+
+	if (length >= 8)
+		return (Tail){word_at(length > 16 ? end - 16 : data, 8), word_at(end - 8, 8)};
+	if (length >= 4)
+		return (Tail){word_at(data, 4), word_at(end - 4, 4)};
+	return length > 0 ? (Tail){word_at(data, 1) | word_at(data + length / 2, 1) << 8, word_at(end - 1, 1)}
+	                  : (Tail){0};
+}
+
 static inline uint64_t hash_value(uint64_t seed, Bytes value)
 {
-	const char *end = value.data + value.length;
 	uint64_t hash = ~seed * GOLDEN_RATIO;
-	uint64_t first = 0, second = 0;
+	Tail tail = tail_of(value.data, value.length);
 
-	for (const char *next = value.data; end - next > 16; next += 16)
-		hash = fold_product(word_at(next, 8) ^ seed, word_at(next + 8, 8) ^ hash);
-	if (value.length >= 8) {
-		first = word_at(value.length > 16 ? end - 16 : value.data, 8);
-		second = word_at(end - 8, 8);
-	} else if (value.length >= 4) {
-		first = word_at(value.data, 4);
-		second = word_at(end - 4, 4);
-	} else if (value.length > 0)
-		first = word_at(value.data, 1) | word_at(value.data + value.length / 2, 1) << 8 | word_at(end - 1, 1) << 16;
-	return (fold_product(first ^ seed, second ^ hash) + value.length) * UINT64_C(0xD6E8FEB86659FD93);
+	for (size_t next = 0; next + 16 < value.length; next += 16)
+		hash = fold_product(word_at(value.data + next, 8) ^ seed, word_at(value.data + next + 8, 8) ^ hash);
+	return (fold_product(tail.first ^ seed, tail.second ^ hash) + value.length) * UINT64_C(0xD6E8FEB86659FD93);
+}
+
+static inline bool has_bytes(const Entry *entry, Bytes value)
+{
+	Tail ours, theirs;
+
+	if (entry->length != value.length)
+		return false;
+	if (value.length > 16)
+		return memcmp(entry->data, value.data, value.length) == 0;
+	ours = tail_of(entry->data, value.length);
+	theirs = tail_of(value.data, value.length);
+	return ((ours.first ^ theirs.first) | (ours.second ^ theirs.second)) == 0;
 }
 
 static Header *header_of(const MappedFile *file)
@@ -114,8 +138,7 @@ static inline uint32_t probe(const MappedFile *file, Index index, Slot **slot, u
 		uint64_t offset = (held & OFFSET_MASK) * 8;
 		const Entry *entry = (Entry *)(file->memory + offset);
 
-		if (offset + sizeof(Entry) + value.length <= file->bytes && entry->length == value.length &&
-		    memcmp(entry->data, value.data, value.length) == 0)
+		if (offset + sizeof(Entry) + value.length <= file->bytes && has_bytes(entry, value))
 			return entry->id;
 	}
 	return NO_ID;
@@ -126,13 +149,22 @@ void dictionary_find(const MappedFile *file, const Bytes *values, uint32_t count
 	Index index = index_of(file);
 	uint64_t hashes[LOOK_UP_GROUP];
 	Slot *slots[LOOK_UP_GROUP];
+	uint64_t seed;
 
 	if (!index.slots) {
 		memset(ids, 0xFF, count * sizeof(uint32_t));
 		return;
 	}
+	seed = header_of(file)->seed;
+	for (uint32_t v = 0; index.bits <= CACHED_INDEX_BITS && v < count; v++) {
+		uint64_t hash = hash_value(seed, values[v]);
+
+		ids[v] = probe(file, index, &(Slot *){home_slot(index, hash)}, hash, values[v]);
+	}
+	if (index.bits <= CACHED_INDEX_BITS)
+		return;
 	for (uint32_t v = 0; v < count; v++) {
-		hashes[v] = hash_value(header_of(file)->seed, values[v]);
+		hashes[v] = hash_value(seed, values[v]);
 		__builtin_prefetch(slots[v] = home_slot(index, hashes[v]));
 	}
 	for (uint32_t v = 0; v < count; v++) {
@@ -150,12 +182,16 @@ static int segment_of(uint32_t id)
 	return 31 - __builtin_clz(id + (1U << FIRST_SEGMENT_BITS)) - FIRST_SEGMENT_BITS;
 }
 
+static uint32_t first_id_of(int segment)
+{
+	return ((1U << segment) - 1) << FIRST_SEGMENT_BITS;
+}
+
 static uint64_t *listed_offset(const MappedFile *file, uint32_t id)
 {
 	int segment = segment_of(id);
 
-	return (uint64_t *)(file->memory + header_of(file)->segments[segment]) +
-	       (id - (((1U << segment) - 1) << FIRST_SEGMENT_BITS));
+	return (uint64_t *)(file->memory + header_of(file)->segments[segment]) + (id - first_id_of(segment));
 }
 
 Bytes dictionary_value(const MappedFile *file, uint32_t id)
@@ -165,13 +201,18 @@ Bytes dictionary_value(const MappedFile *file, uint32_t id)
 	return (Bytes){entry->data, entry->length};
 }
 
+static Bytes unpack(const char *packed)
+{
+	return (Bytes){packed + sizeof(uint32_t), *(const uint32_t *)packed};
+}
+
 int64_t count_packed(const void *packed, size_t bytes)
 {
 	int64_t count = 0;
 	size_t done = 0;
 
 	for (; done + sizeof(uint32_t) <= bytes; count++)
-		done += packed_bytes(*(const uint32_t *)((const char *)packed + done));
+		done += packed_bytes(unpack((const char *)packed + done).length);
 	return done == bytes ? count : -1;
 }
 
@@ -205,12 +246,22 @@ static size_t entry_size(Bytes value)
 	return sizeof(Entry) + (((size_t)value.length + 7) & ~(size_t)7);
 }
 
+static uint64_t lesser(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static uint64_t most_entries(int index_bits)
+{
+	return index_bits < CACHED_INDEX_BITS ? (UINT64_C(1) << index_bits) / 8 : (UINT64_C(3) << index_bits) / 4;
+}
+
 /* Grows the file, the index and the list of entries as one more value needs. */
 static EngineStatus make_room(DictionaryWriter *writer, EngineCall *call, FileGrowth growth, Bytes value)
 {
 	int bits = index_of(&writer->file).bits;
 	int segment = segment_of(writer->count);
-	int new_bits = bits == 0 ? FIRST_INDEX_BITS : writer->count >= (UINT64_C(3) << bits) / 4 ? bits + 1 : 0;
+	int new_bits = bits == 0 ? FIRST_INDEX_BITS : writer->count >= most_entries(bits) ? bits + 1 : 0;
 	size_t segment_bytes = writer->count == 0 || segment != segment_of(writer->count - 1)
 	                           ? sizeof(uint64_t) << (FIRST_SEGMENT_BITS + segment)
 	                           : 0;
@@ -224,7 +275,8 @@ static EngineStatus make_room(DictionaryWriter *writer, EngineCall *call, FileGr
 		return ENGINE_TOO_LARGE;
 	}
 	if (needed > writer->file.bytes)
-		status = growth.grow(growth.owner, call, mapped_file_next_size(&writer->file, needed));
+		status = growth.grow(growth.owner, call,
+		                     lesser(mapped_file_next_size(&writer->file, needed), MAX_DICTIONARY_BYTES));
 	if (status != ENGINE_OK)
 		return status;
 	if (writer->count == 0) {
@@ -236,25 +288,48 @@ static EngineStatus make_room(DictionaryWriter *writer, EngineCall *call, FileGr
 		header_of(&writer->file)->segments[segment] = take_bytes(writer, segment_bytes);
 	if (new_bits)
 		replace_index(writer, new_bits);
+	writer->room =
+	    lesser(lesser(most_entries(new_bits ? new_bits : bits), first_id_of(segment + 1)), MAX_DICTIONARY_VALUES);
 	return ENGINE_OK;
 }
 
-static uint32_t add_value(DictionaryWriter *writer, Bytes value)
+/* There is room, and `slot` is the empty one where its probe ended. */
+static uint32_t add_value(DictionaryWriter *writer, Slot *slot, uint64_t hash, Bytes value)
 {
-	uint64_t hash = hash_value(header_of(&writer->file)->seed, value);
 	uint64_t offset = take_bytes(writer, entry_size(value));
 	Entry *entry = (Entry *)(writer->file.memory + offset);
-	Index index = index_of(&writer->file);
-	Slot *slot = home_slot(index, hash);
 
 	*entry = (Entry){writer->count, value.length};
 	memcpy(entry->data, value.data, value.length);
 	*listed_offset(&writer->file, entry->id) = offset;
-	while (*slot != 0)
-		slot = slot_after(index, slot);
 	atomic_store_explicit(slot, (hash & ~OFFSET_MASK) | offset / 8, memory_order_release);
 	writer->value_bytes += entry_size(value) + 2 * sizeof(uint64_t);
 	return writer->count++;
+}
+
+/* Every job that feeds the dictionary may be waiting for this, so the usual value takes a single probe. */
+static EngineStatus find_or_add(DictionaryWriter *writer, EngineCall *call, FileGrowth growth, Bytes value,
+                                uint32_t *id)
+{
+	for (bool has_room = false;; has_room = true) {
+		Index index = index_of(&writer->file);
+		EngineStatus status;
+
+		if (index.slots) {
+			uint64_t hash = hash_value(header_of(&writer->file)->seed, value);
+			Slot *slot = home_slot(index, hash);
+
+			if ((*id = probe(&writer->file, index, &slot, hash, value)) != NO_ID)
+				return ENGINE_OK;
+			if (has_room ||
+			    (writer->count < writer->room && writer->used_bytes + entry_size(value) <= writer->file.bytes)) {
+				*id = add_value(writer, slot, hash, value);
+				return ENGINE_OK;
+			}
+		}
+		if ((status = make_room(writer, call, growth, value)) != ENGINE_OK)
+			return status;
+	}
 }
 
 EngineStatus dictionary_add(DictionaryWriter *writer, EngineCall *call, FileGrowth growth, const void *packed,
@@ -262,25 +337,19 @@ EngineStatus dictionary_add(DictionaryWriter *writer, EngineCall *call, FileGrow
 {
 	const char *next = packed;
 	const char *end = next + bytes;
+	EngineStatus status = ENGINE_OK;
+	const char *prefetched = next;
 
-	for (uint32_t count = 0; next < end; ids += count) {
-		Bytes values[LOOK_UP_GROUP];
+	for (int lead = 0; next < end && status == ENGINE_OK; lead--, next += packed_bytes(unpack(next).length)) {
+		Index index = index_of(&writer->file);
 
-		for (count = 0; count < LOOK_UP_GROUP && next < end; next += packed_bytes(values[count++].length))
-			values[count] = (Bytes){next + sizeof(uint32_t), *(const uint32_t *)next};
-		dictionary_find(&writer->file, values, count, ids);
-		for (uint32_t v = 0; v < count; v++) {
-			EngineStatus status;
-
-			/* It may have come earlier in this very group. */
-			if (ids[v] == NO_ID)
-				dictionary_find(&writer->file, &values[v], 1, &ids[v]);
-			if (ids[v] != NO_ID)
-				continue;
-			if ((status = make_room(writer, call, growth, values[v])) != ENGINE_OK)
-				return status;
-			ids[v] = add_value(writer, values[v]);
+		for (; lead < PREFETCHED_VALUES && prefetched < end; lead++) {
+			if (index.slots)
+				__builtin_prefetch(home_slot(index, hash_value(header_of(&writer->file)->seed, unpack(prefetched))),
+				                   1);
+			prefetched += packed_bytes(unpack(prefetched).length);
 		}
+		status = find_or_add(writer, call, growth, unpack(next), ids++);
 	}
-	return ENGINE_OK;
+	return status;
 }

@@ -40,6 +40,7 @@ int64_t count_packed(const void *packed, size_t bytes);
 typedef struct DictionaryWriter {
 	MappedFile file;
 	uint32_t count;
+	uint32_t room;        /* how many values its index and its list of entries take as they are */
 	uint64_t used_bytes;  /* of the file */
 	uint64_t value_bytes; /* of those: the values, with what each needs beside it */
 } DictionaryWriter;

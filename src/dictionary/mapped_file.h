@@ -27,6 +27,8 @@ size_t mapped_file_next_size(const MappedFile *file, size_t needed);
  * have the old memory mapped keep it as it was. `disk_limit` bounds a file on disk.
  */
 EngineStatus mapped_file_grow(MappedFile *file, EngineCall *call, size_t bytes, bool to_disk, uint64_t disk_limit);
+/* Maps that much of a file, or more of the one that it has mapped, keeping the pages that were touched. */
+bool mapped_file_map(MappedFile *file, int descriptor, size_t bytes, int protection);
 void mapped_file_close(MappedFile *file);
 
 #endif

@@ -1,11 +1,8 @@
 /* See encodings.h. */
 #include "postgres.h"
 
-#include "access/detoast.h"
-#include "access/tupmacs.h"
 #include "utils/float.h"
 
-#include "compat.h"
 #include "types/encodings.h"
 
 StoredType stored_type(Oid type)
@@ -49,21 +46,6 @@ Datum decode_float(int64 code, int length)
 ValueRange float_codes(int length)
 {
 	return (ValueRange){~infinity_bits(length), infinity_bits(length) + 1};
-}
-
-Bytes bytes_of_datum(Datum *value, StoredType type)
-{
-	struct varlena *stored = (struct varlena *)DatumGetPointer(*value);
-
-	if (type.by_value) {
-		store_att_byval(value, *value, type.length);
-		return (Bytes){(char *)value, type.length};
-	}
-	if (type.length >= 0)
-		return (Bytes){(char *)stored, type.length};
-	if (VARATT_IS_EXTERNAL(stored) || VARATT_IS_COMPRESSED(stored))
-		*value = PointerGetDatum(stored = detoast_attr(stored));
-	return (Bytes){VARDATA_ANY(stored), VARSIZE_ANY_EXHDR(stored)};
 }
 
 Datum datum_of_bytes(Bytes bytes, StoredType type)

@@ -2,6 +2,10 @@
 #ifndef GPUCOUNT_TYPES_ENCODINGS_H
 #define GPUCOUNT_TYPES_ENCODINGS_H
 
+#include "access/detoast.h"
+#include "access/tupmacs.h"
+
+#include "compat.h"
 #include "dictionary/dictionary.h"
 #include "types/integer_types.h"
 
@@ -29,7 +33,21 @@ ValueRange float_codes(int length);
  * What a dictionary keeps of a value: the same bytes however it was stored. They point into the Datum or into what
  * it points to. One that is compressed or out of line is replaced by a copy in the current memory context.
  */
-Bytes bytes_of_datum(Datum *value, StoredType type);
+static inline Bytes bytes_of_datum(Datum *value, StoredType type)
+{
+	struct varlena *stored = (struct varlena *)DatumGetPointer(*value);
+
+	if (type.by_value) {
+		store_att_byval(value, *value, type.length);
+		return (Bytes){(char *)value, type.length};
+	}
+	if (type.length >= 0)
+		return (Bytes){(char *)stored, type.length};
+	if (VARATT_IS_EXTERNAL(stored) || VARATT_IS_COMPRESSED(stored))
+		*value = PointerGetDatum(stored = detoast_attr(stored));
+	return (Bytes){VARDATA_ANY(stored), VARSIZE_ANY_EXHDR(stored)};
+}
+
 /* A copy, in the current memory context. */
 Datum datum_of_bytes(Bytes bytes, StoredType type);
 

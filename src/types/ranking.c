@@ -9,6 +9,7 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
+#include "types/byte_order.h"
 #include "types/coding.h"
 #include "types/orders.h"
 
@@ -40,13 +41,18 @@ static int compare_with(const Ranker *ranker, uint32 item, Datum value)
 	return DatumGetInt32(call_with(ranker, &ranker->type->cmp_proc_finfo, ranked_id(item), value));
 }
 
+static int sort_kilobytes(void)
+{
+	return Max(work_mem, maintenance_work_mem);
+}
+
 /* Rows of the value or its hash, and the id. */
 static Tuplesortstate *sort_new_ids(const Ranker *ranker, TupleDesc description, uint32 first, uint32 end)
 {
 	Oid collation = ranker->by_id.planned.collation;
-	Tuplesortstate *sort = tuplesort_begin_heap(
-	    description, 1, &(AttrNumber){1}, &(Oid){ranker->is_hashed ? Int4LessOperator : ranker->type->lt_opr},
-	    &collation, &(bool){false}, Max(work_mem, maintenance_work_mem), NULL, TUPLESORT_NONE);
+	Tuplesortstate *sort = tuplesort_begin_heap(description, 1, &(AttrNumber){1},
+	                                            &(Oid){ranker->is_hashed ? Int4LessOperator : ranker->type->lt_opr},
+	                                            &collation, &(bool){false}, sort_kilobytes(), NULL, TUPLESORT_NONE);
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(description, &TTSOpsVirtual);
 	MemoryContext caller = MemoryContextSwitchTo(ranker->scratch);
 
@@ -130,9 +136,37 @@ static void place_all(Ranker *ranker, Tuplesortstate *sort, TupleDesc descriptio
 			place_by_order(ranker, DatumGetUInt32(slot->tts_values[1]), slot->tts_values[0]);
 		MemoryContextReset(ranker->scratch);
 	}
-	place_known(ranker, ranker->known->count);
 	MemoryContextSwitchTo(caller);
 	ExecDropSingleTupleTableSlot(slot);
+}
+
+static void place_by_bytes(Ranker *ranker, uint32 first, uint32 end)
+{
+	ByteOrderItem *items = sort_by_bytes(ranker->by_id.dictionary, first, end);
+	MemoryContext caller = MemoryContextSwitchTo(ranker->scratch);
+
+	for (const ByteOrderItem *item = items; item < items + (end - first); item++) {
+		CHECK_FOR_INTERRUPTS();
+		if (ranker->known_placed == ranker->known->count)
+			ranker->sorted[ranker->placed++] = item->id;
+		else
+			place_by_order(ranker, item->id, coded_value(&ranker->by_id, item->id));
+		MemoryContextReset(ranker->scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	pfree(items);
+}
+
+static void place_by_operator(Ranker *ranker, uint32 first, uint32 end)
+{
+	TupleDesc description = CreateTemplateTupleDesc(2);
+	Tuplesortstate *sort;
+
+	TupleDescInitEntry(description, 1, NULL, ranker->is_hashed ? INT4OID : ranker->type->type_id, -1, 0);
+	TupleDescInitEntry(description, 2, NULL, INT4OID, -1, 0);
+	sort = sort_new_ids(ranker, description, first, end);
+	place_all(ranker, sort, description);
+	tuplesort_end(sort);
 }
 
 void coding_rank(Coding *coding, uint32 count)
@@ -146,16 +180,15 @@ void coding_rank(Coding *coding, uint32 count)
 	                 has_spellings(planned->type, planned->collation),
 	                 AllocSetContextCreate(CurrentMemoryContext, "gpucount ranking", ALLOCSET_DEFAULT_SIZES),
 	                 MemoryContextAllocHuge(CurrentMemoryContext, count * sizeof(uint32))};
-	TupleDesc description = CreateTemplateTupleDesc(2);
-	Tuplesortstate *sort;
 
-	TupleDescInitEntry(description, 1, NULL, ranker.is_hashed ? INT4OID : planned->type, -1, 0);
-	TupleDescInitEntry(description, 2, NULL, INT4OID, -1, 0);
 	if (ranker.is_hashed)
 		coding->count = 0;
-	sort = sort_new_ids(&ranker, description, coding->count, count);
-	place_all(&ranker, sort, description);
-	tuplesort_end(sort);
+	if (orders_as_bytes(ranker.type->lt_opr, planned->collation) &&
+	    (count - coding->count) * sizeof(ByteOrderItem) / 1024 < (size_t)sort_kilobytes())
+		place_by_bytes(&ranker, coding->count, count);
+	else
+		place_by_operator(&ranker, coding->count, count);
+	place_known(&ranker, coding->count);
 	MemoryContextDelete(ranker.scratch);
 	coding->sorted = ranker.sorted;
 	coding->count = count;
