@@ -88,6 +88,14 @@ static void ask_for_huge_pages(const MappedFile *file, size_t old_bytes)
 }
 
 /* The space is taken at once: to run out of it while touching a page would be a SIGBUS. */
+static bool allocate_from(const MappedFile *file, size_t offset)
+{
+	do
+		errno = posix_fallocate(file->descriptor, (off_t)offset, (off_t)(file->bytes - offset));
+	while (errno == EINTR);
+	return errno == 0;
+}
+
 static bool extend(MappedFile *file, size_t bytes)
 {
 	size_t old_bytes = file->bytes;
@@ -97,7 +105,7 @@ static bool extend(MappedFile *file, size_t bytes)
 	if (file->descriptor < 0)
 		return true;
 	ask_for_huge_pages(file, old_bytes);
-	if ((errno = posix_fallocate(file->descriptor, (off_t)old_bytes, (off_t)(bytes - old_bytes))) == 0)
+	if (allocate_from(file, old_bytes))
 		return true;
 	old_bytes = round_up(old_bytes, getpagesize());
 	munmap(file->memory + old_bytes, bytes - old_bytes);

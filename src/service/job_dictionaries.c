@@ -5,11 +5,31 @@
 
 #include "dictionary/ranks.h"
 #include "service/cache/rankings.h"
+#include "service/cache/store.h"
 #include "service/job_state.h"
 #include "service/service.h"
 
-void job_open_dictionaries(Job *job, const DictionaryKey *keys, uint32_t count, bool may_be_cached)
+/* A dictionary must not outlive a TRUNCATE or a rewrite just because the job has opened it. Returns whether any
+ * table may be cached. */
+static bool evict_earlier_files(Reader scans, uint32_t tables, int columns)
 {
+	bool may_be_cached = false;
+
+	for (uint32_t t = 0; t < tables; t++) {
+		DecodedScan table;
+
+		read_table_scan(&scans, columns, &table);
+		if (table.keys)
+			cache_evict_other_file(table.table);
+		may_be_cached |= table.keys != NULL;
+	}
+	return may_be_cached;
+}
+
+void job_open_dictionaries(Job *job, const DictionaryKey *keys, uint32_t count, Reader scans, uint32_t tables)
+{
+	bool may_be_cached = count > 0 && evict_earlier_files(scans, tables, (int)job->work.program.columns);
+
 	job->dictionaries = service_allocate(column_keys_for((int)job->work.program.columns), sizeof(Dictionary *));
 	for (const DictionaryKey *key = keys; key < keys + count; key++)
 		job->dictionaries[key->column] = dictionary_open(may_be_cached ? key : NULL);
@@ -24,6 +44,7 @@ void job_close_dictionaries(Job *job)
 			dictionary_close(job->dictionaries[c], job->rows_received);
 	free(job->rankings);
 	free(job->dictionaries);
+	dictionaries_trim();
 }
 
 bool job_dictionary_overflowed(const Job *job)

@@ -43,7 +43,8 @@ struct Job {
 	Failure failure;
 };
 
-void job_open_dictionaries(Job *job, const DictionaryKey *keys, uint32_t count, bool may_be_cached);
+/* Before its scans begin. `scans` has that many TableScans. */
+void job_open_dictionaries(Job *job, const DictionaryKey *keys, uint32_t count, Reader scans, uint32_t tables);
 /* After its rows have been released. */
 void job_close_dictionaries(Job *job);
 bool job_dictionary_overflowed(const Job *job);

@@ -34,22 +34,13 @@ bool job_wait_for_room(void *owner, EngineCall *call)
 	return has_room;
 }
 
-static bool has_cached_scan(Reader scans, uint32_t tables, int columns)
-{
-	DecodedScan table = {0};
-
-	for (uint32_t t = 0; t < tables && !table.keys; t++)
-		read_table_scan(&scans, columns, &table);
-	return table.keys != NULL;
-}
-
 static void begin_scans(Job *job, const OpenJob *open, const DictionaryKey *keys, Reader *reader)
 {
 	const Viewpoint *viewpoint = open->tables > 0 ? read_viewpoint(reader) : &(Viewpoint){0};
 	int columns = (int)job->work.program.columns;
 
 	job->viewpoint = memcpy(service_allocate(viewpoint_bytes(viewpoint), 1), viewpoint, viewpoint_bytes(viewpoint));
-	job_open_dictionaries(job, keys, open->dictionaries, has_cached_scan(*reader, open->tables, columns));
+	job_open_dictionaries(job, keys, open->dictionaries, *reader, open->tables);
 	job->tables = open->tables;
 	job->scans = service_allocate(job->tables, sizeof(Scan));
 	for (uint32_t t = 0; t < job->tables; t++) {

@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "service/budget.h"
+#include "service/cache/dictionaries.h"
 #include "service/connection.h"
 #include "service/cores.h"
 #include "service/service.h"
@@ -153,9 +154,10 @@ int main(int argc, char **argv)
 			continue;
 		if (!sockets[0].revents)
 			accept_connection();
-		else if (recv(SERVICE_CONTROL_FD, &limit, sizeof(limit), MSG_WAITALL) == sizeof(limit))
+		else if (recv(SERVICE_CONTROL_FD, &limit, sizeof(limit), MSG_WAITALL) == sizeof(limit)) {
 			budget_set_limit(limit);
-		else
+			dictionaries_trim();
+		} else
 			_exit(0); /* not exit(): other threads are still inside the engine */
 	}
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "service/budget.h"
@@ -18,6 +19,9 @@
 #define LIMIT_PERCENT 45
 #define HOST_PERCENT 25
 #define NEGLIGIBLE_BYTES 16384
+#define NEGLIGIBLE_VALUES 1000
+/* Each file is mapped too, and by default Linux gives a process 65,530 mappings. */
+#define MOST_FILES 30000
 
 struct Dictionary {
 	/* Under registry_lock. */
@@ -27,7 +31,9 @@ struct Dictionary {
 	int jobs;
 	_Atomic int columns;
 	int64_t cached_rows;
+	int64_t most_cached_rows;
 	int64_t rows_read;
+	uint64_t shortages_at_last_use;
 	uint64_t first_value_bytes; /* when its first job ended */
 	uint32_t first_count;
 	atomic_bool is_retired;
@@ -89,11 +95,19 @@ static void unlock_and_retire(Dictionary *dictionary)
  * It has doubled since its first job, and enough rows have left the cache since to have taken half of the new
  * values with them. A wrong guess costs one reload for each doubling; a table that only grows seldom has one.
  */
-static bool is_mostly_dead(const Dictionary *dictionary)
+static bool has_turned_over(const Dictionary *dictionary)
 {
-	return dictionary->jobs == 0 &&
+	return dictionary->first_count > 0 &&
 	       dictionary->value_bytes > 2 * dictionary->first_value_bytes + NEGLIGIBLE_BYTES &&
 	       dictionary->rows_read - dictionary->cached_rows > (dictionary->count - dictionary->first_count) / 2;
+}
+
+/* The cache has lost most of its rows, and those that are left cannot have half of the values. */
+static bool has_outlived_its_rows(const Dictionary *dictionary)
+{
+	int64_t bound = 2 * dictionary->cached_rows + NEGLIGIBLE_VALUES;
+
+	return dictionary->count > bound && dictionary->most_cached_rows > bound;
 }
 
 Dictionary *dictionary_open(const DictionaryKey *key)
@@ -102,7 +116,7 @@ Dictionary *dictionary_open(const DictionaryKey *key)
 
 	pthread_mutex_lock(&registry_lock);
 	while ((dictionary = key ? index_find(&registry, key->table, key->attnum) : NULL) &&
-	       (dictionary->type != key->type || is_mostly_dead(dictionary))) {
+	       (dictionary->type != key->type || has_turned_over(dictionary) || has_outlived_its_rows(dictionary))) {
 		unlock_and_retire(dictionary);
 		pthread_mutex_lock(&registry_lock);
 	}
@@ -129,6 +143,7 @@ void dictionary_close(Dictionary *dictionary, uint64_t rows_read)
 {
 	pthread_mutex_lock(&registry_lock);
 	dictionary->rows_read += (int64_t)rows_read;
+	dictionary->shortages_at_last_use = cache_shortages();
 	if (dictionary->first_count == 0) {
 		dictionary->first_count = dictionary->count;
 		dictionary->first_value_bytes = dictionary->value_bytes;
@@ -144,6 +159,8 @@ void dictionary_note_columns(Dictionary *dictionary, int more_columns, int64_t m
 	pthread_mutex_lock(&registry_lock);
 	dictionary->columns += more_columns;
 	dictionary->cached_rows += more_rows;
+	if (dictionary->cached_rows > dictionary->most_cached_rows)
+		dictionary->most_cached_rows = dictionary->cached_rows;
 	unlock_and_free_if_unused(dictionary);
 }
 
@@ -155,10 +172,24 @@ static uint64_t share_of_dictionaries(void)
 	return of_limit < of_host ? of_limit : of_host;
 }
 
+/* Never passes the share even for a moment, since other threads would evict to make up for it. */
+static bool take_from_share(uint64_t bytes)
+{
+	uint64_t share = share_of_dictionaries();
+	uint64_t before = all_bytes;
+
+	while (before + bytes <= share)
+		if (atomic_compare_exchange_weak(&all_bytes, &before, before + bytes))
+			return true;
+	return false;
+}
+
 static bool try_to_charge(uint64_t host_bytes, uint64_t bytes)
 {
+	if (!take_from_share(bytes))
+		return false;
 	/* Asking for no room makes the steady columns give up what the dictionaries now take. */
-	if ((all_bytes += bytes) <= share_of_dictionaries() && cache_make_room(0) && budget_hold(bytes)) {
+	if (cache_make_room(0) && budget_hold(bytes)) {
 		if (budgeted_memory.reserve(NULL, host_bytes))
 			return true;
 		budget_let_go(bytes);
@@ -167,18 +198,47 @@ static bool try_to_charge(uint64_t host_bytes, uint64_t bytes)
 	return false;
 }
 
-static bool retire_least_recently_used(void)
+/* Half of the descriptors are left for connections, and for the dictionaries of running jobs. */
+static size_t most_dictionaries(void)
+{
+	struct rlimit descriptors;
+
+	getrlimit(RLIMIT_NOFILE, &descriptors);
+	return (descriptors.rlim_cur / 2 < MOST_FILES ? descriptors.rlim_cur / 2 : MOST_FILES) / (1 + KEPT_RANKINGS);
+}
+
+static bool is_surplus(const Dictionary *idle)
+{
+	return all_bytes > share_of_dictionaries() || registry.items > most_dictionaries() ||
+	       cache_shortages() - idle->shortages_at_last_use > SHORTAGES_SURVIVED;
+}
+
+/* Of those that no job has. Returns whether it did. */
+static bool retire_least_recently_used(bool only_if_surplus)
 {
 	Dictionary *idle;
 
 	pthread_mutex_lock(&registry_lock);
-	TAILQ_FOREACH (idle, &by_use, link)
-		if (idle->jobs == 0) {
-			unlock_and_retire(idle);
-			return true;
-		}
+	for (idle = TAILQ_FIRST(&by_use); idle && idle->jobs > 0;)
+		idle = TAILQ_NEXT(idle, link);
+	if (idle && (!only_if_surplus || is_surplus(idle))) {
+		unlock_and_retire(idle);
+		return true;
+	}
 	pthread_mutex_unlock(&registry_lock);
 	return false;
+}
+
+void dictionaries_trim(void)
+{
+	while (retire_least_recently_used(true))
+		;
+}
+
+void dictionaries_give_way(void)
+{
+	while (retire_least_recently_used(false))
+		;
 }
 
 bool dictionary_charge(Dictionary *dictionary, uint64_t host_bytes, uint64_t engine_bytes)
@@ -186,7 +246,7 @@ bool dictionary_charge(Dictionary *dictionary, uint64_t host_bytes, uint64_t eng
 	uint64_t bytes = host_bytes + engine_bytes;
 
 	while (!try_to_charge(host_bytes, bytes))
-		if (dictionary->charged + bytes > share_of_dictionaries() || !retire_least_recently_used())
+		if (dictionary->charged + bytes > share_of_dictionaries() || !retire_least_recently_used(false))
 			return false;
 	dictionary->charged += bytes;
 	return true;

@@ -28,6 +28,13 @@ bool dictionary_is_retired(const Dictionary *dictionary);
 uint64_t dictionary_bytes_per_column(const Dictionary *dictionary);
 uint64_t dictionaries_bytes(void);
 
+/*
+ * Both retire dictionaries that no job has, and evict their columns: those that pass their share of the memory or
+ * the descriptors, or have sat unused through a few shortages; or all. Not under the store's lock.
+ */
+void dictionaries_trim(void);
+void dictionaries_give_way(void);
+
 bool dictionary_found_no_room(const Dictionary *dictionary);
 uint32_t dictionary_count(Dictionary *dictionary);
 

@@ -2,11 +2,13 @@
 #include "service/cache/rankings.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "dictionary/ranks.h"
 #include "service/budget.h"
+#include "service/cache/store.h"
 #include "service/service.h"
 
 /* Covers what every dictionary keeps. Nothing is called under it. */
@@ -36,6 +38,7 @@ void ranking_release(Ranking *ranking)
 		service_engine->ops->release(service_engine, ranking->engine_maps, engine_bytes(ranking));
 	if (ranking->payer)
 		dictionary_refund(ranking->payer, host_bytes(ranking), engine_bytes(ranking));
+	budget_let_go(ranking->held_bytes);
 	mapped_file_close(&ranking->file);
 	free(ranking);
 }
@@ -90,11 +93,30 @@ static void keep(Dictionary *dictionary, Ranking *ranking)
 	ranking_release(replaced);
 }
 
+/* The job keeps the engine's copy while it waits for its client or for the turn, so someone must hold it. */
+static bool hold_for_job(Ranking *ranking)
+{
+	bool is_held = budget_hold(engine_bytes(ranking));
+
+	if (!is_held) {
+		cache_give_way();
+		is_held = budget_hold(engine_bytes(ranking));
+	}
+	ranking->held_bytes = is_held ? engine_bytes(ranking) : 0;
+	return is_held;
+}
+
 static EngineStatus copy_to_engine(Ranking *ranking, EngineCall *call)
 {
 	const EngineOps *ops = service_engine->ops;
-	EngineStatus status = ops->allocate(service_engine, call, engine_bytes(ranking), &ranking->engine_maps);
+	EngineStatus status;
 
+	if (!ranking->payer && !hold_for_job(ranking)) {
+		snprintf(call->error, sizeof(call->error), "The order of %u distinct values takes %zu bytes on the GPU.",
+		         ranking->count, engine_bytes(ranking));
+		return ENGINE_OUT_OF_MEMORY;
+	}
+	status = ops->allocate(service_engine, call, engine_bytes(ranking), &ranking->engine_maps);
 	if (status == ENGINE_OUT_OF_MEMORY && budget_take_turn(call))
 		status = ops->allocate(service_engine, call, engine_bytes(ranking), &ranking->engine_maps);
 	budget_end_turn();

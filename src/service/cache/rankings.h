@@ -17,6 +17,7 @@ struct Ranking {
 	bool has_ties;
 	MappedFile file; /* the sorted ids, then their maps */
 	void *engine_maps;
+	uint64_t held_bytes; /* of those, if it has no payer */
 };
 
 /* Both give the caller a reference, which it releases before it closes the dictionary. NULL if none is kept. */

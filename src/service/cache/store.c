@@ -14,7 +14,6 @@
 
 /* Of the memory limit. Jobs can always hold the difference between this and the budget's held share. */
 #define STEADY_PERCENT 50
-#define SHORTAGES_SURVIVED 3
 
 /* Columns without users, the least recently used first. */
 typedef struct ColumnQueue {
@@ -51,7 +50,7 @@ static HashIndex column_index;
 static TAILQ_HEAD(, CachedTable) tables = TAILQ_HEAD_INITIALIZER(tables);
 static ColumnQueue steady = {TAILQ_HEAD_INITIALIZER(steady.columns)};
 static ColumnQueue evictable = {TAILQ_HEAD_INITIALIZER(evictable.columns)};
-static uint64_t shortages;
+static _Atomic uint64_t shortages;
 
 /* Puts the column at the end of a queue, or in none. */
 static void move_to(CachedColumn *column, ColumnQueue *queue)
@@ -183,14 +182,20 @@ static CachedColumn *add_column(const TableKey *table_key, const ColumnKey *key,
 	return column;
 }
 
+static void evict_other_file(const TableKey *key)
+{
+	CachedTable *table = index_find(&table_index, key->id, 0);
+
+	if (table && memcmp(&table->key, key, sizeof(TableKey)) != 0)
+		evict_table(table);
+}
+
 /* What was cached for an earlier file, type, default or dictionary is of no more use. */
 static CachedColumn *find_or_add_column(const TableKey *table_key, const ColumnKey *key, Dictionary *dictionary)
 {
-	CachedTable *table = index_find(&table_index, table_key->id, 0);
 	CachedColumn *column;
 
-	if (table && memcmp(&table->key, table_key, sizeof(TableKey)) != 0)
-		evict_table(table);
+	evict_other_file(table_key);
 	column = index_find(&column_index, table_key->id, key->attnum);
 	if (column && memcmp(&column->info.key, key, sizeof(ColumnKey)) == 0 && column->dictionary == dictionary)
 		return column;
@@ -289,8 +294,14 @@ void cache_note_shortage(void)
 	pthread_mutex_unlock(&lock);
 }
 
+uint64_t cache_shortages(void)
+{
+	return shortages;
+}
+
 void cache_give_way(void)
 {
+	dictionaries_give_way();
 	pthread_mutex_lock(&lock);
 	trim_steady(0);
 	pthread_mutex_unlock(&lock);
@@ -300,6 +311,13 @@ void cache_evict_table(TableId table)
 {
 	pthread_mutex_lock(&lock);
 	evict_table(index_find(&table_index, table, 0));
+	pthread_mutex_unlock(&lock);
+}
+
+void cache_evict_other_file(const TableKey *table)
+{
+	pthread_mutex_lock(&lock);
+	evict_other_file(table);
 	pthread_mutex_unlock(&lock);
 }
 

@@ -32,11 +32,15 @@ void cache_publish(CachedColumn *column, uint32_t chunk, CacheEntry *entry, uint
 /* The budget's Reclaimer. */
 bool cache_make_room(uint64_t bytes);
 /* A job has ended that was short of memory. A steady column that sits unused through a few becomes evictable. */
+#define SHORTAGES_SURVIVED 3
 void cache_note_shortage(void);
-/* Makes every steady column evictable, for a job that would otherwise fail. */
+uint64_t cache_shortages(void);
+/* Makes every steady column evictable, and frees the idle dictionaries, for a job that would otherwise fail. */
 void cache_give_way(void);
 
 void cache_evict_table(TableId table);
+/* Evicts the table if it was cached from another file. */
+void cache_evict_other_file(const TableKey *table);
 /* Evicts the columns that have its ids. */
 void cache_evict_dictionary(const Dictionary *dictionary);
 /* Copies the keys of up to `most` tables, going on from where the last call stopped. Returns how many. */
