@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dictionary/dictionary.h"
+#include "dictionary/ranks.h"
 #include "protocol/decode.h"
 #include "run_program.h"
 #include "sound_messages.h"
@@ -20,7 +22,7 @@ typedef struct Choices {
 	uint8_t cut; /* past 230, the sound request loses its last bytes */
 } Choices;
 
-#define SOUND_TYPES 4
+#define SOUND_TYPES 6
 #define IS_A_BODY 0x80
 #define SETS_A_FIELD 0x80
 
@@ -38,6 +40,10 @@ static Message sound_request(uint8_t type, uint8_t which)
 		return evaluation_message(MESSAGE_PROBE, 0, &program);
 	case 2:
 		return evaluation_message(MESSAGE_FINISH, 0, &program);
+	case 3:
+		return intern_message(0);
+	case 4:
+		return rank_message(0, 0, which % 16);
 	default:
 		return marks_message(MARK_BLOCK);
 	}
@@ -79,14 +85,35 @@ static void apply_changes(Message *request, const uint8_t *changes, size_t size)
 	}
 }
 
+/* As job_attach_maps() does, in a job that has ranks for source 0 only. */
+static void run_with_maps(const Program *program, const Choices *choices)
+{
+	static const uint32_t sorted[] = {3, 1, 4 | EQUALS_PREVIOUS, 0, 2};
+	uint32_t ids = sizeof(sorted) / sizeof(*sorted);
+	uint32_t *maps = malloc(rank_maps_bytes(ids, true));
+
+	write_rank_maps(sorted, ids, true, maps);
+	for (IdMap *map = program->maps; map < program->maps + program->map_count; map++)
+		if (map->source == 0)
+			attach_rank_map(map, maps, NULL, ids, true);
+		else
+			attach_rank_map(map, NULL, NULL, 0, false);
+	run_program(program, choices->rows, choices->failing_allocation);
+	free(maps);
+}
+
 static void use_open(Reader reader, const Choices *choices)
 {
 	const OpenJob *open;
+	const DictionaryKey *keys;
 	Program program;
 	DecodedScan table;
 
-	if (!read_open(&reader, &open, &program) || (open->tables > 0 && !read_viewpoint(&reader)))
+	if (!read_open(&reader, &open, &program, &keys) || (open->tables > 0 && !read_viewpoint(&reader)))
 		abort();
+	for (uint32_t k = 0; k < open->dictionaries; k++)
+		if (keys[k].column >= program.columns || (k > 0 && keys[k].column == keys[k - 1].column))
+			abort();
 	for (uint32_t t = 0; t < open->tables; t++) {
 		if (!read_table_scan(&reader, (int)program.columns, &table))
 			abort();
@@ -94,7 +121,7 @@ static void use_open(Reader reader, const Choices *choices)
 			if (table.stamps[chunk].partial)
 				block_set_size(table.partial_sets++);
 	}
-	run_program(&program, choices->rows, choices->failing_allocation);
+	run_with_maps(&program, choices);
 }
 
 static void use_evaluation(Reader reader, const Choices *choices)
@@ -104,7 +131,7 @@ static void use_evaluation(Reader reader, const Choices *choices)
 	if (!read_evaluation(&reader, &evaluation))
 		abort();
 	if (evaluation.has_program)
-		run_program(&evaluation.program, choices->rows, choices->failing_allocation);
+		run_with_maps(&evaluation.program, choices);
 }
 
 static void use_marks(const WalMarks *list)
@@ -113,6 +140,55 @@ static void use_marks(const WalMarks *list)
 		if (list->marks[m].kind > MARK_EVERYTHING || list->marks[m].lsn <= list->from ||
 		    list->marks[m].lsn > list->to)
 			abort();
+}
+
+static EngineStatus grow_in_memory(void *file, EngineCall *call, size_t bytes)
+{
+	return mapped_file_grow(file, call, bytes, false, 0);
+}
+
+/* Each id must lead back to its value, and the value to that id. */
+static void use_values(Reader reader)
+{
+	const char *packed = reader.next + sizeof(InternRequest);
+	size_t bytes = reader.left - sizeof(InternRequest);
+	int64_t count = count_packed(packed, bytes);
+	uint32_t *ids = malloc(count * sizeof(uint32_t) + 1);
+	DictionaryWriter writer = {mapped_file_of_nothing(true)};
+
+	if (dictionary_add(&writer, &(EngineCall){0}, (FileGrowth){grow_in_memory, &writer.file}, packed, bytes, ids) !=
+	    ENGINE_OK)
+		abort();
+	for (int64_t v = 0; v < count; v++) {
+		Bytes sent = {packed + sizeof(uint32_t), *(const uint32_t *)packed};
+		Bytes stored = dictionary_value(&writer.file, ids[v]);
+		uint32_t found;
+
+		dictionary_find(&writer.file, &sent, 1, &found);
+		if (found != ids[v] || stored.length != sent.length || memcmp(stored.data, sent.data, sent.length) != 0)
+			abort();
+		packed += packed_bytes(sent.length);
+	}
+	mapped_file_close(&writer.file);
+	free(ids);
+}
+
+/* The engines rely on a map's entries being below its size. */
+static void use_ranks(Reader reader)
+{
+	const RankRequest *request = reader_take(&reader, 1, sizeof(RankRequest));
+	const uint32_t *sorted = (const uint32_t *)reader.next;
+	uint32_t count = reader.left / sizeof(uint32_t);
+	bool has_ties = ranks_have_ties(sorted, count);
+	uint32_t *maps = calloc(rank_maps_bytes(count, has_ties) + (count == 0), 1);
+
+	write_rank_maps(sorted, count, has_ties, maps);
+	for (size_t entry = 0; entry < rank_maps_bytes(count, has_ties) / sizeof(uint32_t); entry++)
+		if (maps[entry] >= count)
+			abort();
+	if (request->source >= MAX_JOB_RANKINGS)
+		abort();
+	free(maps);
 }
 
 static void receive(MessageHeader header, const void *bytes, const Choices *choices)
@@ -127,6 +203,10 @@ static void receive(MessageHeader header, const void *bytes, const Choices *choi
 		use_evaluation((Reader){body, header.bytes}, choices);
 	else if (accepted && header.type == MESSAGE_WAL_MARKS)
 		use_marks(body);
+	else if (accepted && header.type == MESSAGE_INTERN)
+		use_values((Reader){body, header.bytes});
+	else if (accepted && header.type == MESSAGE_RANK)
+		use_ranks((Reader){body, header.bytes});
 	free(body);
 }
 
@@ -145,7 +225,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	request = sound_request(choices->type, choices->program);
 	apply_changes(&request, data, size);
-	request.header.bytes -= choices->cut > 230 ? choices->cut - 230 : 0;
+	request.header.bytes -= choices->cut > 230 ? (choices->cut - 230) % request.header.bytes : 0;
 	receive(request.header, request.body, choices);
 	return 0;
 }

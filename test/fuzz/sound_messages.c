@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+#include "dictionary/dictionary.h"
+#include "dictionary/ranks.h"
+
 #define COUNT_OF(array) (sizeof(array) / sizeof(*(array)))
 
 static const int64_t constants[] = {0, 1, 3, 4, 7, 8, 200, 70000, -5, 3, 9, 2, INT64_MIN, INT64_MAX};
@@ -25,7 +28,8 @@ static const Instruction instructions[] = {
 	{OP_COLUMN, .operand = 0}, {OP_MAP}, {OP_JOIN_ZEROS},
 };
 
-static IdMap maps[1];
+/* Its size is a lie, which the service must not believe. */
+static IdMap maps[] = {{.size = UINT32_MAX}};
 
 static const OrderedValue keys[] = {
 	{{0, 1}}, {{13, 3}, 1, 1}, {{16, 2}, 1}, {{18, 2}, 0, 1}, {{1, 1}, 1}, {{2, 1}},
@@ -101,9 +105,12 @@ static void append_program(Message *message, const Program *program)
 Message open_message(Program program, bool has_table)
 {
 	Message message = {{MESSAGE_OPEN}};
+	uint16_t dictionaries = program.columns >= SOUND_DICTIONARIES ? SOUND_DICTIONARIES : 0;
 
-	message_append(&message, &(OpenJob){.tables = has_table}, sizeof(OpenJob));
+	message_append(&message, &(OpenJob){.tables = has_table, .dictionaries = dictionaries}, sizeof(OpenJob));
 	append_program(&message, &program);
+	for (uint16_t c = 0; c < dictionaries; c++)
+		message_append(&message, &(DictionaryKey){.attnum = (int16_t)(c + 1), .column = c}, sizeof(DictionaryKey));
 	if (!has_table)
 		return message;
 	message_append(&message, &(Viewpoint){1, 2, .xmax = 100, .running_count = 2}, sizeof(Viewpoint));
@@ -124,6 +131,31 @@ Message evaluation_message(MessageType type, uint64_t batches, const Program *pr
 	message_append(&message, &batches, sizeof(batches));
 	if (program)
 		append_program(&message, program);
+	return message;
+}
+
+Message intern_message(uint32_t column)
+{
+	static const char values[SOUND_VALUES + 1][32] = {"abc", "", "longer than sixteen bytes", "abc"};
+	Message message = {{MESSAGE_INTERN}};
+
+	message_append(&message, &(InternRequest){column}, sizeof(InternRequest));
+	for (size_t v = 0; v < COUNT_OF(values); v++) {
+		uint32_t length = strlen(values[v]);
+
+		message_append(&message, &length, sizeof(length));
+		message_append(&message, values[v], packed_bytes(length) - sizeof(length));
+	}
+	return message;
+}
+
+Message rank_message(uint32_t column, uint32_t source, uint32_t ids)
+{
+	Message message = {{MESSAGE_RANK}};
+
+	message_append(&message, &(RankRequest){column, source, {1, 1}}, sizeof(RankRequest));
+	while (ids-- > 0)
+		message_append(&message, &(uint32_t){ids > 0 ? ids : EQUALS_PREVIOUS}, sizeof(uint32_t));
 	return message;
 }
 

@@ -5,6 +5,9 @@
 #include "protocol/messages.h"
 
 #define SOUND_COLUMNS 4
+/* The first columns of a program have dictionaries. */
+#define SOUND_DICTIONARIES 2
+#define SOUND_VALUES 3
 
 typedef struct Message {
 	MessageHeader header;
@@ -31,6 +34,10 @@ void *message_append(Message *message, const void *bytes, size_t size);
 Message open_message(Program program, bool has_table);
 /* A MESSAGE_PROBE or MESSAGE_FINISH. The program may be NULL. */
 Message evaluation_message(MessageType type, uint64_t batches, const Program *program);
+/* With SOUND_VALUES different values, the first of which comes again last. */
+Message intern_message(uint32_t column);
+/* Ranks that many ids, in descending order and with a tie. With none, it asks for the ranking that is kept. */
+Message rank_message(uint32_t column, uint32_t source, uint32_t ids);
 /* With one mark, in no table's file. */
 Message marks_message(MarkKind kind);
 

@@ -99,6 +99,8 @@ static void print_spoiled_programs(const char *request, const Message *earlier, 
 	SPOIL("an unknown opcode", first_with(&parts, OP_CONSTANT)->opcode = OPCODE_COUNT);
 	SPOIL("a column that it lacks", first_with(&parts, OP_COLUMN)->operand = SOUND_COLUMNS);
 	SPOIL("a shift by 64", first_with(&parts, OP_SHIFT)->operand = 64);
+	SPOIL("a map that it lacks", first_with(&parts, OP_MAP)->operand = parts.header->map_count);
+	SPOIL("more maps than it holds", parts.header->map_count++);
 	SPOIL("bins of no width", parts.constants[first_with(&parts, OP_BIN)->first_constant + 1] = 0);
 	SPOIL("a table out of order", parts.constants[first_with(&parts, OP_SEARCH)->first_constant] = INT64_MAX);
 	SPOIL("a table past the constants", first_with(&parts, OP_LOOK_UP)->first_constant = UINT32_MAX);
@@ -177,6 +179,50 @@ static void print_conversations(void)
 	print_twins("too many rows", counting, 2, batch(MAX_BATCH_ROWS), batch(MAX_BATCH_ROWS + 1));
 }
 
+static Message overwritten(Message message, size_t offset, const void *bytes, size_t size)
+{
+	memcpy(message.body + offset, bytes, size);
+	return message;
+}
+
+#define WITH(message, offset, type, ...) overwritten(message, offset, &(type){__VA_ARGS__}, sizeof(type))
+
+static void print_dictionary_keys(void)
+{
+	Message open = open_message(sound_program(SOUND_TOTALS), false);
+	size_t last = open.header.bytes - sizeof(DictionaryKey);
+
+	print_twins("a dictionary of no column", NULL, 0, open,
+	            WITH(open, last, DictionaryKey, .column = SOUND_COLUMNS));
+	print_twins("two dictionaries of one column", NULL, 0, open, WITH(open, last, DictionaryKey, .column = 0));
+	print_twins("more dictionaries than it holds", NULL, 0, open,
+	            WITH(open, 0, OpenJob, .dictionaries = SOUND_DICTIONARIES + 1));
+}
+
+static void print_dictionary_requests(void)
+{
+	Program totals = sound_program(SOUND_TOTALS);
+	Message intern = intern_message(0);
+	Message rank = rank_message(0, 0, SOUND_VALUES);
+	Message job[] = {open_message(sound_program(SOUND_PROVISIONAL), false), intern, rank};
+	Message probe = evaluation_message(MESSAGE_PROBE, 0, &totals);
+	Message late_open = probe;
+
+	print_twins("values of a column without a dictionary", job, 1, intern, intern_message(SOUND_DICTIONARIES));
+	print_twins("values of no column", job, 1, intern, intern_message(UINT32_MAX));
+	print_twins("a value longer than its message", job, 1, intern,
+	            WITH(intern, sizeof(InternRequest), uint32_t, UINT32_MAX));
+	print_twins("ranks of no column", job, 2, rank, rank_message(SOUND_COLUMNS, 0, SOUND_VALUES));
+	print_twins("ranks of more ids than there are", job, 2, rank, rank_message(1, 0, SOUND_VALUES));
+	print_twins("a rank of no id", job, 2, rank, WITH(rank, sizeof(RankRequest), uint32_t, SOUND_VALUES));
+	print_twins("ranks for too high a source", job, 2, rank_message(0, MAX_JOB_RANKINGS - 1, SOUND_VALUES),
+	            rank_message(0, MAX_JOB_RANKINGS, SOUND_VALUES));
+	print_twins("kept ranks of a column without a dictionary", job, 3, rank_message(0, 0, 0),
+	            rank_message(SOUND_DICTIONARIES, 0, 0));
+	late_open.header.type = MESSAGE_OPEN;
+	print_twins("an open where a probe uses the ranks", job, 3, probe, late_open);
+}
+
 static void print_named(const char *name, Message message)
 {
 	printf("%s\t", name);
@@ -192,5 +238,7 @@ int main(void)
 	print_programs();
 	print_conversations();
 	print_reports();
+	print_dictionary_keys();
+	print_dictionary_requests();
 	return 0;
 }
