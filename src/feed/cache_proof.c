@@ -1,5 +1,4 @@
-/* Decides which tables may use the cache, and gathers the evidence for its rule. docs/cache.md gives the reasons.
- */
+/* Decides which tables may use the cache, and gathers the evidence for its rule. docs/cache.md says why. */
 #include "postgres.h"
 
 #include "access/parallel.h"
@@ -56,6 +55,8 @@ static const char *query_bypass(Snapshot snapshot)
 /* In each of these, rows can change while the map and the page LSNs stay as they were. */
 static const char *table_bypass(Relation relation)
 {
+	if (!RELKIND_HAS_TABLE_AM(relation->rd_rel->relkind))
+		return "sequences cannot be cached";
 	if (!RelationIsPermanent(relation))
 		return "unlogged and temporary tables cannot be cached; use ALTER TABLE ... SET LOGGED or a permanent "
 		       "table";

@@ -22,6 +22,13 @@ counted_from($sizes, '0/0/*', 'a catalog', note => qr/catalogs/);
 sql('INSERT INTO t SELECT n, n FROM generate_series(1, 999) n; VACUUM t');
 counted_from($sizes, '0/0/*', 'a catalog after an update in place', note => qr/catalogs/);
 
+# Most calls of nextval() log nothing, and none makes a new tuple.
+sql('CREATE SEQUENCE counter');
+for my $call (1 .. 3) {
+	sql(q{SELECT nextval('counter')});
+	counted_from('SELECT gpu_mode(last_value) FROM counter', '0/0/1', "a sequence after call $call", note => qr/sequences/);
+}
+
 ten_blocks();
 for my $default (1, 2) {
 	sql("BEGIN; ALTER TABLE t ADD c int DEFAULT $default");
