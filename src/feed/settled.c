@@ -17,13 +17,18 @@ typedef struct Judge {
 	uint32 least_age;
 } Judge;
 
-/* The query's own xids are in no snapshot's list. A failed speculative insertion leaves an xid of 0. */
+/*
+ * The query's own xids are in no snapshot's list. A failed speculative insertion leaves an xid of 0. An age counts
+ * back from xmax, so that is tested by itself: a snapshot from a logical slot can have its xmin above it.
+ */
 static inline bool has_ended(Judge *judge, TransactionId xid)
 {
 	Snapshot snapshot = judge->snapshot;
 
 	if (xid == judge->last_ended || !TransactionIdIsNormal(xid))
 		return true;
+	if (!NormalTransactionIdPrecedes(xid, snapshot->xmax))
+		return false;
 	if (!NormalTransactionIdPrecedes(xid, snapshot->xmin) &&
 	    (TransactionIdIsCurrentTransactionId(xid) || XidInMVCCSnapshot(xid, snapshot)))
 		return false;
