@@ -17,6 +17,7 @@
 
 #include "client/wal_reader.h"
 #include "compat.h"
+#include "protocol/block_set.h"
 
 #define MARKS_PER_MESSAGE 2048
 
@@ -136,6 +137,16 @@ static void mark_storage_record(XLogReaderState *reader, uint8 info, WalMarks *l
 		                         truncation->blkno, MARK_TO_END});
 }
 
+/*
+ * pg_surgery logs a heap page, and then its map page by itself. While a standby is between the two, the map vouches
+ * for a changed block, which an entry may carry past its mark. So the second record marks it again.
+ */
+static bool is_replayed_map_image(XLogReaderState *reader, uint8 info, const DecodedBkpBlock *block)
+{
+	return block->forknum == VISIBILITYMAP_FORKNUM && XLogRecGetRmid(reader) == RM_XLOG_ID && info == XLOG_FPI &&
+	       reader->EndRecPtr <= GetXLogReplayRecPtr(NULL);
+}
+
 /* It adds a mark for each of the record's blocks, and one more, at most. */
 static void mark_record(XLogReaderState *reader, WalMarks *list)
 {
@@ -154,6 +165,9 @@ static void mark_record(XLogReaderState *reader, WalMarks *list)
 		if (block->in_use && block->forknum == MAIN_FORKNUM)
 			add_mark(list, (WalMark){reader->EndRecPtr, logged_database(block), logged_file(block), block->blkno,
 			                         MARK_BLOCK});
+		else if (block->in_use && is_replayed_map_image(reader, info, block))
+			add_mark(list, (WalMark){reader->EndRecPtr, logged_database(block), logged_file(block),
+			                         block->blkno * CHUNK_BLOCKS, MARK_TO_END});
 	}
 }
 

@@ -219,12 +219,15 @@ sub carried_block {
 	return blocks_are('10/0/0', "$place: pinned rows", on => $reader);
 }
 
+# With checksums, a truncation logs an image of the last map page, which on a standby marks its whole chunk.
 sub truncation {
+	my $marks_chunk = on_standby() && sql('SHOW data_checksums') eq 'on';
+
 	cached_table();
 	written('DELETE FROM t WHERE id > 110; VACUUM t');
-	blocks('5/0/0', 'VACUUM truncates the heap');
+	blocks($marks_chunk ? '0/0/5' : '5/0/0', 'VACUUM truncates the heap');
 	written('DELETE FROM t WHERE id > 66; VACUUM t; INSERT INTO t SELECT n, -n FROM generate_series(67, 110) n');
-	return blocks('3/0/2', 'the heap is truncated, and grows to its old size');
+	return blocks($marks_chunk ? '3/3/2' : '3/0/2', 'the heap is truncated, and grows to its old size');
 }
 
 sub run_all {
