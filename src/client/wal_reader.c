@@ -138,13 +138,13 @@ static void mark_storage_record(XLogReaderState *reader, uint8 info, WalMarks *l
 }
 
 /*
- * pg_surgery logs a heap page, and then its map page by itself. While a standby is between the two, the map vouches
- * for a changed block, which an entry may carry past its mark. So the second record marks it again.
+ * On some releases pg_surgery logs a heap page, and then its map page by itself. While a standby is between the
+ * two, the map vouches for a changed block, which an entry may carry past its mark. So the second marks it again.
  */
 static bool is_replayed_map_image(XLogReaderState *reader, uint8 info, const DecodedBkpBlock *block)
 {
 	return block->forknum == VISIBILITYMAP_FORKNUM && XLogRecGetRmid(reader) == RM_XLOG_ID && info == XLOG_FPI &&
-	       reader->EndRecPtr <= GetXLogReplayRecPtr(NULL);
+	       XLogRecMaxBlockId(reader) == 0 && reader->EndRecPtr <= GetXLogReplayRecPtr(NULL);
 }
 
 /* It adds a mark for each of the record's blocks, and one more, at most. */

@@ -1,6 +1,6 @@
 #!/usr/bin/perl
-# pg_surgery logs a heap page first and its map page after, so between the two a standby has a changed block whose bit
-# is still set. This standby is fed from the archive, and a segment ends inside the second record.
+# On some releases pg_surgery logs a heap page first and its map page after, so between the two a standby has a changed
+# block whose bit is still set. This standby is fed from the archive, and a segment ends inside the second record.
 use strict;
 use warnings;
 
@@ -18,8 +18,18 @@ run_offline($primary, 'pg_resetwal', '--wal-segsize=1');
 restart_cluster(
 	'archive_mode = on', "archive_command = 'cp %p $archive/part && mv $archive/part $archive/%f'",
 	"restore_command = 'cp $archive/%f %p'");
+sql('CREATE EXTENSION pg_surgery; CREATE EXTENSION pg_walinspect');
+
+sub kill_row { return sql(q{SELECT heap_force_kill('t'::regclass, '{"(0,1)"}')}) }
+
 ten_blocks();
-sql('CREATE EXTENSION pg_surgery');
+my $start = sql('SELECT pg_current_wal_insert_lsn()');
+kill_row();
+write_wal(1);
+plan skip_all => 'this release logs both pages in one record'
+  if sql("SELECT count(*) FROM pg_get_wal_records_info('$start', pg_current_wal_flush_lsn()) WHERE record_type = 'FPI'") == 1;
+
+ten_blocks();
 $primary->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($primary, 'base');
@@ -42,10 +52,8 @@ wait_for_replay(sql('SELECT pg_switch_wal()'));
 counted_from(QUERY, '0/0/10', 'the standby fills its cache', on => $reader);
 
 write_wal(int((room_in_segment() - 5000) * 0.99)) while room_in_segment() > 7000;
-my $before = sql('SELECT pg_current_wal_insert_lsn() + 1');
-sql(q{SELECT heap_force_kill('t'::regclass, '{"(0,1)"}')});
+kill_row();
 write_wal(1);
-wait_for_replay($before);
 wait_until(sub { sql('SET gpucount.enable = off; SELECT count(*) FROM t; RESET gpucount.enable', $reader) == 219 });
 sql(QUERY, $reader);
 blocks_are('9/0/1', 'between the two records, the map still proves the block', on => $reader);
