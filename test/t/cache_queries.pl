@@ -16,24 +16,11 @@ my $READERS_PER_SERVER = 2;
 # Readers take turns of this length, so that no one statement runs into the tests' timeout.
 my $TURN = 250;
 
-# A third are over columns that are cached as codes, whose dictionaries the writers keep growing.
-sub any_query {
-	my ($source) = @_;
-	my ($key, $counted) = map { one_of(qw(note note price ratio tag)) } 1, 2;
-
-	return random_query($source) if rand() > 1 / 3;
-	return one_of(
-		"SELECT $key, count(*), sum(small) FROM $source GROUP BY 1 ORDER BY 1",
-		"SELECT small, count(DISTINCT $counted), min(note), max(price) FROM $source GROUP BY 1 ORDER BY 1",
-		"SELECT $key, count(DISTINCT $counted) FROM $source WHERE amount > 3 GROUP BY 1 ORDER BY 1 DESC");
-}
-
 srand SEED;
 my $primary = start_cluster(
 	'max_wal_senders = 4', 'max_prepared_transactions = 4', 'max_connections = 20', 'max_standby_streaming_delay = -1',
 	'deadlock_timeout = 50ms', 'shared_buffers = 32MB', 'log_statement = none');
 create_random_tables(160);
-sql("ALTER TABLE $_ ADD price numeric(5, 2) DEFAULT 1.5, ADD ratio float8, ADD tag uuid") for qw(plain parted parent);
 # A few rows a block, so that tables which stock PostgreSQL counts quickly have bases, patches and folds.
 sql(q{
 	SELECT format('ALTER TABLE %I SET (fillfactor = 10)', relname), format('VACUUM FULL %I', relname)
@@ -42,7 +29,7 @@ sql(q{
 my $distinct_queries = $QUERIES < 5000 ? $QUERIES : 5000;
 $primary->safe_psql(
 	'postgres', 'INSERT INTO queries (zone, query) VALUES ' . join ', ',
-	map { "('@{[random_time_zone()]}', \$q\$@{[any_query(one_of(qw(plain plain parted parent)))]}\$q\$)" } 1 .. $distinct_queries);
+	map { "('@{[random_time_zone()]}', \$q\$@{[random_query(one_of(qw(plain plain parted parent)))]}\$q\$)" } 1 .. $distinct_queries);
 sql(<<'SQL');
 -- Each of these takes one row that nobody else has locked.
 CREATE FUNCTION write_row(kind int) RETURNS void LANGUAGE plpgsql AS $$
@@ -54,8 +41,9 @@ BEGIN
 		'UPDATE %1$s SET small = floor(random() * 9), mid = nullif(floor(random() * 50), 7) WHERE %2$s',
 		'UPDATE %1$s SET amount = floor(random() * 11), mid = CASE WHEN random() < 0.1 THEN -2000000000 ELSE 3 END WHERE %2$s',
 		'WITH gone AS (DELETE FROM %1$s WHERE %2$s RETURNING *) INSERT INTO %1$s SELECT * FROM gone',
-		'UPDATE %1$s SET note = pick(NULL, md5(random()::text), repeat(md5(random()::text), pick(2, 200, 9000))),
-			price = random() * 9, ratio = pick(NULL, ''NaN'', random()), tag = gen_random_uuid() WHERE %2$s',
+		-- Values that no dictionary has yet. The longest notes are stored out of line.
+		'UPDATE %1$s SET note = repeat(md5(random()::text), pick(1, 1, 200, 9000)), city = md5(random()::text),
+			price = random(), ratio = random(), token = gen_random_uuid() WHERE %2$s',
 		'SELECT FROM %1$s ORDER BY random() LIMIT 10 FOR KEY SHARE SKIP LOCKED'])[kind], source, chosen);
 END $$;
 
