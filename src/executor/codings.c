@@ -1,6 +1,7 @@
 /* A query ranks only the ids that no query has ranked before it, and leaves the result with the service. */
 #include "postgres.h"
 
+#include "utils/builtins.h"
 #include "utils/typcache.h"
 
 #include "client/interner.h"
@@ -24,8 +25,15 @@ static RankRequest request_for(const PlannedCoding *planned, int source)
 	const TypeCacheEntry *type = lookup_type_cache(planned->type, TYPECACHE_LT_OPR | TYPECACHE_EQ_OPR);
 	Oid sort_operator = OidIsValid(type->lt_opr) ? type->lt_opr : type->eq_opr;
 
-	return (RankRequest){
-	    planned->input, source, {order_is_lasting(planned->type) ? sort_operator : InvalidOid, planned->collation}};
+	return (RankRequest){planned->input, source, {sort_operator, planned->collation}};
+}
+
+/* A cursor's plan can be older than a change to a composite type. */
+static void check_operators(const PlannedCoding *planned)
+{
+	if (!can_equate(planned->type, planned->collation) || has_order(planned->type) != planned->has_order)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		        errmsg("type %s has been altered since the query was planned", format_type_be(planned->type)));
 }
 
 static void unmap_ranks(void *file)
@@ -66,6 +74,8 @@ void complete_coding(Coding *coding, JobClient *client, int source, IdMap maps[2
 	const DictionaryView *view;
 	uint32 *tables = NULL;
 
+	if (coding->planned.is_ranked)
+		check_operators(&coding->planned);
 	client_flush(client);
 	if (coding->planned.is_ranked && client->link)
 		fetch_kept_ranks(coding, client->link, request);

@@ -10,6 +10,7 @@
 #include "feed/slots.h"
 #include "executor/explain.h"
 #include "executor/feed_node.h"
+#include "types/definitions.h"
 
 /* Checking a page's header takes about a tenth of the time of reading its rows. */
 #define RECHECKS_PER_READ 10
@@ -78,6 +79,18 @@ static void begin_feed(CustomScanState *node, EState *estate, int flags)
 	outerPlanState(node) = ExecInitNode(outerPlan(scan), estate, flags);
 }
 
+/* Not in the plan, which can outlast a version. */
+static DictionaryKey *versioned_dictionaries(const FeedPlan *plan)
+{
+	DictionaryKey *keys = palloc(plan->columns * sizeof(DictionaryKey));
+
+	for (int c = 0; c < plan->columns; c++) {
+		keys[c] = plan->dictionaries[c];
+		keys[c].type = type_version(keys[c].type);
+	}
+	return keys;
+}
+
 static JobClient *create_client(const FeedPlan *plan, const Program *program, double expected_rows)
 {
 	bool has_only_integers = true;
@@ -90,7 +103,7 @@ static JobClient *create_client(const FeedPlan *plan, const Program *program, do
 	}
 	client = client_create(program, row_bytes, expected_rows);
 	if (!has_only_integers)
-		client_use_types(client, plan->types, plan->dictionaries);
+		client_use_types(client, plan->types, versioned_dictionaries(plan));
 	return client;
 }
 

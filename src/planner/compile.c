@@ -10,6 +10,7 @@
 #include "optimizer/optimizer.h"
 
 #include "planner/compiler.h"
+#include "types/definitions.h"
 #include "types/integer_types.h"
 #include "types/wide_numbers.h"
 
@@ -321,6 +322,8 @@ static bool compile(PlannerInfo *root, Compiler *compiler)
 
 	plan->codings = (PlannedCoding *)conditions->codings.data;
 	plan->coding_count = item_count(&conditions->codings, PlannedCoding);
+	for (int c = 0; c < plan->coding_count; c++)
+		root->glob->relationOids = list_concat(root->glob->relationOids, defining_relations(plan->codings[c].type));
 	for (int map = 0; map < 2 * plan->coding_count; map++)
 		append_item(&compiler->program->maps, ((IdMap){map / 2, map % 2}));
 	plan->program = builder_program(compiler->program);

@@ -1,3 +1,4 @@
+/* See conditions.h. */
 #include "postgres.h"
 
 #include "access/nbtree.h"
@@ -49,6 +50,7 @@ int add_coding(ConditionBuilder *builder, PlannedCoding coding)
 {
 	int count = item_count(&builder->codings, PlannedCoding);
 
+	coding.has_order = has_order(coding.type);
 	if (!coding.is_ranked)
 		coding.collation = InvalidOid;
 	for (int c = 0; c < count; c++)

@@ -8,7 +8,7 @@
 /* An input column whose values are ids. Partitions and children share the dictionary of their topmost parent. */
 typedef struct DictionaryKey {
 	TableId table; /* zeros if the rows come from a child plan */
-	uint32_t type;
+	uint32_t type; /* its type_version(); in a plan, its OID */
 	int16_t attnum;
 	uint16_t column;
 } DictionaryKey;
@@ -25,7 +25,7 @@ typedef struct Interned {
 	uint32_t ids[];
 } Interned;
 
-/* Which order, as PostgreSQL's OIDs. A ranking without an operator is not kept. */
+/* Which order, as PostgreSQL's OIDs. */
 typedef struct OrderKey {
 	uint32_t sort_operator;
 	uint32_t collation;

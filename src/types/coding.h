@@ -11,6 +11,7 @@ typedef struct PlannedCoding {
 	Oid type;
 	Oid collation;
 	int is_ranked; /* the integers are positions, as in ranks.h */
+	int has_order; /* if not, they go by hash */
 } PlannedCoding;
 
 #define NO_CODING (-1)

@@ -53,12 +53,3 @@ bool has_spellings(Oid type, Oid collation)
 	return !OidIsValid(equal_image) || class_type == BPCHAROID || class_type == INTERVALOID ||
 	       !DatumGetBool(OidFunctionCall1Coll(equal_image, collation, ObjectIdGetDatum(class_type)));
 }
-
-bool order_is_lasting(Oid type)
-{
-	Oid part = type_is_multirange(type) ? get_multirange_range(type)
-	           : type_is_range(type)    ? get_range_subtype(type)
-	                                    : get_element_type(type);
-
-	return OidIsValid(part) ? order_is_lasting(getBaseType(part)) : !type_is_rowtype(type);
-}

@@ -13,7 +13,5 @@ bool has_order(Oid type);
 
 /* Whether two values can be equal and yet be different integers to the engine, as 2 and 2.0 are. */
 bool has_spellings(Oid type, Oid collation);
-/* False if DDL can change it and leave a table as it is, as dropping a field of a composite type does. */
-bool order_is_lasting(Oid type);
 
 #endif

@@ -1,0 +1,16 @@
+/* DDL can change a composite type or an enum, and any type made of one, while tables stay as they are. */
+#ifndef GPUCOUNT_TYPES_DEFINITIONS_H
+#define GPUCOUNT_TYPES_DEFINITIONS_H
+
+#include "nodes/pg_list.h"
+
+/*
+ * A hash of the type as it is defined now. A dictionary serves only one, since it outlives rows: it could hold a
+ * value of a field or a label that was rolled back, and its ranks could rest on a field that was dropped.
+ */
+uint32 type_version(Oid type);
+
+/* The relations that define the composites in it. A plan that compares its values depends on them. */
+List *defining_relations(Oid type);
+
+#endif
