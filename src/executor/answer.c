@@ -1,3 +1,4 @@
+/* See answer.h. */
 #include "postgres.h"
 
 #include "miscadmin.h"

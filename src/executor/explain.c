@@ -1,3 +1,4 @@
+/* See explain.h. */
 #include "postgres.h"
 
 #include "utils/ruleutils.h"

@@ -1,3 +1,4 @@
+/* Where gpucount enters the planner. */
 #ifndef GPUCOUNT_PLANNER_HOOKS_H
 #define GPUCOUNT_PLANNER_HOOKS_H
 

@@ -1,3 +1,4 @@
+/* Finds the scans whose cost the planner cannot know. */
 #ifndef GPUCOUNT_PLANNER_RUN_TIME_SCAN_H
 #define GPUCOUNT_PLANNER_RUN_TIME_SCAN_H
 

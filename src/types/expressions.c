@@ -1,3 +1,4 @@
+/* See expressions.h. */
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"

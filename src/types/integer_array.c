@@ -1,3 +1,4 @@
+/* See integer_array.h. */
 #include "postgres.h"
 
 #include "access/tupmacs.h"

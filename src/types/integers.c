@@ -1,3 +1,4 @@
+/* See integers.h. */
 #include "postgres.h"
 
 #include "miscadmin.h"

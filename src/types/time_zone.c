@@ -1,3 +1,4 @@
+/* See time_zone.h. */
 #include "postgres.h"
 
 #include "pgtime.h"

@@ -1,3 +1,4 @@
+/* See wide_numbers.h. */
 #include "postgres.h"
 
 #include "utils/builtins.h"
