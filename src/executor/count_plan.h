@@ -68,6 +68,7 @@ typedef enum HeapObstacle {
 	OBSTACLE_EXPRESSION,
 	OBSTACLE_COST,
 	OBSTACLE_RUN_TIME_SCAN,
+	OBSTACLE_TOO_MANY_VALUES,
 } HeapObstacle;
 
 typedef struct CountPlan {

@@ -44,6 +44,8 @@ static const char *describe_obstacle(HeapObstacle obstacle)
 	    [OBSTACLE_COST] = "the planner expects another scan to cost less than reading the whole table",
 	    [OBSTACLE_RUN_TIME_SCAN] =
 	        "a value known only at run time picks an index range or a partition; pass a constant",
+	    [OBSTACLE_TOO_MANY_VALUES] =
+	        "statistics say that a column has more distinct values than the cache can hold",
 	};
 
 	return reasons[obstacle];

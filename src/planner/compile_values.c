@@ -78,6 +78,17 @@ static Expr *null_unless(Expr *condition, Expr *value)
 	return (Expr *)choice;
 }
 
+/* NULL where the value is. A composite of NULL fields is not. */
+static Expr *presence_of(Expr *value)
+{
+	NullTest *test = makeNode(NullTest);
+
+	test->arg = value;
+	test->nulltesttype = IS_NOT_NULL;
+	test->location = -1;
+	return null_unless((Expr *)test, (Expr *)makeBoolConst(true, false));
+}
+
 /* Returns the number of the buckets whose ranks it has emitted, if the value is such an expression. */
 static int emit_value(Compiler *compiler, Expr *value, int *input)
 {
@@ -119,6 +130,10 @@ CompiledValue compile_value(Compiler *compiler, Expr *value, Expr *filter, Need 
 	bool as_classes;
 	int input = 0;
 
+	/* A dictionary that no later query uses would be built for nothing. */
+	if (need == NEED_NULLS && value && !compiler->for_heap &&
+	    stored_type(base_type_of(value)).encoding == ENCODING_DICTIONARY)
+		value = presence_of(value);
 	if (filter && !compiler->for_heap)
 		value = null_unless(filter, value ? value : (Expr *)makeBoolConst(true, false));
 	else if (filter)

@@ -67,6 +67,19 @@ static bool needs_more_than_groups(Node *node, void *context)
 	return expression_tree_walker(node, needs_more_than_groups, context);
 }
 
+/*
+ * Of two equal extremes, the engine would put one first by its spelling. And it orders modes as their argument's
+ * type does, which is not text if it only came to gpu_mode(text) by a cast.
+ */
+static bool engine_can_order(const QueryAggregate *aggregate, Oid sort_operator)
+{
+	bool descending;
+
+	return !returns_array(aggregate) && !aggregate->has_spellings &&
+	       (aggregate->function != FUNCTION_MODE ||
+	        is_own_order(base_type_of(aggregate->value), sort_operator, &descending));
+}
+
 /* Arranges the keys as ORDER BY lists them: the engine sorts in any order of them at no cost. */
 static bool match_order(PlannerInfo *root, CountQuery *query)
 {
@@ -85,8 +98,7 @@ static bool match_order(PlannerInfo *root, CountQuery *query)
 
 		if (placed == list_length(query->keys))
 			break; /* no two rows tie any more */
-		/* Of two equal extremes, the engine would put one first by its spelling. */
-		if ((aggregate < 0 && key < placed) || (call && (returns_array(call) || call->has_spellings)) ||
+		if ((aggregate < 0 && key < placed) || (call && !engine_can_order(call, clause->sortop)) ||
 		    !is_own_order(base_type_of((Expr *)expression), clause->sortop, &descending))
 			return false;
 		entries = lappend(entries, make_order(expression, descending, clause->nulls_first));

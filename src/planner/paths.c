@@ -11,6 +11,7 @@
 #include "client/settings.h"
 #include "compat.h"
 #include "executor/privileges.h"
+#include "planner/capacity.h"
 #include "planner/compile.h"
 #include "planner/heap_source.h"
 #include "planner/paths.h"
@@ -269,6 +270,8 @@ Path *best_count_path(const Planning *planning)
 
 	if (obstacle == NO_OBSTACLE && planning->scan_narrows)
 		obstacle = OBSTACLE_RUN_TIME_SCAN;
+	if (obstacle == NO_OBSTACLE && !columns_fit_dictionaries(planning->root, compiled.inputs, source_rows(&source)))
+		obstacle = OBSTACLE_TOO_MANY_VALUES;
 	/* A selective index, say. */
 	if (obstacle == NO_OBSTACLE && planning->input->baserestrictinfo && source.blocks > 0 &&
 	    !has_disabled_nodes(planning->input->cheapest_total_path) &&
@@ -281,6 +284,10 @@ Path *best_count_path(const Planning *planning)
 		           ? heap_fed_path(planning, &compiled, &source)
 		           : NULL;
 	if (!compile_for_child(planning->root, &planning->query, &compiled))
+		return NULL;
+	/* gpucount_load reads no rows from a child plan, and reports the obstacle. */
+	if (!planning->query.call &&
+	    !inputs_fit_dictionaries(planning->root, compiled.inputs, planning->input->cheapest_total_path->rows))
 		return NULL;
 	return cheapest_child_fed_path(planning, &compiled, obstacle);
 }

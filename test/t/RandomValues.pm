@@ -54,9 +54,9 @@ my %COLUMNS = (
 
 my @NAMES = sort keys %COLUMNS;
 my @VALUES = (
-	(map { { expression => $_, %{ $COLUMNS{$_} } } } @NAMES, qw(city nick tag)),
-	(map { { %{ $COLUMNS{city} }, expression => $_ } } 'city COLLATE "C"', 'nick COLLATE "en-x-icu"', 'tag COLLATE "sv-x-icu"'),
-	(map { { %{ $COLUMNS{nick} }, expression => "$_ COLLATE caseless" } } qw(city tag)),
+	(map { +{ expression => $_, %{ $COLUMNS{$_} } } } @NAMES, qw(city nick tag)),
+	(map { +{ %{ $COLUMNS{city} }, expression => $_ } } 'city COLLATE "C"', 'nick COLLATE "en-x-icu"', 'tag COLLATE "sv-x-icu"'),
+	(map { +{ %{ $COLUMNS{nick} }, expression => "$_ COLLATE caseless" } } qw(city tag)),
 	{ expression => 'mood', type => 'mood', values => [qw(sad fine)], absent => 'glad' });
 
 sub bare_type { my ($value) = @_; return $value->{type} =~ s/ COLLATE.*//r }

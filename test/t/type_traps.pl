@@ -229,6 +229,24 @@ subtest 'parameters and buckets' => sub {
 	sql('RESET plan_cache_mode');
 };
 
+subtest 'rows that are not from the heap reader' => sub {
+	table_of('numeric', '1, 2.0');
+	sql(q{
+		CREATE EXTENSION file_fdw;
+		CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+		CREATE FOREIGN TABLE far () INHERITS (t) SERVER files OPTIONS (program 'echo 3,2.00; echo 3,1.5', format 'csv')});
+	agrees_from_cache('SELECT trim_scale(v), count(*), max(k) FROM t WHERE v > 1 GROUP BY v ORDER BY v', 'a foreign child');
+	gives_from_cache('SELECT v FROM t WHERE k = 3 GROUP BY v ORDER BY v', '1.5 2.00', 'has its own spellings');
+
+	my $long_values = q{SELECT md5(gpu_mode(v)), gpu_count_distinct(v) FROM (SELECT repeat(md5((n % 700)::text), %s) FROM generate_series(1, 900) n) s(v)};
+	sql('SET gpucount.min_rows = 10000');
+	agrees($long_values =~ s/%s/10/r, 'child plan in the backend', 'few rows stay in the backend');
+	agrees($long_values =~ s/%s/1000/r, 'child plan', 'unless their values are long');
+	sql('RESET gpucount.min_rows');
+	agrees('SELECT count(DISTINCT ctid), max(ctid), count(DISTINCT tableoid), count(DISTINCT xmin::text) FROM ONLY t', 'child plan', 'system columns');
+	agrees('SELECT count(DISTINCT t), count(t) FROM ONLY t', 'child plan', 'whole rows');
+};
+
 subtest 'types without equality' => sub {
 	table_of('json', q{'{}', '[1]', NULL});
 	sql('ALTER TABLE t ADD place point; UPDATE t SET place = point(k, k) WHERE k > 2');
@@ -237,6 +255,38 @@ subtest 'types without equality' => sub {
 	table_of('pair', q{'(,,)', '(a,,)', NULL});
 	agrees('SELECT count(v), count(*) FILTER (WHERE v IS NULL), count(*) FILTER (WHERE v IS NOT NULL) FROM t', 'child plan',
 		'IS NULL on a composite looks at its fields');
+};
+
+subtest 'a string type with an order of its own' => sub {
+	my @operators = ([ '<', 'text_gt' ], [ '<=', 'text_ge' ], [ '=', 'texteq' ], [ '>=', 'text_le' ], [ '>', 'text_lt' ]);
+
+	sql(q{
+		CREATE FUNCTION backward_in(cstring) RETURNS backward LANGUAGE internal STRICT IMMUTABLE AS 'textin';
+		CREATE FUNCTION backward_out(backward) RETURNS cstring LANGUAGE internal STRICT IMMUTABLE AS 'textout';
+		CREATE TYPE backward (input = backward_in, output = backward_out, like = text, category = 'S', collatable = true);
+		CREATE CAST (backward AS text) WITHOUT FUNCTION AS IMPLICIT;
+		CREATE FUNCTION backward_order(a backward, b backward) RETURNS int IMMUTABLE RETURN bttextcmp(b, a)});
+	sql(qq{
+		CREATE FUNCTION backward_$_->[1](backward, backward) RETURNS boolean LANGUAGE internal STRICT IMMUTABLE AS '$_->[1]';
+		CREATE OPERATOR $_->[0] (function = backward_$_->[1], leftarg = backward, rightarg = backward)}) for @operators;
+	sql('CREATE OPERATOR CLASS backward DEFAULT FOR TYPE backward USING btree AS FUNCTION 1 backward_order, FUNCTION 4 btequalimage, '
+		  . join ', ', map { "OPERATOR $_ $operators[$_ - 1][0]" } 1 .. @operators);
+	table_of('backward', q{'b', 'a', 'c'});
+	gives_from_cache("$GROUPS LIMIT 2", 'c|100 b|100', 'as a key');
+	gives_from_cache(q{SELECT gpu_distinct(v), min(v), count(*) FILTER (WHERE v < 'a') FROM t}, '{c,b,a}|a|200', 'min() is that of text');
+	gives_from_cache('SELECT gpu_mode(v) FROM t GROUP BY k ORDER BY 1 LIMIT 2', 'a b', 'and a mode is returned as text');
+};
+
+subtest 'more values than a dictionary takes' => sub {
+	sql(q{
+		CREATE TABLE huge AS SELECT n, md5(n::text)::uuid AS id, (n % 3)::text AS kind FROM generate_series(1, 1000) n;
+		ANALYZE huge;
+		UPDATE pg_class SET reltuples = 3e8 WHERE oid = 'huge'::regclass});
+	agrees('SELECT count(DISTINCT id) FROM huge', 'no job', 'are left to PostgreSQL');
+	counted_from($_, '0/0/0', 'unless few of them reach the node', path => 'child plan', note => qr/more distinct values/)
+	  for 'SELECT count(DISTINCT id) FROM huge WHERE n < 100', 'SELECT count(id) FROM huge';
+	is(sql(q{SELECT gpucount_load('huge', 'id')}), 0, 'and are not loaded');
+	agrees_from_cache('SELECT count(DISTINCT kind), count(DISTINCT n) FROM huge', 'other columns are');
 };
 
 subtest 'a server encoding other than UTF-8' => sub {
