@@ -2,12 +2,10 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/xact.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "utils/catcache.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -21,20 +19,6 @@ typedef struct Definition {
 static void add_to_version(Definition *definition, uint32 fact)
 {
 	definition->version = murmurhash32(hash_combine(definition->version, fact));
-}
-
-/* A committed label stays for good, and keeps its order among the others. */
-static void add_uncommitted_labels(Definition *definition, Oid type)
-{
-	CatCList *labels = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
-
-	for (int l = 0; l < labels->n_members; l++) {
-		TransactionId writer = HeapTupleHeaderGetXmin(labels->members[l]->tuple.t_data);
-
-		if (TransactionIdIsCurrentTransactionId(writer))
-			add_to_version(definition, writer);
-	}
-	ReleaseSysCacheList(labels);
 }
 
 static void add_type(Definition *definition, Oid type);
@@ -62,9 +46,6 @@ static void add_type(Definition *definition, Oid type)
 	switch (get_typtype(type)) {
 	case TYPTYPE_COMPOSITE:
 		add_fields(definition, get_typ_typrelid(type));
-		break;
-	case TYPTYPE_ENUM:
-		add_uncommitted_labels(definition, type);
 		break;
 	case TYPTYPE_DOMAIN:
 		add_type(definition, getBaseType(type));

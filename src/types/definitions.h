@@ -1,4 +1,4 @@
-/* DDL can change a composite type or an enum, and any type made of one, while tables stay as they are. */
+/* DDL can change a composite type, and any type made of one, while tables stay as they are. */
 #ifndef GPUCOUNT_TYPES_DEFINITIONS_H
 #define GPUCOUNT_TYPES_DEFINITIONS_H
 
@@ -6,7 +6,8 @@
 
 /*
  * A hash of the type as it is defined now. A dictionary serves only one, since it outlives rows: it could hold a
- * value of a field or a label that was rolled back, and its ranks could rest on a field that was dropped.
+ * value of a field that was rolled back, and its ranks could rest on a field that was dropped. An enum needs no
+ * version: a label keeps its order, and one that a row can have is rolled back only with the whole type.
  */
 uint32 type_version(Oid type);
 

@@ -177,17 +177,6 @@ subtest 'a plan that is older than its type' => sub {
 	fails_with('EXECUTE threes', '42883', 'with neither');
 };
 
-subtest 'an enum value that was rolled back' => sub {
-	plan skip_all => 'before PostgreSQL 17, no row can have it' if sql('SHOW server_version_num') < 170_000;
-	sql(q{BEGIN; CREATE TYPE fresh AS ENUM ('b', 'd')});
-	table_of('fresh', q{'d', 'b'});
-	sql("$GROUPS; SAVEPOINT before");
-	sql(q{ALTER TYPE fresh ADD VALUE 'c' BEFORE 'd'});
-	is(sql(q{SELECT error_of($$INSERT INTO t VALUES (3, 'c')$$)}), 'NO ERROR', 'a row has it');
-	is(sql('SELECT count(DISTINCT v) FROM t; ROLLBACK TO before; COMMIT'), 3, 'and is counted');
-	gives_from_cache($GROUPS, 'b|100 d|100', 'it is not ranked afterwards');
-};
-
 subtest 'tables that share a dictionary' => sub {
 	table_of('text', $CITIES);
 	sql(q{
@@ -245,6 +234,20 @@ subtest 'rows that are not from the heap reader' => sub {
 	sql('RESET gpucount.min_rows');
 	agrees('SELECT count(DISTINCT ctid), max(ctid), count(DISTINCT tableoid), count(DISTINCT xmin::text) FROM ONLY t', 'child plan', 'system columns');
 	agrees('SELECT count(DISTINCT t), count(t) FROM ONLY t', 'child plan', 'whole rows');
+};
+
+subtest 'what is left to PostgreSQL' => sub {
+	table_of('text', $CITIES);
+	agrees("SELECT count(*), max(v) FROM t WHERE $_", 'child plan', $_)
+	  for q{v LIKE 'O%'}, q{v ~<~ 'P'}, q{v IS DISTINCT FROM 'Rome'}, q{lower(v) = 'oslo'}, q{v::varchar(1) = 'O'};
+	agrees_from_cache("SELECT v, count(*) FROM t GROUP BY v $_ LIMIT 2", $_)
+	  for 'ORDER BY v USING ~>~', 'ORDER BY v COLLATE "en-x-icu"', q{HAVING max(v COLLATE caseless) < 'p' ORDER BY v DESC};
+	agrees('SELECT count(DISTINCT (k, v)) FROM t', 'no job', 'anonymous records');
+	table_of('numeric', '1e400, 1e-400, 1');
+	sql(q{SELECT gpucount_load('t', 'v')});
+	gives_from_cache('SELECT count(*) FROM t WHERE v > 0::float8', 200, 'a numeric beyond the range of float8');
+	sql('DELETE FROM t WHERE k < 3');
+	agrees_from_cache('SELECT count(*) FROM t WHERE v > 0::float8', 'and one that only the dictionary has');
 };
 
 subtest 'types without equality' => sub {

@@ -140,7 +140,8 @@ sub check_equality {
 sub check_order {
 	my ($type) = @_;
 	my @calls = ((has_extremes($type) ? qw(min(v) max(v)) : ()), map { "mode() WITHIN GROUP (ORDER BY v $_)" } qw(ASC DESC));
-	my $classes = join ', ', map { class_of("($_ FILTER (WHERE selected))::" . bare($type)) } @calls;
+	my $cast = $type eq 'cidr' ? '::cidr' : '';    # its extremes are of type inet
+	my $classes = join ', ', map { class_of("$_ FILTER (WHERE selected)$cast") } @calls;
 	my $operand = '(SELECT v FROM t WHERE id = 3 LIMIT 1)';
 	my $tests = join ', ', map { "count(*) FILTER (WHERE v $_ $operand)" } qw(< <= > >=);
 
