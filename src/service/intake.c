@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "service/budget.h"
+#include "service/cache/change_log.h"
 #include "service/job_state.h"
 #include "service/service.h"
 #include "service/staging.h"
@@ -14,6 +15,8 @@
 #define HELD_ROWS_PERCENT 40
 /* A job that folds stops caching when this share is held, so that it can go on holding batches of a fair size. */
 #define CACHING_PERCENT 60
+/* Or at this share with its batches. The rest is for what the estimate leaves out. */
+#define COPYING_PERCENT 95
 
 typedef struct Arrival {
 	Job *job;
@@ -32,14 +35,33 @@ static bool is_unwanted(void *context)
 	return arrival->job->abandoned || (arrival->leader && arrival->leader->has_left(arrival->leader->context));
 }
 
-/* How many of the blocks in the job's batches there is room to cache, supposing that they are of one size. */
+/* A chunk's first entry pays for all of its blocks, even those that it lacks. */
+static uint64_t new_bookkeeping(const Job *job)
+{
+	uint64_t slots = 0;
+
+	for (const Scan *scan = job->scans; scan < job->scans + job->tables; scan++)
+		for (uint32_t index = 0; index < scan->chunk_count; index++)
+			if (scan->chunks[index].loads && !scan->columns->published[index])
+				slots += (uint64_t)scan->chunks[index].view.blocks * scan->column_count;
+	return slots * (sizeof(CachedBlock) + WATCH_BYTES_PER_BLOCK);
+}
+
+/*
+ * How many of the blocks in the job's batches there is room to cache, supposing that they are of one size. The
+ * batches stay while they are copied. To offer too many would leave the last columns, and so every block, short.
+ */
 static uint64_t loads_that_fit(const Job *job, uint64_t loads)
 {
 	uint64_t share = budget_limit() / 100 * CACHING_PERCENT;
+	uint64_t with_batches = budget_limit() / 100 * COPYING_PERCENT;
+	uint64_t beside_batches = job->batch_bytes < with_batches ? with_batches - job->batch_bytes : 0;
+	uint64_t most = share < beside_batches ? share : beside_batches;
 	uint64_t held = budget_held();
-	uint64_t room = held < share ? share - held : 0;
+	uint64_t room = held < most ? most - held : 0;
+	uint64_t needed = job->batch_bytes + new_bookkeeping(job);
 
-	return job->batch_bytes <= room ? loads : (uint64_t)((double)loads * (double)room / (double)job->batch_bytes);
+	return needed <= room ? loads : (uint64_t)((double)loads * (double)room / (double)needed);
 }
 
 /* Once some blocks have not fitted, later ones are not offered, or each fold would copy a chunk to add a few. */

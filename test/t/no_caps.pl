@@ -142,7 +142,7 @@ subtest 'spilling' => sub {
 		'a profile of 40 columns' => "SELECT c4, $aggregates{'a profile of 40 columns'} FROM big GROUP BY 1",
 		'a pivot of 100' => "SELECT c4, $aggregates{'a pivot of 100'} FROM big GROUP BY 1");
 
-	create_table('big', 150_000);
+	cmp_ok(create_table('big', 150_000), '>', 75_000, 'columns that do not fit are all cached for the same blocks');
 	for my $name (sort keys %long) {
 		agrees("SELECT count(answer::text), sum(hashtext(answer::text)::numeric) FROM ($long{$name}) answer", 'heap reader', $name);
 		strategy_is(qr/merge, spill/, $name);
