@@ -59,8 +59,10 @@ static void sort_from(const MappedFile *dictionary, ByteOrderItem *items, size_t
 		qsort_arg(items, count, sizeof(ByteOrderItem), compare_whole, (void *)dictionary);
 		return;
 	}
-	for (ByteOrderItem *item = items; item < items + count; item++)
+	for (ByteOrderItem *item = items; item < items + count; item++) {
+		CHECK_FOR_INTERRUPTS();
 		item->key = key_at(dictionary_value(dictionary, item->id), offset);
+	}
 	sort_keys(items, count);
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count && items[end].key == items[first].key)

@@ -162,14 +162,18 @@ subtest 'values that turn over' => sub {
 };
 
 subtest 'a table that only grows' => sub {
-	create_table('t', 1000);
-	sql(summary('t'));
-	for my $round (1 .. 15) {
-		my $full_blocks = sql(q{SELECT max((ctid::text::point)[0]) FROM t});
+	my $rows = 100;
 
-		sql('INSERT INTO t ' . rows(1 + 1000 * $round, 1000));
-		agrees(summary('t'), 'heap reader', "round $round");
-		cmp_ok(sql('SELECT cached_blocks FROM gpucount_last_job'), '>=', $full_blocks, 'is not reloaded');
+	create_table('t', $rows);
+	sql(summary('t'));
+	# With small steps, each query reads more old rows than new ones, in the last block.
+	for my $step ((10) x 40, (1000) x 6) {
+		my $full_blocks = sql('SELECT max((ctid::text::point)[0]) FROM t');
+
+		sql('INSERT INTO t ' . rows($rows + 1, $step));
+		$rows += $step;
+		agrees(summary('t'), 'heap reader', "$rows rows");
+		cmp_ok(sql('SELECT cached_blocks FROM gpucount_last_job'), '>=', $full_blocks, 'it is not reloaded');
 	}
 	sql('DROP TABLE t');
 	all_is_freed('DROP');

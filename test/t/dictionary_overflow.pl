@@ -83,6 +83,16 @@ subtest 'in the backend' => sub {
 	all_is_freed('after these');
 };
 
+subtest 'a node that runs many times' => sub {
+	my $mappings = q{regexp_count(pg_read_file('/proc/self/maps'), 'gpucount dictionary')};
+
+	sql('CREATE TABLE few AS SELECT n, md5(n::text) AS s FROM generate_series(1, 300) n; VACUUM ANALYZE few');
+	like(sql("SELECT sum(found), max(mappings) FROM generate_series(1, 200) most,
+		LATERAL (SELECT gpu_count_distinct(s) AS found, min(s), $mappings AS mappings FROM few WHERE n <= most) counted"),
+		qr/\A20100\|[12]\z/, 'keeps only its latest dictionary and ranking mapped');
+	all_is_freed('after it');
+};
+
 subtest 'temp_file_limit' => sub {
 	# The first stops the move, and the second the file's growth.
 	for my $limit (qw(1MB 20MB)) {

@@ -35,6 +35,7 @@ struct Dictionary {
 	int64_t rows_read;
 	uint64_t shortages_at_last_use;
 	uint64_t first_value_bytes; /* when its first job ended */
+	int64_t first_cached_rows;
 	uint32_t first_count;
 	atomic_bool is_retired;
 
@@ -92,14 +93,17 @@ static void unlock_and_retire(Dictionary *dictionary)
 }
 
 /*
- * It has doubled since its first job, and enough rows have left the cache since to have taken half of the new
- * values with them. A wrong guess costs one reload for each doubling; a table that only grows seldom has one.
+ * It has doubled since its first job, the rows that the cache has gained cannot have half of the new values, and
+ * enough rows have left it to have taken them. A wrong guess costs one reload for each doubling.
  */
 static bool has_turned_over(const Dictionary *dictionary)
 {
+	int64_t half_of_new = (dictionary->count - dictionary->first_count) / 2;
+
 	return dictionary->first_count > 0 &&
 	       dictionary->value_bytes > 2 * dictionary->first_value_bytes + NEGLIGIBLE_BYTES &&
-	       dictionary->rows_read - dictionary->cached_rows > (dictionary->count - dictionary->first_count) / 2;
+	       dictionary->cached_rows - dictionary->first_cached_rows <= half_of_new &&
+	       dictionary->rows_read - dictionary->cached_rows > half_of_new;
 }
 
 /* The cache has lost most of its rows, and those that are left cannot have half of the values. */
@@ -146,6 +150,7 @@ void dictionary_close(Dictionary *dictionary, uint64_t rows_read)
 	dictionary->shortages_at_last_use = cache_shortages();
 	if (dictionary->first_count == 0) {
 		dictionary->first_count = dictionary->count;
+		dictionary->first_cached_rows = dictionary->cached_rows;
 		dictionary->first_value_bytes = dictionary->value_bytes;
 	}
 	dictionary->jobs--;
