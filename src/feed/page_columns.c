@@ -1,4 +1,4 @@
-/* Runs of plain tuples are copied a column at a time, by fixed offsets; any other tuple is walked. */
+/* Runs of plain tuples are copied a column at a time, so that their loads overlap; any other tuple is walked. */
 #include "postgres.h"
 
 #include "utils/datum.h"
@@ -74,7 +74,7 @@ static inline Datum fetch_datum(const char *value, StoredType type)
 	return type.by_value ? Int64GetDatum(stored_integer(value, type.length, 0)) : PointerGetDatum(value);
 }
 
-/* For tuples with NULLs, variable-length attributes in front, or fewer attributes than the table now has. */
+/* For tuples with NULLs, or fewer attributes than the table now has. */
 static void walk_tuple(const PageColumns *layout, HeapTupleHeader tuple, PlainColumn *columns, size_t row)
 {
 	const char *data = (char *)tuple + tuple->t_hoff;
@@ -94,10 +94,6 @@ static void walk_tuple(const PageColumns *layout, HeapTupleHeader tuple, PlainCo
 			plain_put(column, row, 0, true);
 			continue;
 		}
-		if (!has_nulls && index < wanted->last_fixed) {
-			index = wanted->last_fixed;
-			offset = wanted->fixed_end;
-		}
 		for (; index < wanted->attnum - 1; index++) {
 			AttributeShape shape = layout->shapes[index];
 
@@ -112,14 +108,14 @@ static void walk_tuple(const PageColumns *layout, HeapTupleHeader tuple, PlainCo
 }
 
 /* Inlined with a constant width. */
-static pg_attribute_always_inline void copy_fixed(const HeapTupleHeader *tuples, int count, int offset, int width,
-                                                  PlainColumn *column, size_t first_row)
+static pg_attribute_always_inline void copy_integers(const char *const *starts, int count, int offset, int width,
+                                                     PlainColumn *column, size_t first_row)
 {
 	int64 *values = column->values + first_row;
 	ValueRange range = column->range;
 
 	for (int t = 0; t < count; t++) {
-		int64 value = stored_integer((char *)tuples[t] + tuples[t]->t_hoff + offset, width, 0);
+		int64 value = stored_integer(starts[t] + offset, width, 0);
 
 		values[t] = value;
 		widen_range(&range, value);
@@ -127,31 +123,77 @@ static pg_attribute_always_inline void copy_fixed(const HeapTupleHeader *tuples,
 	column->range = range;
 }
 
+/* Each value lies `offset` after its start. */
+static void copy_values(const char *const *starts, int count, int offset, StoredType type, PlainColumn *column,
+                        size_t first_row)
+{
+	int64 *values = column->values + first_row;
+
+	if (type.encoding != ENCODING_INTEGER)
+		for (int t = 0; t < count; t++)
+			values[t] = DatumGetInt64(fetch_datum(starts[t] + offset, type));
+	else if (type.length == 4)
+		copy_integers(starts, count, offset, 4, column, first_row);
+	else if (type.length == 8)
+		copy_integers(starts, count, offset, 8, column, first_row);
+	else
+		copy_integers(starts, count, offset, type.length, column, first_row);
+}
+
+/* A tuple's data is aligned for any type, so its addresses align as its offsets do. */
+static void step_to_attribute(AttributeShape shape, const char **cursors, int count)
+{
+	for (int t = 0; t < count; t++)
+		if (shape.length >= 0 || *cursors[t] == 0)
+			cursors[t] += -(uintptr_t)cursors[t] & (shape.alignment - 1);
+}
+
+static void step_over_attribute(AttributeShape shape, const char **cursors, int count)
+{
+	step_to_attribute(shape, cursors, count);
+	for (int t = 0; t < count; t++)
+		cursors[t] += shape.length < 0 ? VARSIZE_ANY(cursors[t]) : (size_t)shape.length;
+}
+
 static void copy_regular_tuples(const PageColumns *layout, const HeapTupleHeader *tuples, int count,
                                 PlainColumn *columns, size_t first_row)
 {
-	for (const WantedColumn *wanted = layout->wanted; wanted < layout->wanted + layout->count; wanted++) {
-		PlainColumn *column = &columns[wanted->input];
-		int offset = (int)TYPEALIGN(layout->shapes[wanted->last_fixed].alignment, wanted->fixed_end);
+	const char *cursors[MaxHeapTuplesPerPage];
+	int index = -1; /* of the attribute that the cursors have reached, once they have left the tuples' starts */
 
-		if (wanted->type.encoding != ENCODING_INTEGER)
-			for (int t = 0; t < count; t++)
-				column->values[first_row + t] =
-				    DatumGetInt64(fetch_datum((char *)tuples[t] + tuples[t]->t_hoff + offset, wanted->type));
-		else if (wanted->type.length == 4)
-			copy_fixed(tuples, count, offset, 4, column, first_row);
-		else if (wanted->type.length == 8)
-			copy_fixed(tuples, count, offset, 8, column, first_row);
-		else
-			copy_fixed(tuples, count, offset, wanted->type.length, column, first_row);
+	for (int t = 0; t < count; t++)
+		cursors[t] = (char *)tuples[t] + tuples[t]->t_hoff;
+	for (const WantedColumn *wanted = layout->wanted; wanted < layout->wanted + layout->count; wanted++) {
+		AttributeShape shape = layout->shapes[wanted->attnum - 1];
+		int offset = 0;
+
+		if (wanted->last_fixed == wanted->attnum - 1 && shape.length >= 0)
+			offset = (int)TYPEALIGN(shape.alignment, wanted->fixed_end);
+		else {
+			for (int t = 0; index < 0 && t < count; t++)
+				cursors[t] += wanted->fixed_end;
+			for (index = Max(index, wanted->last_fixed); index < wanted->attnum - 1; index++)
+				step_over_attribute(layout->shapes[index], cursors, count);
+			step_to_attribute(shape, cursors, count);
+		}
+		copy_values(cursors, count, offset, wanted->type, &columns[wanted->input], first_row);
 	}
 }
 
-/* Whether every wanted attribute lies at its fixed offset, given the last of them. */
+/* Whether it stores a value of every attribute, up to the last that is wanted. */
 static inline bool is_regular(const WantedColumn *last, HeapTupleHeader tuple)
 {
-	return last->last_fixed == last->attnum - 1 && last->type.length >= 0 && !(tuple->t_infomask & HEAP_HASNULL) &&
-	       HeapTupleHeaderGetNatts(tuple) >= last->attnum;
+	int whole_bytes = last->attnum / BITS_PER_BYTE;
+	int bits = (1 << last->attnum % BITS_PER_BYTE) - 1;
+
+	if (HeapTupleHeaderGetNatts(tuple) < last->attnum)
+		return false;
+	if (!(tuple->t_infomask & HEAP_HASNULL))
+		return true;
+	for (int byte = 0; byte < whole_bytes; byte++)
+		if (tuple->t_bits[byte] != 0xFF)
+			return false;
+	return bits == 0 || (tuple->t_bits[whole_bytes] & bits) == bits;
 }
 
 void page_columns_copy(const PageColumns *layout, const HeapTupleHeader *tuples, int count, PlainColumn *columns,
