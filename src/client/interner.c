@@ -178,13 +178,17 @@ static uint32 intern_group(JobClient *client, int column, uint32 row, uint32 end
 void client_encode(JobClient *client, int column, uint32 first_row, uint32 rows)
 {
 	PlainColumn *plain = &client->columns[column];
+	StoredType type = client->types[column];
 	uint32 end = first_row + rows;
 	MemoryContext caller;
 
-	if (client->types[column].encoding == ENCODING_FLOAT) {
+	if (type.encoding != ENCODING_DICTIONARY) {
 		for (uint32 row = first_row; row < end; row++)
 			if (!plain->nulls[row])
-				plain_put(plain, row, encode_float(Int64GetDatum(plain->values[row]), client->types[column].length),
+				plain_put(plain, row,
+				          type.encoding == ENCODING_FLOAT
+				              ? encode_float(Int64GetDatum(plain->values[row]), type.length)
+				              : 0,
 				          false);
 		return;
 	}

@@ -75,7 +75,7 @@ static void begin_feed(CustomScanState *node, EState *estate, int flags)
 	feed->tables = palloc(feed->table_count * sizeof(HeapTable));
 	for (int t = 0; t < feed->table_count; t++) {
 		heap_table_open(&feed->tables[t], feed->plan->relations[t], feed->plan->attnums + t * feed->plan->columns,
-		                feed->plan->columns);
+		                feed->plan->types, feed->plan->columns);
 		check_is_populated(feed->tables[t].relation, flags);
 	}
 	outerPlanState(node) = ExecInitNode(outerPlan(scan), estate, flags);
@@ -100,7 +100,7 @@ static JobClient *create_client(const FeedPlan *plan, const Program *program, do
 	JobClient *client;
 
 	for (const StoredType *type = plan->types; type < plan->types + plan->columns; type++) {
-		row_bytes += type->encoding == ENCODING_DICTIONARY ? (int)sizeof(uint32) : type->length;
+		row_bytes += type->encoding >= ENCODING_DICTIONARY ? (int)sizeof(uint32) : type->length;
 		has_only_integers &= type->encoding == ENCODING_INTEGER;
 	}
 	client = client_create(program, row_bytes, expected_rows);

@@ -134,8 +134,10 @@ static void append_column_keys(const PageColumns *columns, StringInfo scans)
 
 	keys[0] = (ColumnKey){.attnum = ROW_COUNT_ATTNUM};
 	for (const WantedColumn *column = columns->wanted; column < columns->wanted + columns->count; column++)
-		keys[column->input] = (ColumnKey){TupleDescAttr(columns->description, column->attnum - 1)->atttypid,
-		                                  column->attnum, column->has_missing, identify_missing(column)};
+		keys[column->input] =
+		    (ColumnKey){TupleDescAttr(columns->description, column->attnum - 1)->atttypid,
+		                column->attnum + (column->type.encoding == ENCODING_PRESENCE ? PRESENCE_ATTNUMS : 0),
+		                column->has_missing, identify_missing(column)};
 	appendBinaryStringInfo(scans, (char *)keys, (int)bytes);
 	pfree(keys);
 }

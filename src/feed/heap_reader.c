@@ -13,10 +13,11 @@
 #include "feed/heap_reader.h"
 #include "feed/settled.h"
 
-void heap_table_open(HeapTable *table, Oid relation, const AttrNumber *attnums, int columns)
+void heap_table_open(HeapTable *table, Oid relation, const AttrNumber *attnums, const StoredType *types,
+                     int columns)
 {
 	*table = (HeapTable){.relation = table_open(relation, AccessShareLock)};
-	page_columns_init(&table->columns, RelationGetDescr(table->relation), attnums, columns);
+	page_columns_init(&table->columns, RelationGetDescr(table->relation), attnums, types, columns);
 }
 
 void heap_table_close(HeapTable *table)

@@ -15,7 +15,8 @@ typedef struct HeapTable {
 	BufferAccessStrategy strategy;
 } HeapTable;
 
-void heap_table_open(HeapTable *table, Oid relation, const AttrNumber *attnums, int columns);
+void heap_table_open(HeapTable *table, Oid relation, const AttrNumber *attnums, const StoredType *types,
+                     int columns);
 void heap_table_close(HeapTable *table);
 /* What the leader does once before each scan. */
 void heap_table_begin_scan(HeapTable *table, Snapshot snapshot);

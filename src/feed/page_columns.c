@@ -36,12 +36,13 @@ static void find_fixed_offsets(PageColumns *layout)
 	}
 }
 
-void page_columns_init(PageColumns *layout, TupleDesc description, const AttrNumber *attnums, int count)
+void page_columns_init(PageColumns *layout, TupleDesc description, const AttrNumber *attnums,
+                       const StoredType *types, int count)
 {
 	*layout =
 	    (PageColumns){description, describe_attributes(description), palloc(count * sizeof(WantedColumn)), count};
 	for (int c = 0; c < count; c++) {
-		StoredType type = stored_type(TupleDescAttr(description, attnums[c] - 1)->atttypid);
+		StoredType type = types[c];
 		bool is_null;
 		Datum missing = getmissingattr(description, attnums[c], &is_null);
 

@@ -32,7 +32,8 @@ typedef struct PageColumns {
 } PageColumns;
 
 /* Both allocate in the current memory context. A subset has the columns whose byte in `marks` is `mark`. */
-void page_columns_init(PageColumns *layout, TupleDesc description, const AttrNumber *attnums, int count);
+void page_columns_init(PageColumns *layout, TupleDesc description, const AttrNumber *attnums,
+                       const StoredType *types, int count);
 PageColumns page_columns_subset(const PageColumns *layout, const uint8 *marks, uint8 mark);
 
 /* A column that is not of integers gets Datums, which point into the page, for client_encode(). */

@@ -1,11 +1,16 @@
-/* A job fails when a dictionary is full, so an input that statistics say would fill one is left to PostgreSQL. */
+/* What dictionaries would come to. A job fails when one is full, so such an input is left to PostgreSQL. */
 #ifndef GPUCOUNT_PLANNER_CAPACITY_H
 #define GPUCOUNT_PLANNER_CAPACITY_H
 
-#include "nodes/pathnodes.h"
+#include "planner/compile.h"
+#include "planner/heap_source.h"
 
-/* For the heap reader, which takes all of a table's rows whatever the WHERE clause. */
-bool columns_fit_dictionaries(PlannerInfo *root, List *columns, double table_rows);
+/*
+ * How the heap reader is to store each input; NULL if one would fill a dictionary. It takes all of a table's rows
+ * whatever the WHERE clause.
+ */
+StoredType *choose_encodings(PlannerInfo *root, const CompiledQuery *compiled, const HeapSource *source,
+                             double table_rows);
 /* For the rows of a child plan. */
 bool inputs_fit_dictionaries(PlannerInfo *root, List *inputs, double rows);
 

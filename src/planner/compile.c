@@ -324,6 +324,10 @@ static bool compile(PlannerInfo *root, Compiler *compiler)
 	plan->coding_count = item_count(&conditions->codings, PlannedCoding);
 	for (int c = 0; c < plan->coding_count; c++)
 		root->glob->relationOids = list_concat(root->glob->relationOids, defining_relations(plan->codings[c].type));
+	for (int c = 0; c < plan->coding_count; c++)
+		compiled->valued = bms_add_member(compiled->valued, plan->codings[c].input);
+	if (compiler->query->call)
+		compiled->valued = bms_add_range(compiled->valued, 0, list_length(compiled->inputs) - 1);
 	for (int map = 0; map < 2 * plan->coding_count; map++)
 		append_item(&compiler->program->maps, ((IdMap){map / 2, map % 2}));
 	plan->program = builder_program(compiler->program);

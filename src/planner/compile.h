@@ -6,11 +6,12 @@
 
 typedef struct CompiledQuery {
 	CountPlan plan;
-	List *inputs;    /* an expression per input column */
-	List *scan_list; /* an expression per column of the scan tuple */
-	List *run_time;  /* the node's custom_exprs */
-	List *where;     /* what the engine evaluates of it */
-	bool sorted;     /* as ORDER BY asks */
+	List *inputs;      /* an expression per input column */
+	Bitmapset *valued; /* the inputs whose values matter, and not only whether they are NULL */
+	List *scan_list;   /* an expression per column of the scan tuple */
+	List *run_time;    /* the node's custom_exprs */
+	List *where;       /* what the engine evaluates of it */
+	bool sorted;       /* as ORDER BY asks */
 } CompiledQuery;
 
 /* Every input is a table's column, and the engine evaluates the rest, these conditions included. */

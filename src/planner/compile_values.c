@@ -142,6 +142,8 @@ CompiledValue compile_value(Compiler *compiler, Expr *value, Expr *filter, Need 
 	if (value) {
 		compiled.buckets = emit_value(compiler, value, &input);
 		compiled.coding = choose_coding(compiler, value, input, need);
+		if (need != NEED_NULLS)
+			compiler->compiled->valued = bms_add_member(compiler->compiled->valued, input);
 	} else if (filter)
 		builder_emit(compiler->program, (Instruction){OP_CONSTANT});
 	/* Buckets would be evaluated for the rows that FILTER keeps the expression from failing on. */

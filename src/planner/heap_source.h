@@ -9,7 +9,8 @@
 
 typedef struct HeapSource {
 	/* The arrays of a FeedPlan. */
-	DictionaryKey *dictionaries; /* by column */
+	const StoredType *types; /* these two by column */
+	DictionaryKey *dictionaries;
 	StringInfoData relations;
 	StringInfoData attnums;
 	StringInfoData ranges;

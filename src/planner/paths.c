@@ -1,6 +1,7 @@
 /* Builds the paths of GpuCount and its feeds, costs them, and turns the chosen ones into plan nodes. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -190,7 +191,8 @@ static int heap_workers(const Planning *planning, const HeapSource *source)
 
 static Cost heap_cost(const Planning *planning, const CountPlan *plan, const HeapSource *source)
 {
-	double saved_blocks = settings.cache ? source->cacheable_blocks * (1 - CACHED_PAGE_SHARE) : 0;
+	double saved_blocks =
+	    settings.cache && !IsolationIsSerializable() ? source->cacheable_blocks * (1 - CACHED_PAGE_SHARE) : 0;
 
 	return (source->blocks - saved_blocks) * seq_page_cost +
 	       feed_cost(plan, source->rows) / (heap_workers(planning, source) + 1);
@@ -205,9 +207,11 @@ static double source_rows(const HeapSource *source)
 static Path *heap_fed_path(const Planning *planning, const CompiledQuery *compiled, const HeapSource *source)
 {
 	FeedPlan plan = feed_plan(compiled, NO_OBSTACLE, source->rows / Max(source->blocks, 1));
+	FeedPlan other_plan = feed_plan(compiled, NO_OBSTACLE, source_rows(source) - source->rows);
 	Path *others = source->others;
 	Path *path;
 
+	plan.types = other_plan.types = source->types;
 	plan.dictionaries = source->dictionaries;
 	plan.table_count = item_count(&source->relations, Oid);
 	plan.relations = (Oid *)source->relations.data;
@@ -219,8 +223,8 @@ static Path *heap_fed_path(const Planning *planning, const CompiledQuery *compil
 	                  source_rows(source));
 	if (others)
 		add_child((CustomPath *)path,
-		          feed_path(planning, feed_plan(compiled, NO_OBSTACLE, source_rows(source) - source->rows), NIL,
-		                    others, feed_cost(&compiled->plan, others->rows), others->parallel_workers));
+		          feed_path(planning, other_plan, NIL, others, feed_cost(&compiled->plan, others->rows),
+		                    others->parallel_workers));
 	return path;
 }
 
@@ -270,7 +274,8 @@ Path *best_count_path(const Planning *planning)
 
 	if (obstacle == NO_OBSTACLE && planning->scan_narrows)
 		obstacle = OBSTACLE_RUN_TIME_SCAN;
-	if (obstacle == NO_OBSTACLE && !columns_fit_dictionaries(planning->root, compiled.inputs, source_rows(&source)))
+	if (obstacle == NO_OBSTACLE &&
+	    !(source.types = choose_encodings(planning->root, &compiled, &source, source_rows(&source))))
 		obstacle = OBSTACLE_TOO_MANY_VALUES;
 	/* A selective index, say. */
 	if (obstacle == NO_OBSTACLE && planning->input->baserestrictinfo && source.blocks > 0 &&

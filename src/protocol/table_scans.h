@@ -36,6 +36,8 @@ typedef struct ColumnKey {
 
 /* A job without columns caches how many rows each block has, as a column of this number that has no values. */
 #define ROW_COUNT_ATTNUM 0
+/* Where a column is NULL can be cached apart from its values, as the column of its number plus this. */
+#define PRESENCE_ATTNUMS 2000
 
 static inline int column_keys_for(int job_columns)
 {

@@ -14,6 +14,7 @@ typedef enum Encoding {
 	ENCODING_INTEGER,
 	ENCODING_FLOAT, /* an integer of the same order: -0 is -1, and every NaN is the one after Infinity */
 	ENCODING_DICTIONARY,
+	ENCODING_PRESENCE, /* 0, for a column of which a query asks only where it is NULL */
 } Encoding;
 
 typedef struct StoredType {

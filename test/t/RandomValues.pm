@@ -52,11 +52,18 @@ my %COLUMNS = (
 		type => 'int[]', values => [ '{}', '{1}', '{1,NULL}', '{1,2}', '[0:1]={1,2}', '{{1},{2}}' ], absent => '{0}',
 		lacks => 'gpu_' });
 
+sub with_expression {
+	my ($column, $expression) = @_;
+	my %value = (%{ $COLUMNS{$column} }, expression => $expression);
+
+	return \%value;
+}
+
 my @NAMES = sort keys %COLUMNS;
 my @VALUES = (
 	(map { +{ expression => $_, %{ $COLUMNS{$_} } } } @NAMES, qw(city nick tag)),
-	(map { +{ %{ $COLUMNS{city} }, expression => $_ } } 'city COLLATE "C"', 'nick COLLATE "en-x-icu"', 'tag COLLATE "sv-x-icu"'),
-	(map { +{ %{ $COLUMNS{nick} }, expression => "$_ COLLATE caseless" } } qw(city tag)),
+	(map { with_expression(city => $_) } 'city COLLATE "C"', 'nick COLLATE "en-x-icu"', 'tag COLLATE "sv-x-icu"'),
+	(map { with_expression(nick => "$_ COLLATE caseless") } qw(city tag)),
 	{ expression => 'mood', type => 'mood', values => [qw(sad fine)], absent => 'glad' });
 
 sub bare_type { my ($value) = @_; return $value->{type} =~ s/ COLLATE.*//r }

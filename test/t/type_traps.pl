@@ -286,10 +286,21 @@ subtest 'more values than a dictionary takes' => sub {
 		ANALYZE huge;
 		UPDATE pg_class SET reltuples = 3e8 WHERE oid = 'huge'::regclass});
 	agrees('SELECT count(DISTINCT id) FROM huge', 'no job', 'are left to PostgreSQL');
-	counted_from($_, '0/0/0', 'unless few of them reach the node', path => 'child plan', note => qr/more distinct values/)
-	  for 'SELECT count(DISTINCT id) FROM huge WHERE n < 100', 'SELECT count(id) FROM huge';
+	counted_from('SELECT count(DISTINCT id) FROM huge WHERE n < 100', '0/0/0', 'unless few of them reach the node',
+		path => 'child plan', note => qr/more distinct values/);
+	agrees_from_cache('SELECT kind, count(id) FROM huge GROUP BY 1 ORDER BY 1', 'or only their NULLs matter');
 	is(sql(q{SELECT gpucount_load('huge', 'id')}), 0, 'and are not loaded');
 	agrees_from_cache('SELECT count(DISTINCT kind), count(DISTINCT n) FROM huge', 'other columns are');
+};
+
+subtest 'only the NULLs of large values' => sub {
+	sql(q{
+		CREATE TABLE documents (k int, body text);
+		ALTER TABLE documents ALTER body SET STORAGE EXTERNAL;
+		INSERT INTO documents SELECT n % 4, CASE WHEN n % 5 > 0 THEN repeat(n::text, 200000) END FROM generate_series(1, 140) n});
+	agrees_from_cache($_, $_) for 'SELECT k, count(body) FROM documents GROUP BY 1 ORDER BY 1', 'SELECT sum(k) FROM documents WHERE body IS NULL';
+	is(sql(q{SELECT count(*) FROM gpucount_cache WHERE relation = 'documents'::regclass}), 1, 'are cached without the values');
+	agrees_from_cache('SELECT count(body), count(DISTINCT body) FROM documents', 'which another query still gets');
 };
 
 subtest 'a server encoding other than UTF-8' => sub {
