@@ -368,7 +368,8 @@ bool job_finish(Job *job, const Evaluation *evaluation, const LeaderConnection *
 		job->report.dictionary_was_full = true;
 		job->report.cached_rows = 0;
 	}
-	if (job->report.cache_was_full || job->report.strategies & STRATEGY_BIT(STRATEGY_MERGE))
+	if (job->report.cache_was_full || job->report.dictionary_was_full ||
+	    job->report.strategies & STRATEGY_BIT(STRATEGY_MERGE))
 		cache_note_shortage();
 	finished += sound;
 	*report = job->report;

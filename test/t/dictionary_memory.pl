@@ -110,6 +110,19 @@ subtest 'making room' => sub {
 	all_is_freed('DROP');
 };
 
+subtest 'a huge column beside steady ones' => sub {
+	my $dashboard = 'SELECT count(DISTINCT label), count(DISTINCT n) FROM dashboard';
+
+	sql(q{
+		CREATE TABLE dashboard AS SELECT md5((n % 30000)::text) AS label, n::bigint << 32 AS n FROM generate_series(1, 200000) n;
+		CREATE TABLE vast AS SELECT repeat(md5(n::text), 30) AS v FROM generate_series(1, 40000) n});
+	sql($dashboard) for 1 .. 2;
+	is(sql('SELECT count(DISTINCT v) FROM vast'), 40000, 'is counted');
+	like(sql('SELECT cache_note FROM gpucount_last_job'), qr/distinct values of a column do not fit/, 'from a file');
+	is(sql("$dashboard; SELECT heap_blocks FROM gpucount_last_job"), "30000|200000\n0", 'and leaves them in the cache');
+	sql('DROP TABLE dashboard, vast');
+};
+
 subtest 'a lowered limit' => sub {
 	create_table('t', 180_000);
 	set_limit(128);

@@ -18,6 +18,8 @@
 /* Of the memory limit; and since a GPU's limit says nothing about the host, of the host's memory. */
 #define LIMIT_PERCENT 45
 #define HOST_PERCENT 25
+/* Of the limit. Up to this size, a dictionary gets its room even from what is in steady use. */
+#define SMALL_PERCENT 5
 #define NEGLIGIBLE_BYTES 16384
 #define NEGLIGIBLE_VALUES 1000
 /* Each file is mapped too, and by default Linux gives a process 65,530 mappings. */
@@ -38,6 +40,7 @@ struct Dictionary {
 	int64_t first_cached_rows;
 	uint32_t first_count;
 	atomic_bool is_retired;
+	atomic_bool is_steady; /* a second job has opened it */
 
 	atomic_bool found_no_room;
 	_Atomic uint64_t charged;
@@ -124,9 +127,10 @@ Dictionary *dictionary_open(const DictionaryKey *key)
 		unlock_and_retire(dictionary);
 		pthread_mutex_lock(&registry_lock);
 	}
-	if (dictionary)
+	if (dictionary) {
 		TAILQ_REMOVE(&by_use, dictionary, link);
-	else {
+		dictionary->is_steady = true;
+	} else {
 		dictionary = service_allocate(1, sizeof(Dictionary));
 		*dictionary = (Dictionary){.is_retired = !key, .writer = {mapped_file_of_nothing(false)}};
 		pthread_mutex_init(&dictionary->lock, NULL);
@@ -218,15 +222,21 @@ static bool is_surplus(const Dictionary *idle)
 	       cache_shortages() - idle->shortages_at_last_use > SHORTAGES_SURVIVED;
 }
 
+typedef enum Victim {
+	ANY_VICTIM,
+	SURPLUS_VICTIM,
+	UNSTEADY_VICTIM
+} Victim;
+
 /* Of those that no job has. Returns whether it did. */
-static bool retire_least_recently_used(bool only_if_surplus)
+static bool retire_least_recently_used(Victim victim)
 {
 	Dictionary *idle;
 
 	pthread_mutex_lock(&registry_lock);
-	for (idle = TAILQ_FIRST(&by_use); idle && idle->jobs > 0;)
+	for (idle = TAILQ_FIRST(&by_use); idle && (idle->jobs > 0 || (victim == UNSTEADY_VICTIM && idle->is_steady));)
 		idle = TAILQ_NEXT(idle, link);
-	if (idle && (!only_if_surplus || is_surplus(idle))) {
+	if (idle && (victim != SURPLUS_VICTIM || is_surplus(idle))) {
 		unlock_and_retire(idle);
 		return true;
 	}
@@ -236,22 +246,26 @@ static bool retire_least_recently_used(bool only_if_surplus)
 
 void dictionaries_trim(void)
 {
-	while (retire_least_recently_used(true))
+	while (retire_least_recently_used(SURPLUS_VICTIM))
 		;
 }
 
 void dictionaries_give_way(void)
 {
-	while (retire_least_recently_used(false))
+	while (retire_least_recently_used(ANY_VICTIM))
 		;
 }
 
 bool dictionary_charge(Dictionary *dictionary, uint64_t host_bytes, uint64_t engine_bytes)
 {
 	uint64_t bytes = host_bytes + engine_bytes;
+	/* One query over a huge column must not push out what others keep using. */
+	bool may_displace =
+	    dictionary->is_steady || dictionary->charged + bytes <= budget_limit() / 100 * SMALL_PERCENT;
 
-	while (!try_to_charge(host_bytes, bytes))
-		if (dictionary->charged + bytes > share_of_dictionaries() || !retire_least_recently_used(false))
+	while (!((may_displace || cache_has_steady_room(bytes)) && try_to_charge(host_bytes, bytes)))
+		if (dictionary->charged + bytes > share_of_dictionaries() ||
+		    !retire_least_recently_used(may_displace ? ANY_VICTIM : UNSTEADY_VICTIM))
 			return false;
 	dictionary->charged += bytes;
 	return true;

@@ -273,6 +273,16 @@ void cache_publish(CachedColumn *column, uint32_t chunk, CacheEntry *entry, uint
 	pthread_mutex_unlock(&lock);
 }
 
+bool cache_has_steady_room(uint64_t bytes)
+{
+	bool has_room;
+
+	pthread_mutex_lock(&lock);
+	has_room = steady.bytes + bytes <= steady_share();
+	pthread_mutex_unlock(&lock);
+	return has_room;
+}
+
 bool cache_make_room(uint64_t bytes)
 {
 	bool is_enough;

@@ -29,6 +29,8 @@ void cache_close_column(CachedColumn *column, bool hit);
  */
 void cache_publish(CachedColumn *column, uint32_t chunk, CacheEntry *entry, uint64_t xmax);
 
+/* Whether dictionaries can grow by this much, and every steady column stay so. */
+bool cache_has_steady_room(uint64_t bytes);
 /* The budget's Reclaimer. */
 bool cache_make_room(uint64_t bytes);
 /* A job has ended that was short of memory. A steady column that sits unused through a few becomes evictable. */
