@@ -14,12 +14,15 @@ use Time::HiRes qw(sleep time);
 our @EXPORT_OK = qw(
   ENGINE SEED FULL new_cluster start_cluster restart_cluster connection use_connection sql wait_until
   agrees blocks_are counted_from fails_with ten_blocks start_paused resume pgbench service_pid
-  wait_for_exit descriptors spill_files send_statement result_of strategy_is one_of times_logged);
+  wait_for_exit descriptors spill_files send_statement result_of strategy_is one_of times_logged has_module);
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
 sub ENGINE { return $ENV{GPUCOUNT_ENGINE} || 'cpu' }
 sub SEED   { return $ENV{GPUCOUNT_SEED}   || 1 }
 sub FULL   { return $ENV{GPUCOUNT_FULL} }
+
+# A test may set this around new_cluster(); otherwise the release's default holds.
+our $CHECKSUMS;
 
 my $PAUSE_LOCK = 7;
 my $IS_CANCELLED = <<'SQL';
@@ -37,8 +40,9 @@ my ($node, $default, @connections);
 sub new_cluster {
 	my ($name, @settings) = @_;
 	my $cluster = PostgreSQL::Test::Cluster->new($name);
+	my $default = $cluster->pg_version >= 18;
 
-	$cluster->init;
+	$cluster->init(extra => [ ($CHECKSUMS // $default) == $default ? () : $default ? '--no-data-checksums' : '--data-checksums' ]);
 	# Autovacuum would move the block counts, and hold snapshots that keep VACUUM from setting bits.
 	$cluster->append_conf(
 		'postgresql.conf', join "\n",
@@ -52,6 +56,16 @@ sub new_cluster {
 		slurp_file('test/reference.sql'), slurp_file('sql/include/checks.sql'),
 		'GRANT USAGE ON SCHEMA reference TO PUBLIC;', $IS_CANCELLED);
 	return $cluster;
+}
+
+# Not every installation has all of PostgreSQL's own modules. A test that passes over a part for that says so.
+sub has_module {
+	my ($name) = @_;
+	my ($directory) = PostgreSQL::Test::Utils::run_command([qw(pg_config --pkglibdir)]);
+
+	return 1 if -e "$directory/$name.so";
+	Test::More::diag("skipped: what needs the module $name");
+	return 0;
 }
 
 sub start_cluster {

@@ -7,6 +7,8 @@ use GpuCountTest qw(:all);
 use LiveTables qw(:all);
 use Test::More;
 
+plan skip_all => 'a module is missing' if !has_module('pgoutput');
+
 my $node = start_cluster('wal_level = logical', 'max_wal_senders = 2', 'max_replication_slots = 2', 'max_connections = 20');
 read_from($node, $node);
 new_table();

@@ -185,6 +185,8 @@ sub pauses {
 	return;
 }
 
+my $HAS_SURGERY = has_module('pg_surgery');
+
 # While a snapshot is open, only surgery can change a block and leave it all-visible. An entry whose copy of the map
 # were newer than its proof by the WAL would then be believed for ever.
 sub change_and_vacuum_within_a_scan {
@@ -240,19 +242,19 @@ sub run_all {
 
 	stop_process($follower);
 	$_->() for \&never_vacuumed, \&older_snapshots, \&undecided_writers, \&long_writer, \&pauses,
-	  \&change_and_vacuum_within_a_scan, \&carried_block, \&truncation;
+	  ($HAS_SURGERY ? \&change_and_vacuum_within_a_scan : ()), \&carried_block, \&truncation;
 	$_->() for on_standby() ? () : (\&own_writes, \&writer_waiting_for_standby);
 	return continue_process($follower);
 }
 
 for my $checksums (0, 1) {
+	local $GpuCountTest::CHECKSUMS = $checksums;
 	my $primary = new_cluster(
 		"checksums_$checksums", 'max_prepared_transactions = 1', 'max_wal_senders = 4', 'max_connections = 20',
 		'synchronous_standby_names = nobody', 'synchronous_commit = local', 'log_statement = none');
-	my $is_on = $primary->safe_psql('postgres', 'SHOW data_checksums') eq 'on' ? 1 : 0;
 
-	run_offline($primary, 'pg_checksums', '--no-sync', $checksums ? '--enable' : '--disable') if $is_on != $checksums;
-	$primary->safe_psql('postgres', 'CREATE EXTENSION pg_surgery; CREATE TABLE other (n int)');
+	is($primary->safe_psql('postgres', 'SHOW data_checksums'), $checksums ? 'on' : 'off', "checksums $checksums");
+	$primary->safe_psql('postgres', 'CREATE TABLE other (n int);' . ($HAS_SURGERY ? 'CREATE EXTENSION pg_surgery' : ''));
 	run_all($primary, $primary, "primary, checksums $checksums") if FULL || $checksums;
 	run_all(new_standby($primary), $primary, "standby, checksums $checksums") if FULL || !$checksums;
 }

@@ -10,6 +10,8 @@ use LiveTables qw(:all);
 use PostgreSQL::Test::Cluster;
 use Test::More;
 
+plan skip_all => 'a module is missing' if !has_module('pg_surgery') || !has_module('pg_walinspect');
+
 # Small enough that a query reads the WAL itself, and does not recheck, wherever the follower is.
 my $SEGMENT = 1 << 20;
 my $primary = start_cluster('max_wal_senders = 4', 'wal_retrieve_retry_interval = 20ms', 'log_statement = none');

@@ -220,10 +220,12 @@ subtest 'parameters and buckets' => sub {
 
 subtest 'rows that are not from the heap reader' => sub {
 	table_of('numeric', '1, 2.0');
-	sql(q{
-		CREATE EXTENSION file_fdw;
-		CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
-		CREATE FOREIGN TABLE far () INHERITS (t) SERVER files OPTIONS (program 'echo 3,2.00; echo 3,1.5', format 'csv')});
+	sql(qq{
+		CREATE EXTENSION postgres_fdw;
+		CREATE SERVER itself FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '@{[$cluster->host]}', port '@{[$cluster->port]}', dbname 'postgres');
+		CREATE USER MAPPING FOR CURRENT_USER SERVER itself;
+		CREATE TABLE near (k, v) AS VALUES (3, 2.00), (3, 1.5)});
+	sql(q{CREATE FOREIGN TABLE far () INHERITS (t) SERVER itself OPTIONS (table_name 'near')});
 	agrees_from_cache('SELECT trim_scale(v), count(*), max(k) FROM t WHERE v > 1 GROUP BY v ORDER BY v', 'a foreign child');
 	gives_from_cache('SELECT v FROM t WHERE k = 3 GROUP BY v ORDER BY v', '1.5 2.00', 'has its own spellings');
 
@@ -304,6 +306,7 @@ subtest 'only the NULLs of large values' => sub {
 };
 
 subtest 'a server encoding other than UTF-8' => sub {
+	plan skip_all => 'a module is missing' if !has_module('utf8_and_iso8859');
 	sql(q{CREATE DATABASE latin ENCODING 'LATIN9' LOCALE 'C' TEMPLATE template0});
 	my $query = q{SELECT string_agg(v, '' ORDER BY place), max(n) FROM (SELECT v, n, row_number() OVER () AS place FROM (
 		SELECT v COLLATE "%s", count(*) AS n FROM t WHERE v <> 'é' GROUP BY 1 ORDER BY 1) g) numbered};
