@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "port/pg_bswap.h"
 #include "utils/memutils.h"
 
 #include "client/interner.h"
@@ -15,6 +16,15 @@
 /* A job that has not chosen where to count keeps this many bytes of values, before it chooses the service. */
 #define MOST_UNDECIDED_BYTES ((size_t)16 << 20)
 
+/* Codes and names of a few bytes are what most keys are. Each is known again by one comparison. */
+#define SHORT_VALUE_BITS 10
+#define LEAST_PAGE_BYTES 4096
+
+typedef struct ShortValue {
+	uint64 word;
+	uint32 id;
+} ShortValue;
+
 struct Interner {
 	DictionaryView view;
 	DictionaryWriter writer; /* of a job in the backend; the view then borrows its memory */
@@ -26,6 +36,7 @@ struct Interner {
 	size_t request_bytes;
 	size_t request_room;
 	StringInfoData missed_rows;
+	ShortValue *short_values; /* the latest that were found, by their hashes */
 };
 
 static void close_files(void *argument)
@@ -45,6 +56,7 @@ static Interner *create_interner(JobClient *client, int column)
 	    palloc(sizeof(InternRequest)),   sizeof(InternRequest),          sizeof(InternRequest)};
 	((InternRequest *)interner->request)->column = column;
 	initStringInfo(&interner->missed_rows);
+	interner->short_values = palloc0(sizeof(ShortValue) << SHORT_VALUE_BITS);
 	MemoryContextRegisterResetCallback(caller, &interner->on_reset);
 	MemoryContextSwitchTo(caller);
 	return interner;
@@ -138,16 +150,38 @@ static void add_miss(JobClient *client, int column, uint32 row, Bytes value)
 	send_misses(client, column);
 }
 
+/*
+ * A value of varying length with its header, if that is at most eight bytes; else 0. They are read at once, which
+ * spares a branch on the length, unless that would cross into another page of memory.
+ */
+static inline uint64 short_word(const char *value)
+{
+	uint64 word;
+
+	if (!VARATT_IS_1B(value) || VARATT_IS_1B_E(value) || VARSIZE_1B(value) > sizeof(word) ||
+	    (uintptr_t)value % LEAST_PAGE_BYTES > LEAST_PAGE_BYTES - sizeof(word))
+		return 0;
+	memcpy(&word, value, sizeof(word));
+	return pg_ntoh64(word) >> BITS_PER_BYTE * (sizeof(word) - VARSIZE_1B(value));
+}
+
+static inline ShortValue *place_of_word(ShortValue *short_values, uint64 word)
+{
+	return short_values + (word * UINT64CONST(0x9E3779B97F4A7C15) >> (64 - SHORT_VALUE_BITS));
+}
+
 /* Returns the row after the last that it took. It stops at a value that had to be detoasted, to bound the memory.
  */
 static uint32 intern_group(JobClient *client, int column, uint32 row, uint32 end)
 {
 	PlainColumn *plain = &client->columns[column];
 	StoredType type = client->types[column];
+	ShortValue *short_values = client->interners[column]->short_values;
 	const uint8 *nulls = plain->nulls;
 	ValueRange found = empty_range();
 	int64 *cells = plain->values;
 	Bytes values[LOOK_UP_GROUP];
+	uint64 words[LOOK_UP_GROUP];
 	uint32 rows[LOOK_UP_GROUP];
 	uint32 ids[LOOK_UP_GROUP];
 	bool detoasted = false;
@@ -155,9 +189,16 @@ static uint32 intern_group(JobClient *client, int column, uint32 row, uint32 end
 
 	for (; row < end && count < LOOK_UP_GROUP && !detoasted; row++) {
 		int64 stored = cells[row];
+		uint64 word;
 
 		if (nulls[row])
 			continue;
+		word = type.length < 0 ? short_word(DatumGetPointer(Int64GetDatum(stored))) : 0;
+		if (word != 0 && place_of_word(short_values, word)->word == word) {
+			widen_range(&found, cells[row] = place_of_word(short_values, word)->id);
+			continue;
+		}
+		words[count] = word;
 		values[count] = bytes_of_datum((Datum *)&cells[row], type);
 		rows[count++] = row;
 		detoasted = cells[row] != stored;
@@ -170,6 +211,8 @@ static uint32 intern_group(JobClient *client, int column, uint32 row, uint32 end
 		else {
 			cells[rows[v]] = ids[v];
 			widen_range(&found, ids[v]);
+			if (words[v] != 0)
+				*place_of_word(short_values, words[v]) = (ShortValue){words[v], ids[v]};
 		}
 	merge_range(&plain->range, &found);
 	return row;

@@ -115,6 +115,13 @@ static Slot *home_slot(Index index, uint64_t hash)
 	return index.slots + (hash >> (64 - index.bits));
 }
 
+/* A probe often runs on for a few slots, into the next cache line. */
+static inline void prefetch_probe(const Slot *home)
+{
+	__builtin_prefetch(home);
+	__builtin_prefetch(home + 3);
+}
+
 static Slot *slot_after(Index index, const Slot *slot)
 {
 	return index.slots + ((slot + 1 - index.slots) & (((ptrdiff_t)1 << index.bits) - 1));
@@ -165,7 +172,7 @@ void dictionary_find(const MappedFile *file, const Bytes *values, uint32_t count
 		return;
 	for (uint32_t v = 0; v < count; v++) {
 		hashes[v] = hash_value(seed, values[v]);
-		__builtin_prefetch(slots[v] = home_slot(index, hashes[v]));
+		prefetch_probe(slots[v] = home_slot(index, hashes[v]));
 	}
 	for (uint32_t v = 0; v < count; v++) {
 		const char *entry = file->memory + (seek_candidate(index, &slots[v], hashes[v]) & OFFSET_MASK) * 8;
@@ -345,8 +352,7 @@ EngineStatus dictionary_add(DictionaryWriter *writer, EngineCall *call, FileGrow
 
 		for (; lead < PREFETCHED_VALUES && prefetched < end; lead++) {
 			if (index.slots)
-				__builtin_prefetch(home_slot(index, hash_value(header_of(&writer->file)->seed, unpack(prefetched))),
-				                   1);
+				prefetch_probe(home_slot(index, hash_value(header_of(&writer->file)->seed, unpack(prefetched))));
 			prefetched += packed_bytes(unpack(prefetched).length);
 		}
 		status = find_or_add(writer, call, growth, unpack(next), ids++);
