@@ -1,3 +1,4 @@
+/* The partition pass that partition.cuh describes, and the sample that finds its hot keys. */
 #include <cuda/std/utility>
 
 #include "strategies/partition.cuh"

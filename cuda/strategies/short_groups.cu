@@ -77,7 +77,7 @@ __device__ static void bitonic_sort(uint32_t (&codes)[ITEMS])
 		bitonic_sort<SIZE, DISTANCE / 2>(codes);
 }
 
-/* A bit for each of the lane's codes that ends a work. */
+/* A bit for each of the lane's codes that ends a run. */
 template <int ITEMS>
 __device__ static uint32_t find_run_ends(const uint32_t (&codes)[ITEMS], uint32_t length)
 {
@@ -114,7 +114,7 @@ __host__ __device__ static uint32_t notice_words(uint32_t blocks)
 }
 
 /*
- * The table row of the warp's first work. A block posts its runs, plus one so that 0 means "not yet", and adds up
+ * The table row of the warp's first run. A block posts its runs, plus one so that 0 means "not yet", and adds up
  * the earlier blocks of its team and the total before that team. Blocks start in order, as CUB's scans assume too.
  */
 __device__ static uint32_t first_row_of_warp(uint32_t warp_runs, Control *control)

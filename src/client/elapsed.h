@@ -1,3 +1,4 @@
+/* Times for EXPLAIN and gpucount_last_job. */
 #ifndef GPUCOUNT_CLIENT_ELAPSED_H
 #define GPUCOUNT_CLIENT_ELAPSED_H
 

@@ -1,3 +1,4 @@
+/* Each of a program's arrays grows in a StringInfo, so spans stay valid as more is added. */
 #include "postgres.h"
 
 #include "client/program_builder.h"

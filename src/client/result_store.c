@@ -1,3 +1,4 @@
+/* Keeps pages of rows in a tuplestore, which does the spilling. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"

@@ -1,3 +1,4 @@
+/* The settings' values. api/module.c registers them. */
 #include "postgres.h"
 
 #include "utils/guc.h"

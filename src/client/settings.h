@@ -1,3 +1,4 @@
+/* The gpucount.* settings, as the code below the SQL functions reads them. */
 #ifndef GPUCOUNT_CLIENT_SETTINGS_H
 #define GPUCOUNT_CLIENT_SETTINGS_H
 

@@ -1,3 +1,4 @@
+/* Writes a TupleCount as a program, with a probe first where its bins start at the least value. */
 #include "postgres.h"
 
 #include "client/tuple_count.h"
