@@ -14,7 +14,7 @@ use Time::HiRes qw(sleep time);
 our @EXPORT_OK = qw(
   ENGINE SEED FULL new_cluster start_cluster restart_cluster connection use_connection sql wait_until
   agrees blocks_are counted_from fails_with ten_blocks start_paused resume pgbench service_pid
-  wait_for_exit descriptors spill_files send_statement result_of strategy_is one_of times_logged has_module);
+  wait_for_exit descriptors spill_files send_statement result_of strategy_is one_of times_logged has_module require_icu);
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
 sub ENGINE { return $ENV{GPUCOUNT_ENGINE} || 'cpu' }
@@ -66,6 +66,13 @@ sub has_module {
 	return 1 if -e "$directory/$name.so";
 	Test::More::diag("skipped: what needs the module $name");
 	return 0;
+}
+
+# Before a test's first assertion, once its cluster is up.
+sub require_icu {
+	Test::More::plan(skip_all => 'this PostgreSQL is built without ICU')
+	  if !sql(q{SELECT count(*) FROM pg_collation WHERE collname = 'en-x-icu'});
+	return;
 }
 
 sub start_cluster {

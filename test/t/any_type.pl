@@ -8,6 +8,7 @@ use Test::More;
 
 local $ENV{LC_ALL} = 'C.UTF-8';
 start_cluster('gpucount.enable = off');
+require_icu();
 my $parallel = 'SET max_parallel_workers_per_gather = 2; SET min_parallel_table_scan_size = 0; '
   . 'SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0';
 my $serial = 'SET max_parallel_workers_per_gather = 0';

@@ -20,6 +20,7 @@ srand SEED;
 my $primary = start_cluster(
 	'max_wal_senders = 4', 'max_prepared_transactions = 4', 'max_connections = 20', 'max_standby_streaming_delay = -1',
 	'deadlock_timeout = 50ms', 'shared_buffers = 32MB', 'log_statement = none');
+require_icu();
 create_random_tables(160);
 # A few rows a block, so that tables which stock PostgreSQL counts quickly have bases, patches and folds.
 sql(q{

@@ -11,6 +11,7 @@ my $QUERIES = $ENV{GPUCOUNT_QUERIES} || 600;
 
 srand SEED;
 start_cluster('max_parallel_workers_per_gather = 2', 'min_parallel_table_scan_size = 64kB');
+require_icu();
 create_random_tables(3000);
 
 my (%paths, $from_cache, $in_workers);

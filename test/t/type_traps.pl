@@ -9,6 +9,7 @@ use Test::More;
 
 local $ENV{LC_ALL} = 'C.UTF-8';
 my $cluster = start_cluster();
+require_icu();
 sql(q{CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false)});
 
 # Table t has each value 100 times, with its place in the list as k.

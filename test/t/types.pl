@@ -16,6 +16,7 @@ my $has_locale = run_log([ qw(localedef -i en_US -f UTF-8), "$ENV{LOCPATH}/en_US
 diag 'localedef cannot make en_US, so the libc collation is C.UTF-8' if !$has_locale;
 
 start_cluster();
+require_icu();
 sql("CREATE COLLATION libc (provider = libc, locale = '@{[$has_locale ? 'en_US' : 'C']}.UTF-8')");
 sql(<<'SQL');
 CREATE EXTENSION citext;
