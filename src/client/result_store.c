@@ -58,6 +58,13 @@ void result_reader_begin(ResultReader *reader, ResultStore *store)
 	result_reader_next_page(reader);
 }
 
+void result_reader_rewind(ResultReader *reader)
+{
+	tuplestore_select_read_pointer(reader->store->pages, reader->read_pointer);
+	tuplestore_rescan(reader->store->pages);
+	result_reader_next_page(reader);
+}
+
 void result_reader_next_page(ResultReader *reader)
 {
 	ResultStore *store = reader->store;

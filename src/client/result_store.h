@@ -29,6 +29,7 @@ void result_store_end(ResultStore *store);
 
 /* Starts on the first row. A store can have several readers. */
 void result_reader_begin(ResultReader *reader, ResultStore *store);
+void result_reader_rewind(ResultReader *reader);
 void result_reader_next_page(ResultReader *reader);
 
 static inline bool result_is_null(const ResultReader *reader, int column)

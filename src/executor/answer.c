@@ -21,6 +21,13 @@ void answer_begin(Answer *answer, const Binding *binding, ResultStore **stores)
 		result_reader_begin(&answer->readers[result], stores[result]);
 }
 
+void answer_rewind(Answer *answer)
+{
+	for (uint32 result = 0; result < answer->binding->plan->program.grouping_count; result++)
+		result_reader_rewind(&answer->readers[result]);
+	answer->groups_read = 0;
+}
+
 void answer_end(Answer *answer)
 {
 	for (uint32 result = 0; answer->binding && result < answer->binding->plan->program.grouping_count; result++)

@@ -14,6 +14,8 @@ typedef struct Answer {
 void answer_begin(Answer *answer, const Binding *binding, ResultStore **stores);
 /* Fills an empty virtual slot, allocating in the current memory context. False after the last group. */
 bool answer_next(Answer *answer, TupleTableSlot *slot);
+/* Goes back to before the first group. */
+void answer_rewind(Answer *answer);
 void answer_end(Answer *answer);
 
 #endif

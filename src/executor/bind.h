@@ -15,6 +15,7 @@ typedef struct Binding {
 	Coding *codings;
 	Expression early_filter; /* the start of the filter, as far as it needs no rows */
 	bool is_provisional;
+	const char *gave_up; /* if set, why the node's alternative must run instead; see CountPlan.may_give_up */
 } Binding;
 
 /* Binds what needs no rows. All that it allocates, now and later, is in the current memory context. */

@@ -3,9 +3,11 @@
 
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "optimizer/clauses.h"
 #include "utils/memutils.h"
 
 #include "compat.h"
+#include "executor/alternative.h"
 #include "executor/answer.h"
 #include "executor/count_call.h"
 #include "executor/count_node.h"
@@ -13,15 +15,26 @@
 #include "executor/feed_node.h"
 #include "executor/scroll.h"
 
+/* Where the rows of the present scan come from. */
+typedef enum RowSource {
+	ROWS_UNDECIDED,
+	ROWS_OF_JOB,
+	ROWS_OF_ALTERNATIVE,
+} RowSource;
+
 typedef struct CountState {
 	CustomScanState node;
 	const CountPlan *plan;
+	const ChoicePlan *choice;
 	List *run_time; /* its custom_exprs */
+	Bitmapset *run_time_parameters;
 	MemoryContext results;
 	Answer answer;
 	JobFacts facts; /* of the latest job */
-	bool counted;
-	ScrollBuffer *scroll; /* NULL unless the rows may be read backward */
+	RowSource source;
+	Alternative alternative;
+	const char *plan_note; /* why the alternative last ran */
+	ScrollBuffer *scroll;  /* NULL unless the rows may be read backward */
 } CountState;
 
 static void begin_count(CustomScanState *node, EState *estate, int flags)
@@ -32,6 +45,10 @@ static void begin_count(CustomScanState *node, EState *estate, int flags)
 	ListCell *cell;
 
 	state->plan = unpack_count_plan(list_nth(scan->custom_private, PRIVATE_PLAN));
+	state->choice = unpack_choice_plan(list_nth(scan->custom_private, PRIVATE_CHOICE));
+	state->alternative =
+	    alternative_begin(node, feed_flags | (flags & EXEC_FLAG_REWIND), state->choice->rows_needed);
+	state->run_time_parameters = pull_paramids((Expr *)scan->custom_exprs);
 	state->run_time = ExecInitExprList(scan->custom_exprs, &node->ss.ps);
 	state->results = AllocSetContextCreate(CurrentMemoryContext, "gpucount results", ALLOCSET_DEFAULT_SIZES);
 	state->scroll = flags & EXEC_FLAG_BACKWARD ? scroll_create(&node->ss.ps) : NULL;
@@ -53,11 +70,27 @@ static JobClient *feed_job(CountState *state, const Program *program, bool cache
 	return client;
 }
 
+static void use_alternative(CountState *state, const char *note)
+{
+	if (!state->alternative.plan)
+		elog(ERROR, "GpuCount has no plan to fall back on: %s", note);
+	state->source = ROWS_OF_ALTERNATIVE;
+	state->plan_note = note;
+}
+
+static bool has_given_up(CountState *state, const Binding *binding)
+{
+	if (binding->gave_up)
+		use_alternative(state, binding->gave_up);
+	return binding->gave_up != NULL;
+}
+
 Binding *bind_count_node(PlanState *node)
 {
 	CountState *state = (CountState *)node;
+	Binding *binding = bind_before_rows(state->plan, state->run_time, node->ps_ExprContext);
 
-	return bind_before_rows(state->plan, state->run_time, node->ps_ExprContext);
+	return has_given_up(state, binding) ? NULL : binding;
 }
 
 ResultStore **run_count_job(PlanState *node, Binding *binding)
@@ -68,9 +101,16 @@ ResultStore **run_count_job(PlanState *node, Binding *binding)
 	ResultStore **stores;
 
 	program = bind_after_rows(binding, client);
+	/* Even so the job is finished, which caches what it has read. */
+	if (binding->gave_up)
+		program = (Program){.kind = PROGRAM_FINAL, .columns = client->program.columns};
 	stores = client_finish(client, &program);
 	state->facts = last_job;
-	return stores;
+	if (!has_given_up(state, binding))
+		return stores;
+	for (uint32 result = 0; !binding->is_provisional && result < program_results(&binding->plan->program); result++)
+		result_store_end(stores[result]);
+	return NULL;
 }
 
 static void serve_call(CountState *state, Binding *binding)
@@ -92,21 +132,23 @@ static void serve_call(CountState *state, Binding *binding)
 	else
 		call->store = tuple_count_finish(call->count, client);
 	call->served = true;
+	state->facts = last_job;
 }
 
 static void run_job(CountState *state)
 {
 	PlanState *node = &state->node.ss.ps;
 	MemoryContext caller = MemoryContextSwitchTo(state->results);
-	Binding *binding = bind_count_node(node);
+	ResultStore **stores;
+	Binding *binding;
 
-	if (state->plan->serves_call)
+	state->source = ROWS_OF_JOB;
+	binding = bind_count_node(node);
+	if (binding && state->plan->serves_call)
 		serve_call(state, binding);
-	else
-		answer_begin(&state->answer, binding, run_count_job(node, binding));
+	else if (binding && (stores = run_count_job(node, binding)))
+		answer_begin(&state->answer, binding, stores);
 	MemoryContextSwitchTo(caller);
-	state->facts = last_job;
-	state->counted = true;
 }
 
 static TupleTableSlot *next_group(ScanState *node)
@@ -115,8 +157,6 @@ static TupleTableSlot *next_group(ScanState *node)
 	TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
 	MemoryContext caller;
 
-	if (!state->counted)
-		run_job(state);
 	caller = MemoryContextSwitchTo(node->ps.ps_ExprContext->ecxt_per_tuple_memory);
 	if (!state->plan->serves_call)
 		answer_next(&state->answer, slot);
@@ -142,7 +182,12 @@ TupleTableSlot *next_qualifying_row(ScanState *node, ExecScanAccessMtd next)
 
 static TupleTableSlot *next_forward(PlanState *node)
 {
-	return next_qualifying_row((ScanState *)node, next_group);
+	CountState *state = (CountState *)node;
+
+	if (state->source == ROWS_UNDECIDED)
+		run_job(state);
+	return state->source == ROWS_OF_JOB ? next_qualifying_row((ScanState *)node, next_group)
+	                                    : ExecProcNode(alternative_state(&state->alternative));
 }
 
 static TupleTableSlot *exec_count(CustomScanState *node)
@@ -152,18 +197,26 @@ static TupleTableSlot *exec_count(CustomScanState *node)
 	return scroll ? scroll_next(scroll, &node->ss.ps, next_forward) : next_forward(&node->ss.ps);
 }
 
-static void forget_rows(CountState *state)
+static void end_count(CustomScanState *node)
 {
+	CountState *state = (CountState *)node;
+
 	if (state->scroll)
 		scroll_forget(state->scroll);
 	answer_end(&state->answer);
-}
-
-static void end_count(CustomScanState *node)
-{
-	forget_rows((CountState *)node);
 	ExecEndNode(outerPlanState(node));
 	ExecEndNode(innerPlanState(node));
+	ExecEndNode(state->alternative.state);
+}
+
+/* A parameter that only HAVING or the select list has leaves the groups as they are. */
+static bool groups_still_hold(const CountState *state)
+{
+	const PlanState *node = &state->node.ss.ps;
+
+	return state->answer.binding && state->choice->is_repeatable &&
+	       !bms_overlap(node->chgParam, state->run_time_parameters) && !outerPlanState(node)->chgParam &&
+	       !(innerPlanState(node) && innerPlanState(node)->chgParam);
 }
 
 static void rescan_count(CustomScanState *node)
@@ -172,9 +225,16 @@ static void rescan_count(CustomScanState *node)
 
 	if (state->scroll && !node->ss.ps.chgParam && scroll_rewind(state->scroll))
 		return;
-	forget_rows(state);
+	if (state->scroll)
+		scroll_forget(state->scroll);
+	alternative_rescan(&state->alternative);
+	if (groups_still_hold(state)) {
+		answer_rewind(&state->answer);
+		return;
+	}
+	answer_end(&state->answer);
 	MemoryContextReset(state->results);
-	state->counted = false;
+	state->source = ROWS_UNDECIDED;
 	/* At once, even with changed parameters: a Gather that is passed over would never get to it. */
 	ExecReScan(outerPlanState(node));
 	if (innerPlanState(node))
@@ -189,6 +249,8 @@ static void explain_count(CustomScanState *node, List *ancestors, ExplainState *
 
 	explain_scan_columns("Group Key", &node->ss.ps, 0, plan->keys, ancestors, es);
 	explain_scan_columns("Aggregates", &node->ss.ps, plan->keys, plan->output_count - plan->keys, ancestors, es);
+	if (state->plan_note)
+		ExplainPropertyText("Plan Note", state->plan_note, es);
 	explain_job(&state->facts, es);
 }
 

@@ -7,8 +7,10 @@
 #include "executor/bind.h"
 #include "executor/privileges.h"
 
-/* The steps of a GpuCount node's job, between which its groupings may be changed. Both allocate in the current
- * context. */
+/*
+ * The steps of a GpuCount node's job, between which its groupings may be changed. Both allocate in the current
+ * context. If either returns NULL there is no job, and the node, run as usual, returns its alternative's rows.
+ */
 Binding *bind_count_node(PlanState *node);
 ResultStore **run_count_job(PlanState *node, Binding *binding);
 

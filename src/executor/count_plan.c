@@ -52,6 +52,16 @@ CountPlan *unpack_count_plan(const List *packed)
 	return plan;
 }
 
+List *pack_choice_plan(const ChoicePlan *plan)
+{
+	return list_make1(pack(plan, 1, sizeof(ChoicePlan)));
+}
+
+ChoicePlan *unpack_choice_plan(const List *packed)
+{
+	return unpack(packed, 0);
+}
+
 List *pack_feed_plan(const FeedPlan *plan)
 {
 	size_t table_columns = (size_t)plan->table_count * plan->columns;

@@ -86,7 +86,14 @@ typedef struct CountPlan {
 	const PlannedCoding *codings; /* each has two of the program's maps: of positions, and of classes */
 	bool serves_call;             /* see count_call.h; the program then has only a filter */
 	int call_inputs[MAX_COUNTED_COLUMNS];
+	bool may_give_up; /* binding may, so the node must have an alternative */
 } CountPlan;
+
+/* How the node chooses between a job and its alternative; see alternative.h. */
+typedef struct ChoicePlan {
+	bool is_repeatable; /* its input calls no volatile function */
+	int64 rows_needed;  /* by a LIMIT right above it; -1 for all */
+} ChoicePlan;
 
 typedef struct FeedPlan {
 	int columns;
@@ -104,6 +111,8 @@ typedef struct FeedPlan {
 /* Plans must be made of nodes, so these become lists of bytea constants. Unpacking copies. */
 List *pack_count_plan(const CountPlan *plan);
 CountPlan *unpack_count_plan(const List *packed);
+List *pack_choice_plan(const ChoicePlan *plan);
+ChoicePlan *unpack_choice_plan(const List *packed);
 List *pack_feed_plan(const FeedPlan *plan);
 FeedPlan *unpack_feed_plan(const List *packed);
 
@@ -112,6 +121,7 @@ FeedPlan *unpack_feed_plan(const List *packed);
 enum {
 	PRIVATE_PLAN,
 	PRIVATE_FUNCTIONS, /* see privileges.h */
+	PRIVATE_CHOICE,
 };
 
 /* Starting workers takes about as long as reading this many blocks alone. */

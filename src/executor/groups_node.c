@@ -45,24 +45,43 @@ static PlanState *child_of(PlanState *node)
 	return IsA(node, SubqueryScanState) ? ((SubqueryScanState *)node)->subplan : outerPlanState(node);
 }
 
+/* -1 if the node runs no job. */
+static int64 count_in_job(PlanState *count_node)
+{
+	Binding *binding = bind_count_node(count_node);
+	int distinct = binding ? count_last_key(binding->builder) : 0;
+	ResultStore **stores = binding ? run_count_job(count_node, binding) : NULL;
+	ResultReader reader;
+	int64 groups = 0;
+
+	if (!stores)
+		return -1;
+	for (result_reader_begin(&reader, stores[0]); reader.row; result_reader_advance(&reader))
+		groups += reader.row[distinct] + (reader.row[distinct + 1] < reader.row[distinct + 2]);
+	result_store_end(reader.store);
+	return groups;
+}
+
+static int64 count_rows(PlanState *node)
+{
+	int64 rows = 0;
+
+	for (TupleTableSlot *slot = ExecProcNode(node); !TupIsNull(slot); slot = ExecProcNode(node))
+		rows++;
+	return rows;
+}
+
 static int64 count_groups(PlanState *below, MemoryContext context)
 {
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	ResultReader reader;
-	int64 groups = 0;
-	Binding *binding;
-	int distinct;
+	int64 groups;
 
 	while (!IsA(below, CustomScanState))
 		below = child_of(below);
-	binding = bind_count_node(below);
-	distinct = count_last_key(binding->builder);
-	for (result_reader_begin(&reader, run_count_job(below, binding)[0]); reader.row; result_reader_advance(&reader))
-		groups += reader.row[distinct] + (reader.row[distinct + 1] < reader.row[distinct + 2]);
-	result_store_end(reader.store);
+	groups = count_in_job(below);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(context);
-	return groups;
+	return groups >= 0 ? groups : count_rows(below);
 }
 
 static TupleTableSlot *next_row(ScanState *node)

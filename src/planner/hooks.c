@@ -129,7 +129,8 @@ static void offer_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *
 		return;
 	if (unrivalled)
 		output->pathlist = output->partial_pathlist = NIL;
-	add_path(output, path);
+	/* add_path() would free a path that ours outbids, and that may be its alternative. */
+	output->pathlist = lcons(path, list_difference_ptr(output->pathlist, paths_within(path)));
 }
 
 /* Our path comes before the next hook's turn, so that another extension can wrap it in either load order. */

@@ -16,6 +16,7 @@
 #include "planner/compile.h"
 #include "planner/heap_source.h"
 #include "planner/paths.h"
+#include "planner/stock_paths.h"
 #include "types/integer_types.h"
 
 /* In units of cpu_operator_cost. A cached block is charged a share of a page read: some query had to read it. */
@@ -26,9 +27,10 @@
 
 /* Places in the custom_private of the paths, after those that go into the plan as they are. */
 enum {
-	PATH_SCAN_LIST = PRIVATE_FUNCTIONS + 1,
+	PATH_SCAN_LIST = PRIVATE_CHOICE + 1,
 	PATH_HAVING,
 	PATH_RUN_TIME,
+	PATH_ALTERNATIVE, /* if present, it is the last of the custom_paths too */
 };
 
 static const CustomPathMethods count_path_methods;
@@ -64,9 +66,12 @@ static Plan *plan_feed(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, Lis
 static Plan *plan_count(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
                         List *children)
 {
-	CustomScan *scan = make_scan(path->methods == &count_path_methods ? &count_scan_methods : &groups_scan_methods,
-	                             path, list_nth(path->custom_private, PATH_SCAN_LIST), tlist, children);
+	int feeds = list_length(children) - (list_length(path->custom_private) > PATH_ALTERNATIVE);
+	CustomScan *scan =
+	    make_scan(path->methods == &count_path_methods ? &count_scan_methods : &groups_scan_methods, path,
+	              list_nth(path->custom_private, PATH_SCAN_LIST), tlist, list_truncate(list_copy(children), feeds));
 
+	scan->custom_plans = list_copy_tail(children, feeds);
 	scan->scan.plan.qual = list_nth(path->custom_private, PATH_HAVING);
 	scan->custom_exprs = list_nth(path->custom_private, PATH_RUN_TIME);
 	scan->custom_private = list_truncate(list_copy(path->custom_private), PATH_SCAN_LIST);
@@ -161,9 +166,13 @@ static Path *count_path(const Planning *planning, const CompiledQuery *compiled,
 	double groups = ((Path *)linitial(planning->output->pathlist))->rows;
 	Cost cost = (JOB_COST + COUNT_COST_PER_ROW * rows * scans_of(&compiled->plan.program)) * cpu_operator_cost;
 	CustomPath *path = make_path(planning, &count_path_methods, feed, cost);
+	ChoicePlan choice = {replaces_scan || !contain_volatile_functions((Node *)planning->root->parse),
+	                     compiled->sorted && query->limit <= PG_INT64_MAX ? (int64)query->limit : -1};
 
-	path->custom_private = list_make5(pack_count_plan(&compiled->plan), replaced_functions(planning, replaces_scan),
-	                                  compiled->scan_list, query->having, compiled->run_time);
+	path->custom_private =
+	    list_concat(list_make3(pack_count_plan(&compiled->plan), replaced_functions(planning, replaces_scan),
+	                           pack_choice_plan(&choice)),
+	                list_make3(compiled->scan_list, query->having, compiled->run_time));
 	path->path.pathtarget = query->target;
 	path->path.pathkeys = compiled->sorted ? planning->root->sort_pathkeys : NIL;
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION | (path->path.pathkeys ? CUSTOMPATH_SUPPORT_BACKWARD_SCAN : 0);
@@ -266,6 +275,25 @@ static Path *cheapest_child_fed_path(const Planning *planning, const CompiledQue
 	return path;
 }
 
+/* NULL if the path needs an alternative, and can have none. */
+static Path *with_alternative(const Planning *planning, const CompiledQuery *compiled, Path *ours,
+                              bool shares_paths)
+{
+	CustomPath *path = (CustomPath *)ours;
+	Path *stock;
+
+	if (!ours || !compiled->plan.may_give_up)
+		return ours;
+	if (shares_paths && !input_can_run_twice(planning->root))
+		return NULL;
+	stock = stock_choice(planning->root, planning->output, ours->pathkeys);
+	path->custom_paths = lappend(path->custom_paths, stock);
+	path->custom_private = lappend(path->custom_private, stock);
+	/* The alternative would not compute another target. */
+	path->flags &= ~CUSTOMPATH_SUPPORT_PROJECTION;
+	return ours;
+}
+
 Path *best_count_path(const Planning *planning)
 {
 	CompiledQuery compiled;
@@ -286,7 +314,8 @@ Path *best_count_path(const Planning *planning)
 		obstacle = OBSTACLE_COST;
 	if (obstacle == NO_OBSTACLE)
 		return planning->forced || source_rows(&source) >= settings.min_rows
-		           ? heap_fed_path(planning, &compiled, &source)
+		           ? with_alternative(planning, &compiled, heap_fed_path(planning, &compiled, &source),
+		                              source.others != NULL)
 		           : NULL;
 	if (!compile_for_child(planning->root, &planning->query, &compiled))
 		return NULL;
@@ -294,7 +323,7 @@ Path *best_count_path(const Planning *planning)
 	if (!planning->query.call &&
 	    !inputs_fit_dictionaries(planning->root, compiled.inputs, planning->input->cheapest_total_path->rows))
 		return NULL;
-	return cheapest_child_fed_path(planning, &compiled, obstacle);
+	return with_alternative(planning, &compiled, cheapest_child_fed_path(planning, &compiled, obstacle), true);
 }
 
 static bool is_count_path(Path *path)
@@ -318,8 +347,17 @@ Path *groups_path(const Planning *planning)
 		return NULL;
 	path = make_path(planning, &groups_path_methods, input->cheapest_total_path, 0);
 	path->path.startup_cost = path->path.total_cost = input->cheapest_total_path->startup_cost;
-	path->custom_private = list_make5(NIL, NIL, list_make1(only->call), query->having, NIL);
+	path->custom_private = lcons(NIL, list_make5(NIL, NIL, list_make1(only->call), query->having, NIL));
 	path->path.pathtarget = query->target;
 	path->path.rows = 1;
 	return &path->path;
+}
+
+List *paths_within(const Path *path)
+{
+	const List *private = ((const CustomPath *)path)->custom_private;
+	Path *alternative = list_length(private) > PATH_ALTERNATIVE ? list_nth(private, PATH_ALTERNATIVE) : NULL;
+
+	return alternative && IsA(alternative, SortPath) ? list_make2(alternative, ((SortPath *)alternative)->subpath)
+	                                                 : list_make1(alternative);
 }

@@ -24,4 +24,7 @@ Path *best_count_path(const Planning *planning);
 /* For count(*) over a SELECT DISTINCT that the node runs, whose rows then need not travel. NULL for any other. */
 Path *groups_path(const Planning *planning);
 
+/* The paths of its own step that a path of ours keeps as its alternative. */
+List *paths_within(const Path *path);
+
 #endif

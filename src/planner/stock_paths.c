@@ -2,6 +2,9 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
 
 #include "planner/stock_paths.h"
 
@@ -144,4 +147,48 @@ bool has_only_stock_grouping(const PlannerInfo *root, const RelOptInfo *output)
 		if (!is_stock_grouping(root, lfirst(cell), output))
 			return false;
 	return true;
+}
+
+Path *stock_choice(PlannerInfo *root, RelOptInfo *output, List *pathkeys)
+{
+	/* A sort above would read all rows. */
+	double fraction = pathkeys_contained_in(root->sort_pathkeys, pathkeys) ? root->tuple_fraction : 0;
+	Path *best = NULL;
+	ListCell *cell;
+
+	foreach (cell, output->pathlist) {
+		Path *path = lfirst(cell);
+
+		if (!pathkeys_contained_in(pathkeys, path->pathkeys))
+			path = &create_sort_path(root, output, path, pathkeys, root->limit_tuples)->path;
+		if (!best ||
+		    compare_fractional_path_costs(path, best, fraction >= 1 ? fraction / path->rows : fraction) < 0)
+			best = path;
+	}
+	return best;
+}
+
+/* Making a plan changes a subquery's planner state, and may change that of another extension. */
+static bool can_be_planned_twice(const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach (cell, list_concat_copy(rel->pathlist, rel->partial_pathlist))
+		if (IsA(IsA(lfirst(cell), ProjectionPath) ? ((ProjectionPath *)lfirst(cell))->subpath : lfirst(cell),
+		        CustomPath))
+			return false;
+	return !rel->subroot;
+}
+
+bool input_can_run_twice(const PlannerInfo *root)
+{
+	ListCell *cell;
+
+	for (int index = 1; index < root->simple_rel_array_size; index++)
+		if (root->simple_rel_array[index] && !can_be_planned_twice(root->simple_rel_array[index]))
+			return false;
+	foreach (cell, root->join_rel_list)
+		if (!can_be_planned_twice(lfirst(cell)))
+			return false;
+	return !contain_volatile_functions((Node *)root->parse);
 }

@@ -25,4 +25,10 @@ Relids plainly_scanned_tables(const RelOptInfo *rel);
 /* Whether all paths of a GROUP BY or DISTINCT step have the shapes that PostgreSQL gives them. */
 bool has_only_stock_grouping(const PlannerInfo *root, const RelOptInfo *output);
 
+/* The path of a grouping step that PostgreSQL would run for rows in this order, with a sort if it needs one. */
+Path *stock_choice(PlannerInfo *root, RelOptInfo *output, List *pathkeys);
+
+/* Whether the scans and joins of a query may be in its plan twice, and give the same rows if both copies run. */
+bool input_can_run_twice(const PlannerInfo *root);
+
 #endif

@@ -1,0 +1,42 @@
+/* See alternative.h. */
+#include "postgres.h"
+
+#include "executor/executor.h"
+
+#include "executor/alternative.h"
+
+Alternative alternative_begin(CustomScanState *node, int flags, int64 rows_needed)
+{
+	List *plans = ((CustomScan *)node->ss.ps.plan)->custom_plans;
+
+	/* Its slots are passed on as they are. */
+	if (plans) {
+		node->ss.ps.resultopsset = true;
+		node->ss.ps.resultopsfixed = false;
+	}
+	return (Alternative){node, plans ? linitial(plans) : NULL, NULL, flags, rows_needed};
+}
+
+PlanState *alternative_state(Alternative *alternative)
+{
+	EState *estate = alternative->node->ss.ps.state;
+	MemoryContext caller;
+
+	if (alternative->state)
+		return alternative->state;
+	caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	alternative->state = ExecInitNode(alternative->plan, estate, alternative->flags);
+	alternative->node->custom_ps = list_make1(alternative->state);
+	ExecSetTupleBound(alternative->rows_needed, alternative->state);
+	MemoryContextSwitchTo(caller);
+	return alternative->state;
+}
+
+void alternative_rescan(const Alternative *alternative)
+{
+	if (!alternative->state)
+		return;
+	UpdateChangedParamSet(alternative->state, alternative->node->ss.ps.chgParam);
+	if (!alternative->state->chgParam)
+		ExecReScan(alternative->state);
+}
