@@ -52,7 +52,7 @@ DATA = $(wildcard sql/gpucount--*.sql)
 REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
 PG_CPPFLAGS = -Isrc $(GIVEN_CPPFLAGS)
 PG_CFLAGS = $(GIVEN_CFLAGS) $(if $(WERROR),-Werror)
-SHLIB_LINK = $(GIVEN_LDFLAGS) -pthread -Wl,--version-script=src/exports.map
+SHLIB_LINK = $(GIVEN_LDFLAGS) -pthread -lm -Wl,--version-script=src/exports.map
 EXTRA_CLEAN = build
 
 # Nothing here gains from being inlined by the server's JIT, and the bitcode would need clang.
@@ -94,7 +94,7 @@ build/test-hooks.stamp: FORCE
 $(shlib): build/server.stamp src/exports.map
 
 build/gpucountd: $(SERVICE_OBJS) $(PROTOCOL_OBJS) $(ENGINE_OBJS) $(GPU_OBJS) build/cuda.stamp
-	$(LINK_WITH_GPU) $(filter %.o,$^) -o $@
+	$(LINK_WITH_GPU) $(filter %.o,$^) -lm -o $@
 
 all: build/gpucountd
 

@@ -95,6 +95,12 @@ static EngineStatus gpu_select(Engine *engine, EngineCall *call, const Selection
 	return work_on(engine, call, *input, [&](GpuWork &work) { select_rows(work, *selection, *rows); });
 }
 
+static EngineStatus gpu_compute(Engine *engine, EngineCall *call, const Computation *computation,
+                                const Input *input, const Vector *targets)
+{
+	return work_on(engine, call, *input, [&](GpuWork &work) { compute_columns(work, *computation, targets); });
+}
+
 /* For tests: ruins the context, as a faulty kernel would. */
 static void fault_if_asked()
 {
@@ -146,20 +152,10 @@ static void gpu_close(Engine *engine)
 	delete static_cast<Device *>(engine);
 }
 
-static const EngineOps gpu_ops = {"gpu",
-                                  gpu_allocate,
-                                  gpu_release,
-                                  gpu_pin,
-                                  gpu_upload,
-                                  gpu_download,
-                                  gpu_concatenate,
-                                  gpu_measure,
-                                  gpu_select,
-                                  gpu_group,
-                                  gpu_unpack,
-                                  gpu_order,
-                                  gpu_find_segment_bounds,
-                                  gpu_close};
+static const EngineOps gpu_ops = {
+    "gpu",       gpu_allocate, gpu_release, gpu_pin,   gpu_upload, gpu_download, gpu_concatenate,
+    gpu_measure, gpu_select,   gpu_compute, gpu_group, gpu_unpack, gpu_order,    gpu_find_segment_bounds,
+    gpu_close};
 
 /* The pool keeps what is freed, so that no query pays for mapping device memory. */
 static void create_pool(Device &device)

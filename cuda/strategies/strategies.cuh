@@ -42,3 +42,4 @@ void find_segment_bounds(GpuWork &work, uint32_t *run_ends, uint32_t *segment_en
 void concatenate_column(GpuWork &work, int column, const Vector &target);
 void measure_slices(GpuWork &work, ValueRange *ranges);
 void select_rows(GpuWork &work, const Selection &selection, SelectedRows &rows);
+void compute_columns(GpuWork &work, const Computation &computation, const Vector *targets);

@@ -15,7 +15,8 @@ ProgramBuilder *builder_create(const Program *program)
 	ProgramBuilder *builder = palloc(sizeof(ProgramBuilder));
 
 	program = program ? program : &(const Program){0};
-	*builder = (ProgramBuilder){program->columns, program->weighted, program->filter};
+	*builder = (ProgramBuilder){program->columns, program->weighted, program->filter, program->computed_filter,
+	                            program_computation(program)};
 	start_array(&builder->instructions, program->instructions, program->instruction_count, sizeof(Instruction));
 	start_array(&builder->constants, program->constants, program->constant_count, sizeof(int64));
 	start_array(&builder->groupings, program->groupings, program->grouping_count, sizeof(Grouping));
@@ -34,6 +35,9 @@ Program builder_program(const ProgramBuilder *builder)
 	    .columns = builder->columns,
 	    .weighted = builder->weighted,
 	    .filter = builder->filter,
+	    .computed_filter = builder->computed_filter,
+	    .step_count = builder->computation.step_count,
+	    .table_words = builder->computation.table_words,
 	    .instruction_count = item_count(&builder->instructions, Instruction),
 	    .constant_count = item_count(&builder->constants, int64),
 	    .grouping_count = item_count(&builder->groupings, Grouping),
@@ -46,6 +50,8 @@ Program builder_program(const ProgramBuilder *builder)
 	    .keys = (const OrderedValue *)builder->keys.data,
 	    .aggregates = (const Aggregate *)builder->aggregates.data,
 	    .maps = (IdMap *)builder->maps.data,
+	    .steps = builder->computation.steps,
+	    .tables = builder->computation.tables,
 	};
 }
 

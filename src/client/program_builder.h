@@ -10,6 +10,8 @@ typedef struct ProgramBuilder {
 	uint32 columns;
 	bool weighted;
 	Expression filter;
+	Expression computed_filter;
+	Computation computation; /* borrowed */
 	StringInfoData instructions;
 	StringInfoData constants;
 	StringInfoData groupings;

@@ -1,7 +1,7 @@
 /*
- * The interface that the CPU and GPU engines implement: select, group, unpack and order, from which evaluate.c
- * makes any Program. Failures are status codes: no longjmp or C++ exception crosses it. Every call has completed
- * when it returns, and calls may come from several threads at once.
+ * The interface that the CPU and GPU engines implement: select, compute, group, unpack and order, from which
+ * evaluate.c makes any Program. Failures are status codes: no longjmp or C++ exception crosses it. Every call has
+ * completed when it returns, and calls may come from several threads at once.
  */
 #ifndef GPUCOUNT_ENGINE_ENGINE_H
 #define GPUCOUNT_ENGINE_ENGINE_H
@@ -113,6 +113,9 @@ typedef struct EngineOps {
 	/* Evaluates the filter, and writes the columns of the rows that pass it, in any order. */
 	EngineStatus (*select)(Engine *engine, EngineCall *call, const Selection *selection, const Input *input,
 	                       SelectedRows *rows);
+	/* Takes the steps for each row of an input that has some, and writes a target for each STEP_STORE. */
+	EngineStatus (*compute)(Engine *engine, EngineCall *call, const Computation *computation, const Input *input,
+	                        const Vector *targets);
 	/* The input has at least one row. The caller releases the groups' allocations. */
 	EngineStatus (*group)(Engine *engine, EngineCall *call, const GroupRequest *request, const Input *input,
 	                      Groups *groups);

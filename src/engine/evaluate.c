@@ -76,8 +76,8 @@ static void add_needs(Needs *needs, const Aggregation *aggregation)
 				needs->columns[needs->code.instructions[i].operand] = true;
 }
 
-Selected select_for(Arena *arena, const Program *program, const GroupingPlan *plans, const Input *input,
-                    int weights)
+static Selected select_needed(Arena *arena, const Program *program, const GroupingPlan *plans, const Input *input,
+                              int weights)
 {
 	Table source = table_of_input(arena, input);
 	Needs needs = {program_code(program), arena_host(arena, input->columns, sizeof(bool))};
@@ -102,6 +102,25 @@ Selected select_for(Arena *arena, const Program *program, const GroupingPlan *pl
 	    table_select(arena, &source, &needs.code, selected.ignored.nulls ? (Expression){0} : program->filter,
 	                 needs.columns, needs.derived, needs.derived_count);
 	return selected;
+}
+
+/* The filter comes first, so that nothing is computed for the rows that it rejects. */
+Selected select_for(Arena *arena, const Program *program, const GroupingPlan *plans, const Input *input,
+                    int weights)
+{
+	Computation computation = program_computation(program);
+	Code code = program_code(program);
+	Program rest = *program;
+	Table table;
+
+	if (computation.step_count == 0 && program->computed_filter.count == 0)
+		return select_needed(arena, program, plans, input, weights);
+	table = table_of_input(arena, input);
+	table = table_select(arena, &table, &code, program->filter, NULL, NULL, 0);
+	table = table_compute(arena, &table, &computation, (int)program->columns);
+	rest.filter = program->computed_filter;
+	return select_needed(arena, &rest, plans, &table.input,
+	                     weights < (int)program->columns ? weights : table.input.columns - 1);
 }
 
 static uint32_t column_of(const Selected *selected, Expression expression)

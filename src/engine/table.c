@@ -119,6 +119,31 @@ Table table_select(Arena *arena, const Table *source, const Code *code, Expressi
 	                       : (Table){arena->engine};
 }
 
+Table table_compute(Arena *arena, const Table *source, const Computation *computation, int inputs)
+{
+	const Input *input = &source->input;
+	int computed = (int)computed_columns(computation);
+	int columns = input->columns + computed;
+	ValueRange *ranges = arena_host(arena, computed, sizeof(ValueRange));
+	Vector *vectors = arena_host(arena, input->slices * columns, sizeof(Vector));
+	size_t first_row = 0;
+	Table targets;
+
+	if (!arena_ok(arena) || source->rows == 0)
+		return table_of(arena, source->engine, (Input){.columns = columns});
+	computed_ranges(computation, source->ranges, ranges);
+	targets = create_table(arena, source->engine, ranges, computed, source->rows);
+	if (arena_ok(arena))
+		*arena->status =
+		    source->engine->ops->compute(source->engine, arena->call, computation, input, targets.input.vectors);
+	for (size_t s = 0; arena_ok(arena) && s < input->slices; first_row += input->slice_rows[s++])
+		for (int c = 0; c < columns; c++)
+			vectors[s * columns + c] = c >= inputs && c < inputs + computed
+			                               ? vector_from_row(&targets.input.vectors[c - inputs], first_row)
+			                               : *input_vector(input, s, c < inputs ? c : c - computed);
+	return table_of(arena, source->engine, (Input){vectors, input->slice_rows, input->slices, columns});
+}
+
 static KeyLayout layout_of(Arena *arena, const Table *table, const SortKey *keys, int key_count)
 {
 	KeyField *fields = arena_host(arena, key_count, sizeof(KeyField));

@@ -30,6 +30,9 @@ Table table_of_vectors(Arena *arena, Engine *engine, const Vector *vectors, int 
 Table table_select(Arena *arena, const Table *source, const Code *code, Expression filter, const bool *kept,
                    const Expression *derived, int derived_count);
 
+/* The source's rows, with the computed columns put in after its first `inputs`. It borrows from the source. */
+Table table_compute(Arena *arena, const Table *source, const Computation *computation, int inputs);
+
 /* Sets the request's layout from the keys. */
 Groups table_group(Arena *arena, const Table *source, const SortKey *keys, int key_count, GroupRequest request);
 

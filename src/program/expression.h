@@ -76,20 +76,6 @@ HOST_DEVICE bool same_expression(Expression a, Expression b)
 	return a.count == b.count && (a.first == b.first || a.count == 0);
 }
 
-HOST_DEVICE uint32_t count_at_or_below(const int64_t *ascending, uint32_t count, int64_t value)
-{
-	uint32_t below = 0;
-
-	while (count > 0) {
-		uint32_t half = count / 2;
-		bool right = ascending[below + half] <= value;
-
-		below += right ? half + 1 : 0;
-		count = right ? count - half - 1 : half;
-	}
-	return below;
-}
-
 HOST_DEVICE int64_t map_id(const uint32_t *table, uint32_t size, int64_t id)
 {
 	return (uint64_t)id < size ? table[id] : 0;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #define HEADER_BYTES offsetof(Program, instructions)
-#define ARRAYS 6
+#define ARRAYS 8
 
 typedef struct Array {
 	const void **items;
@@ -21,6 +21,8 @@ static void list_arrays(Program *program, Array arrays[ARRAYS])
 	arrays[3] = ARRAY_OF(program->keys, program->key_count);
 	arrays[4] = ARRAY_OF(program->aggregates, program->aggregate_count);
 	arrays[5] = ARRAY_OF(program->maps, program->map_count);
+	arrays[6] = ARRAY_OF(program->steps, program->step_count);
+	arrays[7] = ARRAY_OF(program->tables, program->table_words);
 }
 
 size_t program_bytes(const Program *program)
@@ -91,19 +93,18 @@ static bool can_have_only_modes(const Program *program, const Grouping *grouping
 	       first->argument.count == 0;
 }
 
-static bool grouping_is_valid(const Program *program, const Grouping *grouping)
+static bool grouping_is_valid(const Program *program, const Grouping *grouping, uint32_t columns)
 {
 	Code code = program_code(program);
 	uint32_t outputs = grouping->keys.count + grouping->aggregates.count;
 
-	if (!keys_are_valid(program, grouping->keys, program->columns) ||
+	if (!keys_are_valid(program, grouping->keys, columns) ||
 	    !span_fits(grouping->aggregates, program->aggregate_count, MAX_AGGREGATES) || outputs == 0)
 		return false;
 	for (uint32_t a = 0; a < grouping->aggregates.count; a++) {
 		const Aggregate *aggregate = &program->aggregates[grouping->aggregates.first + a];
 
-		if (aggregate->kind >= AGGREGATE_KIND_COUNT ||
-		    !expression_is_valid(&code, aggregate->argument, program->columns))
+		if (aggregate->kind >= AGGREGATE_KIND_COUNT || !expression_is_valid(&code, aggregate->argument, columns))
 			return false;
 	}
 	return keys_are_valid(program, grouping->order, outputs) &&
@@ -114,15 +115,21 @@ static bool grouping_is_valid(const Program *program, const Grouping *grouping)
 bool program_is_valid(const Program *program)
 {
 	Code code = program_code(program);
+	Computation computation = program_computation(program);
+	uint32_t columns = program->columns + computed_columns(&computation);
 
+	if (program->step_count > (program->kind == PROGRAM_FINAL ? MAX_STEPS : 0) ||
+	    program->table_words > MAX_TABLE_WORDS || !computation_is_valid(&computation, program->columns))
+		return false;
 	if (program->kind >= PROGRAM_KIND_COUNT || program->columns > MAX_INPUT_COLUMNS ||
 	    program->weighted > (program->columns > 0) || program->instruction_count > MAX_INSTRUCTIONS ||
 	    program->constant_count > MAX_CONSTANTS || program->map_count > MAX_ID_MAPS ||
 	    program->grouping_count > (program->kind == PROGRAM_FINAL ? MAX_GROUPINGS : 0) || !code_is_valid(&code) ||
-	    !expression_is_valid(&code, program->filter, program->columns))
+	    !expression_is_valid(&code, program->filter, program->columns) ||
+	    !expression_is_valid(&code, program->computed_filter, columns))
 		return false;
 	for (uint32_t g = 0; g < program->grouping_count; g++)
-		if (!grouping_is_valid(program, &program->groupings[g]))
+		if (!grouping_is_valid(program, &program->groupings[g], columns))
 			return false;
 	return program->kind != PROGRAM_SEGMENT_BOUNDS ||
 	       (program->columns == 2 && !program->weighted && program->filter.count == 0);

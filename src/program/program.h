@@ -9,6 +9,7 @@
 #define GPUCOUNT_PROGRAM_PROGRAM_H
 
 #include "program/expression.h"
+#include "program/steps.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -22,6 +23,8 @@ extern "C" {
 #define MAX_INSTRUCTIONS 65536
 #define MAX_CONSTANTS 60000000
 #define MAX_ID_MAPS 8192
+#define MAX_STEPS 65536
+#define MAX_TABLE_WORDS 50000000
 
 /* Each gives one integer, so a wider result takes several, which order as it does from first to last. */
 typedef enum AggregateKind {
@@ -93,6 +96,13 @@ typedef struct Program {
 	uint32_t columns;
 	uint32_t weighted; /* the last column says how many rows each row stands for, at least 1 */
 	Expression filter;
+	/*
+	 * The steps run on the rows that pass the filter, and their columns are numbered after the input's. This second
+	 * filter and the groupings can read both.
+	 */
+	Expression computed_filter;
+	uint32_t step_count;
+	uint32_t table_words;
 	uint32_t instruction_count;
 	uint32_t constant_count;
 	uint32_t grouping_count;
@@ -108,6 +118,8 @@ typedef struct Program {
 	const OrderedValue *keys; /* of the groupings, and of their orders */
 	const Aggregate *aggregates;
 	IdMap *maps;
+	const Step *steps;
+	const int64_t *tables;
 } Program;
 
 /* A multiple of 8. */
@@ -124,6 +136,13 @@ static inline Code program_code(const Program *program)
 	             program->constant_count, program->maps,      program->map_count};
 
 	return code;
+}
+
+static inline Computation program_computation(const Program *program)
+{
+	Computation computation = {program->steps, program->tables, program->step_count, program->table_words};
+
+	return computation;
 }
 
 /* A program's answer is a list of rows for each of these. */

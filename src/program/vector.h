@@ -113,6 +113,20 @@ HOST_DEVICE void vector_set(const Vector *vector, size_t row, int64_t value, boo
 		vector->nulls[row] = is_null;
 }
 
+HOST_DEVICE uint32_t count_at_or_below(const int64_t *ascending, uint32_t count, int64_t value)
+{
+	uint32_t below = 0;
+
+	while (count > 0) {
+		uint32_t half = count / 2;
+		bool right = ascending[below + half] <= value;
+
+		below += right ? half + 1 : 0;
+		count = right ? count - half - 1 : half;
+	}
+	return below;
+}
+
 /* The range alone decides the width and the base, so both ends of a connection agree on them. */
 size_t vector_bytes(const ValueRange *range, size_t rows);
 Vector vector_at(void *memory, const ValueRange *range, size_t rows);

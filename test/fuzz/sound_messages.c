@@ -26,13 +26,22 @@ static const Instruction instructions[] = {
 	{OP_COLUMN, .operand = 2}, {OP_SHIFT, .operand = 61},
 	/* 20: ranks, and a float's classes */
 	{OP_COLUMN, .operand = 0}, {OP_MAP}, {OP_JOIN_ZEROS},
+	/* 23: the computed column, and a test of it */
+	{OP_COLUMN, .operand = SOUND_COLUMNS}, {OP_TEST, .constants = 1},
+};
+
+/* Their tables are the constants. */
+static const Step steps[] = {
+	{0, .kind = STEP_LOAD}, {2, .kind = STEP_LOAD, 1},
+	{-1, 0, 8, STEP_LOOK_UP, 2, {0, 0, 0}, STATUS_FAULT, 2}, {.kind = STEP_DIVIDE, 1, {1, 2, 2}},
+	{.kind = STEP_FLOAT_MULTIPLY, 2, {0, 1, 1}}, {.kind = STEP_CHOOSE, 0, {0, 1, 2}}, {.kind = STEP_STORE},
 };
 
 /* Its size is a lie, which the service must not believe. */
 static IdMap maps[] = {{.size = UINT32_MAX}};
 
 static const OrderedValue keys[] = {
-	{{0, 1}}, {{13, 3}, 1, 1}, {{16, 2}, 1}, {{18, 2}, 0, 1}, {{1, 1}, 1}, {{2, 1}},
+	{{0, 1}}, {{13, 3}, 1, 1}, {{16, 2}, 1}, {{18, 2}, 0, 1}, {{1, 1}, 1}, {{2, 1}}, {{23, 1}},
 };
 
 static const Aggregate aggregates[] = {
@@ -50,6 +59,7 @@ static const Grouping groupings[] = {
 	{.keys = {4, 2}, .aggregates = {0, 1}, .limit = UINT64_MAX, .only_modes = 1},
 	{.keys = {0, 1}, .aggregates = {0, 1}, .order = {4, 1}, .limit = 2},
 	{.aggregates = {0, 1}, .limit = UINT64_MAX},
+	{.keys = {6, 1}, .aggregates = {0, 5}, .limit = UINT64_MAX},
 };
 /* clang-format on */
 
@@ -66,6 +76,7 @@ Program sound_program(SoundProgram which)
 	    [SOUND_WEIGHTED] = {PROGRAM_FINAL, SOUND_COLUMNS, {4, 6}, {0, 5}},
 	    [SOUND_TOP_COUNTS] = {PROGRAM_FINAL, SOUND_COLUMNS, {10, 2}, {4, 1}},
 	    [SOUND_ROW_COUNT] = {PROGRAM_FINAL, 0, {0}, {5, 1}},
+	    [SOUND_COMPUTED] = {PROGRAM_FINAL, SOUND_COLUMNS, {4, 6}, {6, 1}},
 	    [SOUND_SEGMENT_BOUNDS] = {PROGRAM_SEGMENT_BOUNDS, 2},
 	    [SOUND_PROVISIONAL] = {PROGRAM_PROVISIONAL, SOUND_COLUMNS, {4, 6}},
 	};
@@ -74,6 +85,9 @@ Program sound_program(SoundProgram which)
 	                 .columns = shapes[which].columns,
 	                 .weighted = which == SOUND_WEIGHTED,
 	                 .filter = shapes[which].filter,
+	                 .computed_filter = which == SOUND_COMPUTED ? (Expression){23, 2} : (Expression){0},
+	                 .step_count = which == SOUND_COMPUTED ? COUNT_OF(steps) : 0,
+	                 .table_words = which == SOUND_COMPUTED ? COUNT_OF(constants) : 0,
 	                 .instruction_count = COUNT_OF(instructions),
 	                 .constant_count = COUNT_OF(constants),
 	                 .grouping_count = shapes[which].groupings.count,
@@ -85,7 +99,9 @@ Program sound_program(SoundProgram which)
 	                 .groupings = groupings + shapes[which].groupings.first,
 	                 .keys = keys,
 	                 .aggregates = aggregates,
-	                 .maps = maps};
+	                 .maps = maps,
+	                 .steps = steps,
+	                 .tables = constants};
 }
 
 void *message_append(Message *message, const void *bytes, size_t size)

@@ -106,23 +106,22 @@ static Timing time_engine(const BenchProgram &parts, const std::vector<Vector> &
 {
 	uint32_t keys = parts.keys.size(), aggregates = parts.aggregates.size();
 	Grouping grouping = {{0, keys}, {0, aggregates}, {0, 0}, {0, 0}, UINT64_MAX, false};
-	Program program = {parts.kind,
-	                   uint32_t(columns.size()),
-	                   false,
-	                   parts.filter,
-	                   uint32_t(parts.instructions.size()),
-	                   uint32_t(parts.constants.size()),
-	                   parts.kind == PROGRAM_FINAL,
-	                   keys,
-	                   aggregates,
-	                   0,
-	                   0,
-	                   parts.instructions.data(),
-	                   parts.constants.data(),
-	                   &grouping,
-	                   parts.keys.data(),
-	                   parts.aggregates.data(),
-	                   nullptr};
+	Program program = {};
+
+	program.kind = parts.kind;
+	program.columns = columns.size();
+	program.filter = parts.filter;
+	program.instruction_count = parts.instructions.size();
+	program.constant_count = parts.constants.size();
+	program.grouping_count = parts.kind == PROGRAM_FINAL;
+	program.key_count = keys;
+	program.aggregate_count = aggregates;
+	program.instructions = parts.instructions.data();
+	program.constants = parts.constants.data();
+	program.groupings = &grouping;
+	program.keys = parts.keys.data();
+	program.aggregates = parts.aggregates.data();
+
 	Timing timing = {};
 	EngineJob job;
 	auto evaluate = [&](bool read_all) {

@@ -146,6 +146,16 @@ static EngineStatus cpu_select(Engine *engine, EngineCall *call, const Selection
 	return work_end(&work);
 }
 
+static EngineStatus cpu_compute(Engine *engine, EngineCall *call, const Computation *computation,
+                                const Input *input, const Vector *targets)
+{
+	CpuWork work;
+
+	work_begin(&work, engine, call, input, input_rows(input));
+	compute_columns(&work, computation, targets);
+	return work_end(&work);
+}
+
 static EngineStatus cpu_group(Engine *engine, EngineCall *call, const GroupRequest *request, const Input *input,
                               Groups *groups)
 {
@@ -203,6 +213,7 @@ static const EngineOps cpu_ops = {
     .concatenate = cpu_concatenate,
     .measure = cpu_measure,
     .select = cpu_select,
+    .compute = cpu_compute,
     .group = cpu_group,
     .unpack = cpu_unpack,
     .order = cpu_order,

@@ -123,6 +123,7 @@ bool sort_records(CpuWork *work);
 
 /* The engine's operations. */
 void select_rows(CpuWork *work, const Selection *selection, SelectedRows *rows);
+void compute_columns(CpuWork *work, const Computation *computation, const Vector *targets);
 void group_rows(CpuWork *work, Groups *groups);
 void unpack_groups(CpuWork *work, const Unpacking *unpacking);
 void order_rows(CpuWork *work, uint32_t rows, const Vector *targets);
