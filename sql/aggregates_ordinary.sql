@@ -3,7 +3,7 @@
 -- The node cannot compute string_agg, so it leaves the whole query alone.
 SELECT col, compare(format('SELECT k, %s, length(string_agg(label, '''')) FROM samples GROUP BY k ORDER BY k',
 	five_aggregates(col))) FROM countable;
-SELECT compare(format('SELECT k, id %% 2, %s FROM samples GROUP BY CUBE (1, 2) ORDER BY grouping(k, id %% 2), 1, 2',
+SELECT compare(format('SELECT k, id %% 2, bit_or(id), %s FROM samples GROUP BY CUBE (1, 2) ORDER BY grouping(k, id %% 2), 1, 2',
 	five_aggregates('i4')));
 SELECT compare('SELECT gpu_modes(DISTINCT i2), gpu_mode(i4 ORDER BY id DESC) FROM samples');
 

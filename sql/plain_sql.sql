@@ -41,4 +41,3 @@ SELECT compare('SELECT i4 % 7, count(*) FROM samples WHERE label LIKE ''%2'' GRO
 -- What the node does not support stays with PostgreSQL.
 SELECT compare('SELECT string_agg(DISTINCT label, '''') FROM samples');
 SELECT compare('SELECT DISTINCT ON (k) k, id FROM samples ORDER BY k, id');
-SELECT compare('SELECT k, count(*) FROM samples GROUP BY ROLLUP (k) ORDER BY 1, 2');

@@ -23,12 +23,19 @@
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#include "rewrite/rewriteManip.h"
+/* Above grouping sets, a key's columns are marked as ones that the grouping can make NULL. */
+#define without_grouping_nulls(root, key)                                                                          \
+	((root)->group_rtindex                                                                                         \
+	     ? (Expr *)remove_nulling_relids((Node *)(key), bms_make_singleton((root)->group_rtindex), NULL)           \
+	     : (key))
 #define explained_tables(es) ((es)->rtable_size)
 #define add_disabled_nodes(path, child) ((path)->disabled_nodes += (child)->disabled_nodes)
 #define has_disabled_nodes(path) ((path)->disabled_nodes > 0)
 #define collates_as_c(collation) (pg_newlocale_from_collation(collation)->collate_is_c)
 #define executor_run_to_end(query) ExecutorRun(query, ForwardScanDirection, 0)
 #else
+#define without_grouping_nulls(root, key) (key)
 #define explained_tables(es) list_length((es)->rtable)
 /* A disabled node shows in its cost. */
 #define add_disabled_nodes(path, child) ((void)0)

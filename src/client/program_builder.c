@@ -154,8 +154,34 @@ void builder_add_order(ProgramBuilder *builder, OrderedValue key)
 {
 	Grouping *grouping = builder_last_grouping(builder);
 
-	grouping->order = (Span){grouping->keys.first + grouping->keys.count, grouping->order.count + 1};
+	if (grouping->order.count++ == 0)
+		grouping->order.first = item_count(&builder->keys, OrderedValue);
 	append_item(&builder->keys, key);
+}
+
+Aggregate *builder_aggregate(const ProgramBuilder *builder, int column)
+{
+	const Grouping *grouping = builder_last_grouping(builder);
+	uint32 place = column - grouping->keys.count;
+
+	return place < grouping->aggregates.count
+	           ? (Aggregate *)builder->aggregates.data + grouping->aggregates.first + place
+	           : NULL;
+}
+
+void builder_add_distinct(ProgramBuilder *builder, Span *tuple, Expression value)
+{
+	OrderedValue key = {value};
+
+	if (tuple->count++ == 0)
+		tuple->first = item_count(&builder->keys, OrderedValue);
+	append_item(&builder->keys, key);
+}
+
+void builder_make_distinct(ProgramBuilder *builder, int column, Span tuple)
+{
+	for (; builder_aggregate(builder, column); column++)
+		builder_aggregate(builder, column)->distinct_by = tuple;
 }
 
 void builder_clear_groupings(ProgramBuilder *builder)

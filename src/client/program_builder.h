@@ -45,6 +45,12 @@ Grouping *builder_last_grouping(const ProgramBuilder *builder);
 int builder_add_key(ProgramBuilder *builder, OrderedValue key);
 int builder_add_aggregate(ProgramBuilder *builder, AggregateKind kind, Expression argument, bool descending);
 void builder_add_order(ProgramBuilder *builder, OrderedValue key);
+/* That column of the last grouping; NULL past its last. */
+Aggregate *builder_aggregate(const ProgramBuilder *builder, int column);
+/* Adds to a `distinct_by`, which starts as zeros. No other key may be added until it is whole. */
+void builder_add_distinct(ProgramBuilder *builder, Span *tuple, Expression value);
+/* Gives it to the last grouping's aggregates from that column on. */
+void builder_make_distinct(ProgramBuilder *builder, int column, Span tuple);
 void builder_clear_groupings(ProgramBuilder *builder);
 
 /* A StringInfo as an array. */

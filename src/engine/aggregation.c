@@ -6,6 +6,11 @@ static bool needs_summary(const Aggregate *aggregate)
 	return aggregate->kind >= AGGREGATE_DISTINCT;
 }
 
+static bool is_plain_total(const Aggregate *aggregate)
+{
+	return !needs_summary(aggregate) && aggregate->distinct_by.count == 0;
+}
+
 static uint64_t flip_for_mode(bool descending)
 {
 	return descending ? FLIP_FOR_GREATEST : FLIP_FOR_LEAST;
@@ -81,6 +86,39 @@ static void plan_totals(Arena *arena, GroupingPlan *plan, const Code *code, bool
 			}
 }
 
+static bool same_tuple(const Program *program, Span a, Span b)
+{
+	for (uint32_t k = 0; a.count == b.count && k < a.count; k++)
+		if (!same_expression(program->keys[a.first + k].value, program->keys[b.first + k].value))
+			return false;
+	return a.count == b.count;
+}
+
+/* Takes the aggregates that are distinct by the same values as `first`. */
+static void plan_distinct_totals(Arena *arena, const Program *program, GroupingPlan *plan, uint32_t first,
+                                 bool *placed)
+{
+	uint32_t count = plan->grouping->aggregates.count;
+	Span tuple = plan->aggregates[first].distinct_by;
+	Aggregation *scan = &plan->aggregations[plan->aggregation_count];
+	Aggregation *totals = arena_host(arena, 1, sizeof(Aggregation));
+	bool *others = arena_host(arena, count, sizeof(bool));
+	Code code = program_code(program);
+
+	for (uint32_t a = 0; others && a < count; a++) {
+		others[a] = !same_tuple(program, plan->aggregates[a].distinct_by, tuple);
+		placed[a] |= !others[a];
+	}
+	plan_totals(arena, plan, &code, others);
+	if (!arena_ok(arena))
+		return;
+	*totals = *scan;
+	scan->state_count = scan->cells = 1;
+	scan->distinct_by = program->keys + tuple.first;
+	scan->distinct_count = (int)tuple.count;
+	scan->of_tuples = totals;
+}
+
 /* Takes the aggregates of one value from `first` on, except modes that break ties the other way than the first. */
 static void plan_summary(Arena *arena, GroupingPlan *plan, uint32_t first, bool *placed)
 {
@@ -100,7 +138,7 @@ static void plan_summary(Arena *arena, GroupingPlan *plan, uint32_t first, bool 
 		const Aggregate *aggregate = &plan->aggregates[a];
 		bool is_mode = aggregate->kind == AGGREGATE_MODE;
 
-		if (placed[a] || !same_expression(aggregate->argument, value) ||
+		if (placed[a] || !needs_summary(aggregate) || !same_expression(aggregate->argument, value) ||
 		    (is_mode && has_mode && summary->descending != (aggregate->descending != 0)))
 			continue;
 		has_mode |= is_mode;
@@ -128,7 +166,7 @@ static void plan_grouping(Arena *arena, const Program *program, GroupingPlan *pl
 	plan->keys = plan->key_count ? program->keys + grouping->keys.first : NULL;
 	plan->aggregates = count ? program->aggregates + grouping->aggregates.first : NULL;
 	for (uint32_t a = 0; placed && a < count; a++)
-		summarized += placed[a] = needs_summary(&plan->aggregates[a]);
+		summarized += placed[a] = !is_plain_total(&plan->aggregates[a]);
 	plan->aggregations = arena_host(arena, 1 + summarized, sizeof(Aggregation));
 	plan->order = arena_host(arena, grouping->order.count + plan->key_count, sizeof(SortKey));
 	plan->sorted_by = arena_host(arena, grouping->order.count, sizeof(Expression));
@@ -151,10 +189,12 @@ static void plan_grouping(Arena *arena, const Program *program, GroupingPlan *pl
 	if (summarized < count || count == 0)
 		plan_totals(arena, plan, &code, placed);
 	for (uint32_t a = 0; a < count; a++)
-		placed[a] = !needs_summary(&plan->aggregates[a]);
+		placed[a] = is_plain_total(&plan->aggregates[a]);
 	for (uint32_t a = 0; a < count && arena_ok(arena); a++)
-		if (!placed[a])
+		if (!placed[a] && needs_summary(&plan->aggregates[a]))
 			plan_summary(arena, plan, a, placed);
+		else if (!placed[a])
+			plan_distinct_totals(arena, program, plan, a, placed);
 }
 
 GroupingPlan *plan_groupings(Arena *arena, const Program *program)
@@ -164,15 +204,18 @@ GroupingPlan *plan_groupings(Arena *arena, const Program *program)
 	for (uint32_t g = 0; arena_ok(arena) && g < program->grouping_count; g++) {
 		plans[g].grouping = &program->groupings[g];
 		plan_grouping(arena, program, &plans[g]);
+		if (plans[g].grouping->source > 0)
+			plans[plans[g].grouping->source - 1].is_source = true;
 	}
 	return arena_ok(arena) ? plans : NULL;
 }
 
 SortKey *tuple_order(Arena *arena, const GroupingPlan *plan, const Aggregation *aggregation)
 {
-	SortKey *order = arena_host(arena, plan->key_count + 1, sizeof(SortKey));
+	int columns = tuple_columns(plan, aggregation);
+	SortKey *order = arena_host(arena, columns, sizeof(SortKey));
 
-	for (int k = 0; order && k <= plan->key_count; k++)
+	for (int k = 0; order && k < columns; k++)
 		order[k] = k < plan->key_count ? key_order(plan)[k] : (SortKey){k, aggregation->descending};
 	return order;
 }

@@ -1,7 +1,7 @@
 /*
  * Divides a grouping's aggregates among scans of the rows. All counts, sums and extremes share one. Each expression
  * whose distinct values matter has its own, which counts the (keys, value) tuples; those are then summarized by
- * key.
+ * key. So has each `distinct_by`, whose tuples are then added up by key as if they were the rows.
  */
 #ifndef GPUCOUNT_ENGINE_AGGREGATION_H
 #define GPUCOUNT_ENGINE_AGGREGATION_H
@@ -21,6 +21,10 @@ typedef struct Aggregation {
 	Finisher *finishers;
 	uint32_t *aggregates;
 	int finisher_count;
+
+	const OrderedValue *distinct_by;
+	int distinct_count;
+	struct Aggregation *of_tuples; /* if there are any: it has the states that the finishers read */
 } Aggregation;
 
 typedef struct GroupingPlan {
@@ -36,6 +40,7 @@ typedef struct GroupingPlan {
 	int order_count;
 	Expression *sorted_by;
 	int sorted_by_count;
+	bool is_source; /* of a later grouping */
 } GroupingPlan;
 
 /* An array with a plan for each grouping. It borrows from the program. */
@@ -47,10 +52,17 @@ static inline const SortKey *key_order(const GroupingPlan *plan)
 	return plan->order + plan->order_count - plan->key_count;
 }
 
-/* The columns that the scan groups by: the keys, and a summary's value. */
+/* The columns that the scan groups by: the keys, and a summary's value or `distinct_by`. */
 static inline int tuple_columns(const GroupingPlan *plan, const Aggregation *aggregation)
 {
-	return plan->key_count + (aggregation->summary != SUMMARY_NONE);
+	return plan->key_count + (aggregation->summary != SUMMARY_NONE) + aggregation->distinct_count;
+}
+
+static inline Expression tuple_value(const GroupingPlan *plan, const Aggregation *aggregation, int column)
+{
+	return column < plan->key_count          ? plan->keys[column].value
+	       : aggregation->distinct_count > 0 ? aggregation->distinct_by[column - plan->key_count].value
+	                                         : aggregation->value;
 }
 
 /* Orders rows whose first columns are such a tuple. */

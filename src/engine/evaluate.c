@@ -1,12 +1,14 @@
 /* The steps from a job's rows to a grouping's answer, written once for both engines. */
 #include "engine/evaluate.h"
 
+#include "engine/fractions.h"
+
 /* The last of the columns that an aggregation groups by. */
 static Expression last_of_tuple(const GroupingPlan *plan, const Aggregation *aggregation)
 {
-	return aggregation->summary != SUMMARY_NONE ? aggregation->value
-	       : plan->key_count > 0                ? plan->keys[plan->key_count - 1].value
-	                                            : (Expression){0};
+	int columns = tuple_columns(plan, aggregation);
+
+	return columns > 0 ? tuple_value(plan, aggregation, columns - 1) : (Expression){0};
 }
 
 /*
@@ -66,46 +68,50 @@ static void need_as_column(Needs *needs, Expression expression)
 }
 
 /* The arguments of states are evaluated while they are added up, so only the columns that they read are needed. */
-static void add_needs(Needs *needs, const Aggregation *aggregation)
+static void add_needs(Needs *needs, const GroupingPlan *plan, const Aggregation *aggregation)
 {
-	if (aggregation->summary != SUMMARY_NONE)
-		need_as_column(needs, aggregation->value);
+	for (int c = plan->key_count; c < tuple_columns(plan, aggregation); c++)
+		need_as_column(needs, tuple_value(plan, aggregation, c));
 	for (const State *state = aggregation->states; state < aggregation->states + aggregation->state_count; state++)
 		for (uint32_t i = state->argument.first; i < state->argument.first + state->argument.count; i++)
 			if (needs->code.instructions[i].opcode == OP_COLUMN)
 				needs->columns[needs->code.instructions[i].operand] = true;
 }
 
-static Selected select_needed(Arena *arena, const Program *program, const GroupingPlan *plans, const Input *input,
-                              int weights)
+static Selected select_needed(Arena *arena, const Program *program, const GroupingPlan *plans, uint32_t source,
+                              Table rows, int weights)
 {
-	Table source = table_of_input(arena, input);
-	Needs needs = {program_code(program), arena_host(arena, input->columns, sizeof(bool))};
-	Selected selected = {source, needs.code, weights, .first_derived = input->columns};
+	Needs needs = {program_code(program), arena_host(arena, rows.input.columns, sizeof(bool))};
+	Selected selected = {rows, needs.code, weights, .first_derived = rows.input.columns};
 	size_t most_derived = 0;
 
-	for (uint32_t g = 0; g < program->grouping_count; g++)
-		most_derived += plans[g].key_count + plans[g].aggregation_count;
+	for (const GroupingPlan *plan = plans; plan < plans + program->grouping_count; plan++) {
+		most_derived += plan->key_count + plan->aggregation_count;
+		for (int a = 0; a < plan->aggregation_count; a++)
+			most_derived += plan->aggregations[a].distinct_count;
+	}
 	selected.derived = needs.derived = arena_host(arena, most_derived, sizeof(Expression));
 	if (!arena_ok(arena))
 		return selected;
 	for (const GroupingPlan *plan = plans; plan < plans + program->grouping_count; plan++) {
+		if (plan->grouping->source != source)
+			continue;
 		for (int k = 0; k < plan->key_count; k++)
 			need_as_column(&needs, plan->keys[k].value);
 		for (int a = 0; a < plan->aggregation_count; a++)
-			add_needs(&needs, &plan->aggregations[a]);
+			add_needs(&needs, plan, &plan->aggregations[a]);
 	}
 	if (weights >= 0)
 		needs.columns[weights] = true;
-	selected.ignored = values_ignored_by(program, plans, &source);
-	selected.table =
-	    table_select(arena, &source, &needs.code, selected.ignored.nulls ? (Expression){0} : program->filter,
-	                 needs.columns, needs.derived, needs.derived_count);
+	selected.ignored = values_ignored_by(program, plans, &rows);
+	selected.table = table_select(arena, &rows, &needs.code,
+	                              selected.ignored.nulls || source > 0 ? (Expression){0} : program->filter,
+	                              needs.columns, needs.derived, needs.derived_count);
 	return selected;
 }
 
 /* The filter comes first, so that nothing is computed for the rows that it rejects. */
-Selected select_for(Arena *arena, const Program *program, const GroupingPlan *plans, const Input *input,
+Selected select_for(Arena *arena, const Program *program, const GroupingPlan *plans, uint32_t source, Table rows,
                     int weights)
 {
 	Computation computation = program_computation(program);
@@ -113,13 +119,12 @@ Selected select_for(Arena *arena, const Program *program, const GroupingPlan *pl
 	Program rest = *program;
 	Table table;
 
-	if (computation.step_count == 0 && program->computed_filter.count == 0)
-		return select_needed(arena, program, plans, input, weights);
-	table = table_of_input(arena, input);
-	table = table_select(arena, &table, &code, program->filter, NULL, NULL, 0);
+	if (source > 0 || (computation.step_count == 0 && program->computed_filter.count == 0))
+		return select_needed(arena, program, plans, source, rows, weights);
+	table = table_select(arena, &rows, &code, program->filter, NULL, NULL, 0);
 	table = table_compute(arena, &table, &computation, (int)program->columns);
 	rest.filter = program->computed_filter;
-	return select_needed(arena, &rest, plans, &table.input,
+	return select_needed(arena, &rest, plans, source, table,
 	                     weights < (int)program->columns ? weights : table.input.columns - 1);
 }
 
@@ -169,7 +174,7 @@ static Groups scan_rows(Arena *arena, const Selected *selected, const GroupingPl
 	int columns = tuple_columns(plan, aggregation);
 
 	for (int c = 0; tuple && c < columns; c++)
-		tuple[c].column = column_of(selected, c < plan->key_count ? plan->keys[c].value : aggregation->value);
+		tuple[c].column = column_of(selected, tuple_value(plan, aggregation, c));
 	request.code = selected->code;
 	request.cells = aggregation->cells;
 	request.weights = selected->weights;
@@ -201,18 +206,39 @@ static Groups summarize(Arena *arena, const Table *tuples, const SortKey *keys, 
 	return groups;
 }
 
+/* Like summarize(), for `distinct_by`. The tuples become the selected rows. */
+static Groups total_tuples(Arena *arena, Selected *selected, const Groups *tuples, const GroupingPlan *plan,
+                           const Aggregation *totals)
+{
+	GroupRequest request = {.code = selected->code, .cells = totals->cells, .weights = -1};
+	uint32_t strategies = arena->call->strategies;
+	Groups groups;
+
+	*selected = (Selected){table_unpack(arena, tuples, tuples->layout.columns, NULL, NULL, 0), selected->code, -1};
+	choose_states(arena, selected, totals, &request);
+	groups = table_group(arena, &selected->table, key_order(plan), plan->key_count, request);
+	arena->call->strategies = strategies;
+	return groups;
+}
+
 /* How many of the largest counts decide the answer; 0 if others matter too. */
 static uint32_t top_counts(const GroupingPlan *plan)
 {
 	const Grouping *grouping = plan->grouping;
 
-	return plan->aggregation_count == 1 && plan->aggregations->summary == SUMMARY_NONE &&
+	return plan->aggregation_count == 1 && tuple_columns(plan, plan->aggregations) == plan->key_count &&
 	               plan->aggregations->cells == 1 && grouping->having.count == 0 && !grouping->only_modes &&
 	               grouping->order.count > 0 &&
 	               plan->order->column - plan->key_count < grouping->aggregates.count && plan->order->descending &&
 	               grouping->limit <= ENGINE_MAX_ROWS
 	           ? grouping->limit
 	           : 0;
+}
+
+/* Without a limit, the source of another grouping needs no order. */
+static bool needs_order(const GroupingPlan *plan)
+{
+	return !plan->is_source || plan->grouping->order.count > 0 || plan->grouping->limit != UINT64_MAX;
 }
 
 /* The keys and the aggregation's aggregates. */
@@ -222,11 +248,13 @@ static Table aggregate(Arena *arena, const Selected *selected, const GroupingPla
 	Arena scratch = arena_beside(arena);
 	ValueRange *ranges = arena_host(arena, aggregation->finisher_count, sizeof(ValueRange));
 	GroupRequest request = {.summary = aggregation->summary, .top = top_counts(plan)};
+	Selected tuples = *selected;
 	Groups groups;
 	Table table;
 
-	request.will_be_sorted = request.summary == SUMMARY_NONE && request.top == 0 &&
-	                         plan->grouping->order.count == 0 && plan->grouping->having.count == 0;
+	request.will_be_sorted = tuple_columns(plan, aggregation) == plan->key_count && request.top == 0 &&
+	                         needs_order(plan) && plan->grouping->order.count == 0 &&
+	                         plan->grouping->having.count == 0;
 	groups = scan_rows(&scratch, selected, plan, aggregation, request);
 	if (aggregation->summary != SUMMARY_NONE && !groups.summarized && arena_ok(arena)) {
 		Arena counts = scratch;
@@ -236,6 +264,10 @@ static Table aggregate(Arena *arena, const Selected *selected, const GroupingPla
 		                     &(ValueRange){0, most_rows(selected)}, 1);
 		arena_release(&counts);
 		groups = summarize(&scratch, &table, key_order(plan), plan->key_count, aggregation, NULL);
+	}
+	if (aggregation->of_tuples && arena_ok(arena)) {
+		groups = total_tuples(&scratch, &tuples, &groups, plan, aggregation->of_tuples);
+		selected = &tuples;
 	}
 	for (int f = 0; arena_ok(arena) && f < aggregation->finisher_count; f++) {
 		const Aggregate *wanted = &plan->aggregates[aggregation->aggregates[f]];
@@ -305,14 +337,20 @@ Table evaluate_grouping(Arena *arena, const Selected *selected, const GroupingPl
 		table = keep_modes(&scratch, &table, plan);
 	table = table_select(&scratch, &table, &selected->code, grouping->having, NULL, plan->sorted_by,
 	                     plan->sorted_by_count);
-	if (sorted && !grouping->only_modes && grouping->having.count == 0 && grouping->order.count == 0) {
-		table.rows = table.rows < grouping->limit ? table.rows : grouping->limit;
+	if (!needs_order(plan) || table.rows == 0) {
 		arena_absorb(arena, &scratch);
 		return table;
 	}
-	table = table_order(arena, &table, plan->order, plan->order_count, grouping->limit);
-	arena_release(&scratch);
-	table = table_to_host_if_small(arena, &table);
+	if (sorted && !grouping->only_modes && grouping->having.count == 0 && grouping->order.count == 0) {
+		table.rows = table.rows < grouping->limit ? table.rows : grouping->limit;
+		arena_absorb(arena, &scratch);
+	} else {
+		table = table_order(arena, &table, plan->order, plan->order_count, grouping->limit);
+		arena_release(&scratch);
+		table = table_to_host_if_small(arena, &table);
+	}
+	if (grouping->fractions.count > 0 && arena_ok(arena))
+		table = keep_fractions(arena, &table, plan, selected->code.constants + grouping->fractions.first);
 	/* Without the columns that were added on the way. */
 	return table_of_vectors(arena, table.engine, table.input.vectors, plan->columns, table.rows);
 }

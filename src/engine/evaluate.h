@@ -15,11 +15,11 @@ typedef struct Selected {
 	IgnoredValues ignored; /* what is left of the filter */
 } Selected;
 
-/* Evaluates the filter, once for all groupings. */
-Selected select_for(Arena *arena, const Program *program, const GroupingPlan *plans, const Input *input,
+/* Once for all groupings that have this `source`, of which these are the rows. The job's own are filtered. */
+Selected select_for(Arena *arena, const Program *program, const GroupingPlan *plans, uint32_t source, Table rows,
                     int weights);
 
-/* The grouping's answer, in one slice. */
+/* The grouping's answer, in one slice. The source of another may come in any order and slices. */
 Table evaluate_grouping(Arena *arena, const Selected *selected, const GroupingPlan *plan);
 
 /* For merging with other parts of the job: the aggregation's tuples in order, each with its cells as they are. */

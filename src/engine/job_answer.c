@@ -1,6 +1,24 @@
 /* Evaluates a program over a job's rows, all at once if they fit and else in parts, and reads its results. */
 #include "engine/merge/parts.h"
 
+/* The groupings that have this `source`. Their own rows go to `sources` if others read them. */
+static void evaluate_readers(JobAnswer *answer, Arena *sources, const GroupingPlan *plans, uint32_t source,
+                             Table *tables)
+{
+	const Program *program = &answer->program;
+	Arena scratch = arena_beside(sources);
+	Table rows = source > 0 ? tables[source - 1] : table_of_input(&scratch, &answer->job->pending.input);
+	Selected selected =
+	    select_for(&scratch, program, plans, source, rows, source > 0 ? -1 : weight_column(program));
+
+	for (uint32_t g = source; g < program->grouping_count; g++)
+		if (program->groupings[g].source == source)
+			tables[g] = evaluate_grouping(plans[g].is_source ? sources : &answer->arena, &selected, &plans[g]);
+	arena_release(&scratch);
+	if (source > 0)
+		tables[source - 1] = (Table){answer->job->engine};
+}
+
 static void evaluate_at_once(JobAnswer *answer)
 {
 	const Program *program = &answer->program;
@@ -13,12 +31,10 @@ static void evaluate_at_once(JobAnswer *answer)
 		answer->status = ENGINE_TOO_LARGE;
 	else if (plans && program->kind == PROGRAM_SEGMENT_BOUNDS)
 		tables[0] = evaluate_segment_bounds(&answer->arena, input);
-	else if (plans && program->grouping_count > 0) {
-		Selected selected = select_for(&scratch, program, plans, input, weight_column(program));
-
-		for (uint32_t g = 0; g < program->grouping_count; g++)
-			tables[g] = evaluate_grouping(&answer->arena, &selected, &plans[g]);
-	}
+	else
+		for (uint32_t source = 0; plans && source < program->grouping_count; source++)
+			if (source == 0 || plans[source - 1].is_source)
+				evaluate_readers(answer, &scratch, plans, source, tables);
 	arena_release(&scratch);
 	if (answer->status == ENGINE_OK)
 		answer->tables = tables;
@@ -39,9 +55,9 @@ static EngineStatus evaluate_in_parts(JobAnswer *answer, EngineCall *call)
 		return ENGINE_OUT_OF_MEMORY;
 	if (job->folded)
 		status = parts_add_counted(answer->parts, job, call, job->folded);
-	return status == ENGINE_OK
-	           ? parts_add(answer->parts, job, call, &job->pending.input, weight_column(&job->program))
-	           : status;
+	if (status == ENGINE_OK)
+		status = parts_add(answer->parts, job, call, &job->pending.input, weight_column(&job->program));
+	return status == ENGINE_OK ? parts_add_sources(answer->parts, job, call) : status;
 }
 
 bool job_accepts(const EngineJob *job, const Program *program)
@@ -97,7 +113,7 @@ EngineStatus job_answer_read(JobAnswer *answer, EngineCall *call, uint32_t resul
 		return table_read(table, call, first, *rows, cells);
 	}
 	answer->job->spill.call = call;
-	if (!answer->merged)
+	if (!answer->merged && !parts->plans[result].is_source)
 		answer->merged =
 		    merged_answer_begin(&parts->plans[result], program_code(&parts->program), parts->runs[result]);
 	*rows = answer->merged ? merged_answer_read(answer->merged, cells, most_rows) : 0;

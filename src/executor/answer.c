@@ -7,6 +7,8 @@
 #include "utils/numeric.h"
 
 #include "executor/answer.h"
+#include "executor/distinct_values.h"
+#include "executor/percentiles.h"
 #include "types/integer_array.h"
 #include "types/integer_types.h"
 #include "types/wide_numbers.h"
@@ -19,12 +21,19 @@ void answer_begin(Answer *answer, const Binding *binding, ResultStore **stores)
 	                   palloc(row_cells(stores[0]->columns) * sizeof(int64))};
 	for (uint32 result = 0; result < results; result++)
 		result_reader_begin(&answer->readers[result], stores[result]);
+	answer->finishers = palloc(binding->plan->output_count * sizeof(void *));
+	for (int o = 0; o < binding->plan->output_count; o++)
+		if (binding->plan->outputs[o].kind == OUTPUT_PERCENTILE)
+			answer->finishers[o] = begin_percentile(binding->plan);
+		else if (binding->plan->outputs[o].kind == OUTPUT_OF_DISTINCT)
+			answer->finishers[o] = begin_stock_aggregate(binding->plan->outputs[o].aggregate);
 }
 
 void answer_rewind(Answer *answer)
 {
 	for (uint32 result = 0; result < answer->binding->plan->program.grouping_count; result++)
 		result_reader_rewind(&answer->readers[result]);
+	answer->set = 0;
 	answer->groups_read = 0;
 }
 
@@ -35,7 +44,7 @@ void answer_end(Answer *answer)
 	answer->binding = NULL;
 }
 
-static Datum decode(const Answer *answer, const Output *output, const int64 *row)
+Datum answer_decode(const Answer *answer, const Output *output, const int64 *row)
 {
 	const Coding *coding = output->coding == NO_CODING ? NULL : &answer->binding->codings[output->coding];
 	int64 value = row[coding && coding->has_ties && output->spelling ? output->spelling : output->column];
@@ -46,19 +55,19 @@ static Datum decode(const Answer *answer, const Output *output, const int64 *row
 	    output->buckets == NO_BUCKETS ? value : answer->binding->buckets[output->buckets].results.items[value]);
 }
 
-static bool is_in_group(const Answer *answer, const ResultReader *reader)
+bool answer_in_group(const Answer *answer, const ResultReader *reader)
 {
-	for (int k = 0; k < answer->binding->plan->keys; k++)
+	for (int k = 0; reader->row && k < answer->binding->plan->keys; k++)
 		if (reader->row[k] != answer->group[k] ||
-		    result_is_null(reader, k) != row_is_null(answer->group, answer->readers->store->columns, k))
+		    result_is_null(reader, k) != row_is_null(answer->group, answer_reader(answer, 0)->store->columns, k))
 			return false;
-	return true;
+	return reader->row != NULL;
 }
 
 /* The engine may leave in values that are not modes, so each that is more frequent starts the list anew. */
 static NullableDatum read_list(const Answer *answer, const Output *output)
 {
-	ResultReader *reader = &answer->readers[output->result];
+	ResultReader *reader = answer_reader(answer, output->result);
 	bool has_integers = output->coding == NO_CODING;
 	NullableDatum first = {0, true};
 	ArrayBuildState *values = NULL;
@@ -67,7 +76,7 @@ static NullableDatum read_list(const Answer *answer, const Output *output)
 
 	if (has_integers)
 		integer_array_begin(&integers, output->value_type);
-	for (; reader->row && is_in_group(answer, reader); result_reader_advance(reader)) {
+	for (; answer_in_group(answer, reader); result_reader_advance(reader)) {
 		int64 count = output->kind != OUTPUT_LIST ? reader->row[output->column + 1] : 1;
 		bool starts_anew = count > highest_count;
 
@@ -76,15 +85,15 @@ static NullableDatum read_list(const Answer *answer, const Output *output)
 			continue;
 		highest_count = count;
 		if (output->kind == OUTPUT_MODE)
-			first = starts_anew ? (NullableDatum){decode(answer, output, reader->row), false} : first;
+			first = starts_anew ? (NullableDatum){answer_decode(answer, output, reader->row), false} : first;
 		else if (!has_integers)
 			values = accumArrayResult(
 			    starts_anew ? initArrayResult(output->value_type, CurrentMemoryContext, false) : values,
-			    decode(answer, output, reader->row), false, output->value_type, CurrentMemoryContext);
+			    answer_decode(answer, output, reader->row), false, output->value_type, CurrentMemoryContext);
 		else {
 			if (starts_anew)
 				integer_array_clear(&integers);
-			integer_array_append(&integers, DatumGetInt64(decode(answer, output, reader->row)));
+			integer_array_append(&integers, DatumGetInt64(answer_decode(answer, output, reader->row)));
 		}
 	}
 	if (has_integers)
@@ -98,46 +107,64 @@ static NullableDatum read_list(const Answer *answer, const Output *output)
 /* Without keys and without input there is no row, and yet an answer. The division is that of stock's avg(). */
 static NullableDatum read_scalar(const Answer *answer, const Output *output)
 {
-	const ResultReader *reader = &answer->readers[output->result];
+	const ResultReader *reader = answer_reader(answer, output->result);
 	const int64 *cells = reader->row ? reader->row + output->column : NULL;
 
 	if (!cells || result_is_null(reader, output->column))
-		return (NullableDatum){Int64GetDatum(0), output->kind != OUTPUT_COUNT};
+		return (NullableDatum){Int64GetDatum(output->without_rows),
+		                       output->kind != OUTPUT_COUNT && !output->without_rows};
 	if (output->kind == OUTPUT_SUM)
 		return (NullableDatum){wide_number(cells, SUM_WORDS), false};
 	if (output->kind == OUTPUT_AVERAGE)
 		return (NullableDatum){DirectFunctionCall2(numeric_div, wide_number(cells, SUM_WORDS),
 		                                           NumericGetDatum(int64_to_numeric(cells[SUM_WORDS]))),
 		                       false};
-	return (NullableDatum){decode(answer, output, reader->row), false};
+	return (NullableDatum){answer_decode(answer, output, reader->row), false};
 }
 
-static bool is_list(const Output *output)
+static NullableDatum read_output(const Answer *answer, int index)
 {
-	return output->kind >= OUTPUT_LIST;
+	const Output *output = &answer->binding->plan->outputs[index];
+
+	if (output->kind == OUTPUT_PERCENTILE)
+		return read_percentile(answer, output, answer->finishers[index]);
+	if (output->kind == OUTPUT_OF_DISTINCT)
+		return aggregate_distinct_values(answer, output, answer->finishers[index]);
+	return output->kind >= OUTPUT_LIST ? read_list(answer, output) : read_scalar(answer, output);
+}
+
+static bool set_has_group(const Answer *answer)
+{
+	const CountPlan *plan = answer->binding->plan;
+
+	return answer->set < plan->set_count - plan->total_count ? answer_reader(answer, 0)->row != NULL
+	                                                         : answer->groups_read == 0;
 }
 
 bool answer_next(Answer *answer, TupleTableSlot *slot)
 {
 	const CountPlan *plan = answer->binding->plan;
-	ResultReader *first = answer->readers;
-	bool first_is_list = false;
+	bool has_lists = plan->results_per_set > 1 ||
+	                 (plan->output_count > 0 && plan->outputs[plan->output_count - 1].kind >= OUTPUT_LIST);
+	ResultReader *first;
 
-	if (plan->keys > 0 ? !first->row : answer->groups_read > 0)
-		return false;
-	if (plan->keys > 0 &&
-	    (plan->program.grouping_count > 1 || plan->program.groupings->keys.count > (uint32)plan->keys))
+	for (; !set_has_group(answer); answer->groups_read = 0, answer->set++)
+		if (answer->set == plan->set_count - 1)
+			return false;
+	first = answer_reader(answer, 0);
+	if (has_lists && first->row)
 		memcpy(answer->group, first->row, row_cells(first->store->columns) * sizeof(int64));
 	/* The keys come first, before a list moves its reader on. */
 	for (int o = 0; o < plan->output_count; o++) {
-		const Output *output = &plan->outputs[o];
-		NullableDatum datum = is_list(output) ? read_list(answer, output) : read_scalar(answer, output);
+		NullableDatum datum = read_output(answer, o);
 
-		first_is_list |= is_list(output) && output->result == 0;
 		slot->tts_values[o] = datum.value;
 		slot->tts_isnull[o] = datum.isnull;
 	}
-	if (first->row && !first_is_list)
+	if (has_lists)
+		while (answer_in_group(answer, first))
+			result_reader_advance(first);
+	else if (first->row)
 		result_reader_advance(first);
 	answer->groups_read++;
 	ExecStoreVirtualTuple(slot);

@@ -6,6 +6,7 @@
 #include "engine/key_layout.h"
 #include "executor/bind.h"
 #include "executor/codings.h"
+#include "executor/percentiles.h"
 #include "types/wide_numbers.h"
 
 static Instruction table_of(const Binding *binding, const int64 *values, size_t count)
@@ -171,6 +172,7 @@ Binding *bind_before_rows(const CountPlan *plan, List *run_time, ExprContext *co
 	for (int c = 0; c < plan->coding_count; c++)
 		binding->codings[c] = begin_coding(&plan->codings[c]);
 	bind_program(binding, false);
+	bind_fractions(binding);
 	return binding;
 }
 

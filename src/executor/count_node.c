@@ -248,6 +248,8 @@ static void explain_count(CustomScanState *node, List *ancestors, ExplainState *
 	const CountPlan *plan = state->plan;
 
 	explain_scan_columns("Group Key", &node->ss.ps, 0, plan->keys, ancestors, es);
+	if (plan->set_count > 1)
+		ExplainPropertyInteger("Grouping Sets", NULL, plan->set_count, es);
 	explain_scan_columns("Aggregates", &node->ss.ps, plan->keys, plan->output_count - plan->keys, ancestors, es);
 	if (state->plan_note)
 		ExplainPropertyText("Plan Note", state->plan_note, es);

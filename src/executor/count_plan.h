@@ -37,25 +37,38 @@ typedef struct TableSource {
 
 typedef enum OutputKind {
 	OUTPUT_VALUE,
-	OUTPUT_COUNT,   /* a value that is 0, not NULL, without rows */
-	OUTPUT_SUM,     /* a numeric, from two columns */
-	OUTPUT_AVERAGE, /* from such a sum, and the count after it */
-	OUTPUT_LIST,    /* an array of the values that a grouping of its own has for the group */
-	OUTPUT_MODES,   /* the same, of those with the highest count */
-	OUTPUT_MODE,    /* the first of those */
+	OUTPUT_COUNT,       /* a value that is 0, not NULL, without rows */
+	OUTPUT_SUM,         /* a numeric, from two columns */
+	OUTPUT_AVERAGE,     /* from such a sum, and the count after it */
+	OUTPUT_LIST,        /* an array of the values that a grouping of its own has for the group */
+	OUTPUT_MODES,       /* the same, of those with the highest count */
+	OUTPUT_MODE,        /* the first of those */
+	OUTPUT_OF_DISTINCT, /* a stock aggregate of such a list */
+	OUTPUT_PERCENTILE,  /* from a list with counts, which several can share */
 } OutputKind;
+
+typedef struct PlannedPercentile {
+	int fraction; /* its place among the plan's */
+	Oid cast;     /* for the chosen values, if any */
+	bool is_continuous;
+	bool descending;
+	bool has_array; /* of fractions; the output's type is then that of its elements */
+} PlannedPercentile;
 
 #define NO_BUCKETS (-1)
 
 /* How a column of the scan tuple is made from the program's results. */
 typedef struct Output {
 	OutputKind kind;
-	int result;
+	int result; /* among those of a grouping set */
 	int column;
 	Oid value_type;
 	int buckets; /* whose ranks its values are */
 	int coding;
 	int spelling; /* unless 0, its values are classes, and this column has the position of one of the group's own */
+	int without_rows; /* unless 0, the value of a grouping() in the total of no rows */
+	Oid aggregate;    /* for OUTPUT_OF_DISTINCT */
+	PlannedPercentile percentile;
 } Output;
 
 /* Why rows come from a child plan. */
@@ -75,6 +88,11 @@ typedef struct CountPlan {
 	Program program;
 	int keys; /* the scan tuple is the keys, then the aggregates */
 	int output_count;
+	/* Each grouping set has as many of the program's results. A plain query is one set. */
+	int set_count;
+	int total_count; /* the last sets, which have no keys and so a row even without input */
+	int results_per_set;
+	int first_fraction; /* among the custom_exprs */
 	int source_count;
 	int test_count;
 	int bucket_count;
@@ -94,6 +112,11 @@ typedef struct ChoicePlan {
 	bool is_repeatable; /* its input calls no volatile function */
 	int64 rows_needed;  /* by a LIMIT right above it; -1 for all */
 } ChoicePlan;
+
+static inline int result_of_set(const CountPlan *plan, int set, int result)
+{
+	return set * plan->results_per_set + result;
+}
 
 typedef struct FeedPlan {
 	int columns;
@@ -117,7 +140,7 @@ List *pack_feed_plan(const FeedPlan *plan);
 FeedPlan *unpack_feed_plan(const List *packed);
 
 /* Places in the custom_private of GpuCount. Its custom_exprs are the tests' operands, then the buckets'
- * expressions. */
+ * expressions, then the percentiles' fractions. */
 enum {
 	PRIVATE_PLAN,
 	PRIVATE_FUNCTIONS, /* see privileges.h */

@@ -1,6 +1,7 @@
 /*
  * A query's first grouping has its keys and scalar aggregates, with as much of HAVING, ORDER BY and LIMIT as the
  * engine can take. Each aggregate that is_listed() has a grouping of its own, by the keys and its value.
+ * All of them are then repeated for each grouping set.
  */
 #include "postgres.h"
 
@@ -10,9 +11,18 @@
 #include "optimizer/optimizer.h"
 
 #include "planner/compiler.h"
+#include "planner/grouping_sets.h"
 #include "types/definitions.h"
 #include "types/integer_types.h"
 #include "types/wide_numbers.h"
+
+/* Each grouping set gives grouping() a constant of its own. */
+static CompiledValue compile_key(Compiler *compiler, Expr *key)
+{
+	return IsA(key, GroupingFunc)
+	           ? (CompiledValue){.buckets = NO_BUCKETS, NO_CODING}
+	           : compile_value(compiler, without_grouping_nulls(compiler->query->root, key), NULL, NEED_VALUES);
+}
 
 /* Once for all groupings, since a volatile key would be another input each time. */
 static void compile_keys(Compiler *compiler)
@@ -23,10 +33,12 @@ static void compile_keys(Compiler *compiler)
 	foreach (cell, compiler->query->keys) {
 		Expr *key = ((QueryOrder *)lfirst(cell))->expression;
 		int column = foreach_current_index(cell);
-		CompiledValue value = compiler->keys[column] = compile_value(compiler, key, NULL, NEED_VALUES);
+		CompiledValue value = compiler->keys[column] = compile_key(compiler, key);
 
 		compiler->outputs[column] =
 		    (Output){OUTPUT_VALUE, 0, column, base_type_of(key), value.buckets, value.coding};
+		if (IsA(key, GroupingFunc))
+			compiler->outputs[column].without_rows = grouping_bits(compiler->query, (GroupingFunc *)key, NIL);
 	}
 }
 
@@ -68,6 +80,31 @@ static int add_words(const Compiler *compiler, AggregateKind first, int words, E
 	return column;
 }
 
+/* The first column of an aggregate's distinct tuples after the keys. */
+static Expression first_distinct_column(const Compiler *compiler)
+{
+	return builder_column(compiler->program, list_length(compiler->query->keys));
+}
+
+/* A row of NULL fields counts, so the tuple starts with a column that is NULL where FILTER rejects the row. */
+static Output compile_distinct_rows(Compiler *compiler, const QueryAggregate *aggregate)
+{
+	Expr *filter = aggregate->call->aggfilter;
+	Span tuple = {0};
+	int column;
+	ListCell *cell;
+
+	if (filter)
+		builder_add_distinct(compiler->program, &tuple, compile_value(compiler, NULL, filter, NEED_NULLS).code);
+	foreach (cell, ((RowExpr *)aggregate->value)->args)
+		builder_add_distinct(compiler->program, &tuple,
+		                     compile_value(compiler, lfirst(cell), filter, NEED_EQUALITY).code);
+	column = builder_add_aggregate(compiler->program, AGGREGATE_COUNT,
+	                               filter ? first_distinct_column(compiler) : (Expression){0}, false);
+	builder_make_distinct(compiler->program, column, tuple);
+	return (Output){OUTPUT_COUNT, 0, column, INT8OID, NO_BUCKETS, NO_CODING};
+}
+
 static Output compile_scalar(Compiler *compiler, const QueryAggregate *aggregate, Expression *argument)
 {
 	static const AggregateKind kinds[] = {
@@ -99,6 +136,68 @@ static Output compile_scalar(Compiler *compiler, const QueryAggregate *aggregate
 	return output;
 }
 
+/* A sum or an average with DISTINCT is the plain one, turned to read the distinct tuples. */
+static Output compile_unlisted(Compiler *compiler, const QueryAggregate *aggregate, Expression *argument)
+{
+	Span tuple = {0};
+	Output output;
+
+	if (aggregate->function == FUNCTION_DISTINCT_ROWS)
+		return compile_distinct_rows(compiler, aggregate);
+	output = compile_scalar(compiler, aggregate, argument);
+	if (aggregate->call->aggdistinct &&
+	    (aggregate->function == FUNCTION_SUM || aggregate->function == FUNCTION_AVERAGE)) {
+		builder_add_distinct(compiler->program, &tuple, *argument);
+		*argument = first_distinct_column(compiler);
+		builder_make_distinct(compiler->program, output.column, tuple);
+		for (int column = output.column; builder_aggregate(compiler->program, column); column++)
+			builder_aggregate(compiler->program, column)->argument = *argument;
+	}
+	return output;
+}
+
+/* An earlier percentile's result, if that counts the same value; else -1. */
+static int find_counts_of(const Compiler *compiler, Expression value)
+{
+	Program program = builder_program(compiler->program);
+
+	for (const Output *other = compiler->outputs; other < compiler->outputs + compiler->compiled->plan.output_count;
+	     other++)
+		if (other->kind == OUTPUT_PERCENTILE &&
+		    same_expression(program.keys[program.groupings[other->result].keys.first + other->column].value, value))
+			return other->result;
+	return -1;
+}
+
+/* Its list always ascends, so that all percentiles of a value can share it. */
+static Output compile_percentile(Compiler *compiler, const QueryAggregate *aggregate)
+{
+	CompiledValue value = compile_value(compiler, aggregate->value, aggregate->call->aggfilter, NEED_POSITIONS);
+	Expr *fraction = linitial(aggregate->call->aggdirectargs);
+	Output output = {OUTPUT_PERCENTILE,
+	                 find_counts_of(compiler, value.code),
+	                 list_length(compiler->query->keys),
+	                 base_type_of(linitial_node(TargetEntry, aggregate->call->args)->expr),
+	                 value.buckets,
+	                 value.coding,
+	                 .percentile = {list_length(compiler->fractions), aggregate->cast,
+	                                aggregate->function == FUNCTION_PERCENTILE_CONT, aggregate->descending}};
+
+	if (base_type_of(fraction) != FLOAT8OID) {
+		output.percentile.has_array = true;
+		output.value_type = get_element_type(aggregate->call->aggtype);
+	}
+	compiler->fractions = lappend(compiler->fractions, fraction);
+	if (output.result < 0) {
+		output.result = (int)builder_program(compiler->program).grouping_count;
+		begin_grouping(compiler);
+		builder_add_key(compiler->program, (OrderedValue){value.code});
+		builder_add_aggregate(compiler->program, AGGREGATE_COUNT, (Expression){0}, false);
+		spell_keys(compiler);
+	}
+	return output;
+}
+
 static Output compile_list(Compiler *compiler, const QueryAggregate *aggregate)
 {
 	bool is_array = returns_array(aggregate);
@@ -110,9 +209,13 @@ static Output compile_list(Compiler *compiler, const QueryAggregate *aggregate)
 	                 .value_type = is_array ? get_element_type(aggregate->call->aggtype) : aggregate->call->aggtype,
 	                 value.buckets, value.coding};
 
+	if (aggregate->function == FUNCTION_OF_DISTINCT) {
+		output.kind = OUTPUT_OF_DISTINCT;
+		output.aggregate = aggregate->call->aggfnoid;
+	}
 	begin_grouping(compiler);
 	output.column = builder_add_key(compiler->program, (OrderedValue){value.code, aggregate->descending});
-	if (output.kind != OUTPUT_LIST) {
+	if (output.kind == OUTPUT_MODE || output.kind == OUTPUT_MODES) {
 		builder_add_aggregate(compiler->program, AGGREGATE_COUNT, (Expression){0}, false);
 		builder_last_grouping(compiler->program)->only_modes = true;
 	}
@@ -138,6 +241,8 @@ static bool find_output_subject(void *context, Expr *expression, Subject *subjec
 		subject->words = AVERAGE_WORDS;
 		subject->column =
 		    add_words(compiler, AGGREGATE_AVERAGE_FLOOR, AVERAGE_WORDS, compiler->arguments[aggregate]);
+		builder_make_distinct(compiler->program, subject->column,
+		                      builder_aggregate(compiler->program, output->column)->distinct_by);
 	}
 	return true;
 }
@@ -227,9 +332,9 @@ static void compile_groupings(Compiler *compiler)
 	foreach (cell, query->aggregates)
 		if (!is_listed(lfirst(cell)))
 			compiler->outputs[keys + foreach_current_index(cell)] =
-			    compile_scalar(compiler, lfirst(cell), &compiler->arguments[foreach_current_index(cell)]);
+			    compile_unlisted(compiler, lfirst(cell), &compiler->arguments[foreach_current_index(cell)]);
 	spell_keys(compiler);
-	compiler->compiled->sorted = query->sortable && (lists == 0 || !query->order);
+	compiler->compiled->sorted = query->sortable && (lists == 0 || !query->order) && !query->sets;
 	if (lists == 0 && keys > 0) {
 		bool has_all_of_having = compile_having(compiler);
 
@@ -239,7 +344,8 @@ static void compile_groupings(Compiler *compiler)
 	}
 	foreach (cell, query->aggregates)
 		if (is_listed(lfirst(cell)))
-			compiler->outputs[keys + foreach_current_index(cell)] = compile_list(compiler, lfirst(cell));
+			compiler->outputs[keys + foreach_current_index(cell)] =
+			    (is_percentile(lfirst(cell)) ? compile_percentile : compile_list)(compiler, lfirst(cell));
 }
 
 static void compile_query(Compiler *compiler)
@@ -257,6 +363,7 @@ static void compile_query(Compiler *compiler)
 	compiled->plan.outputs = compiler->outputs = palloc0(compiled->plan.output_count * sizeof(Output));
 	compiler->arguments = palloc(list_length(query->aggregates) * sizeof(Expression));
 	compile_groupings(compiler);
+	repeat_for_sets(query, compiler->program, &compiled->plan);
 }
 
 static void compile_call(PlannerInfo *root, Compiler *compiler)
@@ -338,6 +445,8 @@ static bool compile(PlannerInfo *root, Compiler *compiler)
 	plan->buckets = (PlannedBuckets *)compiler->buckets.data;
 	plan->bucket_count = list_length(compiler->bucketed);
 	compiled->run_time = list_concat(conditions->operands, compiler->bucket_functions);
+	plan->first_fraction = list_length(compiled->run_time);
+	compiled->run_time = list_concat(compiled->run_time, compiler->fractions);
 	/* The executor adds a copy of the filter and a few instructions for each probe, and a grouping for each. */
 	return program_is_valid(&plan->program) && plan->bucket_count <= MAX_GROUPINGS &&
 	       plan->program.instruction_count + plan->program.filter.count + 4 * (plan->bucket_count + 2) <=

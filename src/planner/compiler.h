@@ -39,6 +39,7 @@ typedef struct Compiler {
 	Output *outputs;
 	CompiledValue *keys;
 	Expression *arguments; /* of each aggregate */
+	List *fractions;       /* of the percentiles */
 } Compiler;
 
 int input_for(Compiler *compiler, Expr *expression);

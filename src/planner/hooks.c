@@ -44,8 +44,8 @@ static bool stock_would_sort_everything(const CountQuery *query)
 	foreach (cell, query->aggregates) {
 		const QueryAggregate *aggregate = lfirst(cell);
 
-		if (aggregate->call->aggorder ||
-		    (aggregate->call->aggdistinct && aggregate->function == FUNCTION_DISTINCT_COUNT))
+		if (aggregate->call->aggorder || (aggregate->call->aggdistinct && aggregate->function != FUNCTION_MIN &&
+		                                  aggregate->function != FUNCTION_MAX))
 			return true;
 	}
 	return false;

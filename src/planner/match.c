@@ -4,7 +4,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
-#include "planner/match.h"
+#include "planner/grouping_sets.h"
 
 int find_key(const CountQuery *query, const Node *expression)
 {
@@ -51,6 +51,11 @@ static bool match_keys(PlannerInfo *root, List *clauses, CountQuery *query)
 	return true;
 }
 
+static bool contains_key(Node *node, void *query)
+{
+	return node && (find_key(query, node) >= 0 || expression_tree_walker(node, contains_key, query));
+}
+
 /* Collects the aggregates. True if the expression needs more from the input rows than them and the keys. */
 static bool needs_more_than_groups(Node *node, void *context)
 {
@@ -60,7 +65,12 @@ static bool needs_more_than_groups(Node *node, void *context)
 		return false;
 	if (IsA(node, Aggref)) {
 		query->aggregates = lappend(query->aggregates, match_aggregate((Aggref *)node));
-		return llast(query->aggregates) == NULL;
+		/* The planner would have the node read a constant key in a fraction from a group's row. */
+		return llast(query->aggregates) == NULL || contains_key((Node *)((Aggref *)node)->aggdirectargs, query);
+	}
+	if (IsA(node, GroupingFunc) && query->sets) {
+		query->keys = lappend(query->keys, make_order(node, false, false));
+		return false;
 	}
 	if (IsA(node, Var) || IsA(node, PlaceHolderVar) || IsA(node, GroupingFunc))
 		return true;
@@ -75,7 +85,7 @@ static bool engine_can_order(const QueryAggregate *aggregate, Oid sort_operator)
 {
 	bool descending;
 
-	return !returns_array(aggregate) && !aggregate->has_spellings &&
+	return !is_listed(aggregate) && !aggregate->has_spellings &&
 	       (aggregate->function != FUNCTION_MODE ||
 	        is_own_order(base_type_of(aggregate->value), sort_operator, &descending));
 }
@@ -152,8 +162,8 @@ bool match_grouping(PlannerInfo *root, PathTarget *target, List *having, CountQu
 {
 	Query *parse = root->parse;
 
-	*query = (CountQuery){.target = target, .having = having};
-	return !parse->groupingSets && match_keys(root, parse->groupClause, query) &&
+	*query = (CountQuery){.target = target, .having = having, .root = root};
+	return match_keys(root, parse->groupClause, query) && match_grouping_sets(query) &&
 	       match_rest(root, !parse->hasWindowFuncs && !parse->distinctClause && !parse->hasTargetSRFs, query);
 }
 
@@ -161,7 +171,7 @@ bool match_distinct(PlannerInfo *root, PathTarget *target, CountQuery *query)
 {
 	Query *parse = root->parse;
 
-	*query = (CountQuery){.target = target};
+	*query = (CountQuery){.target = target, .root = root};
 	return !parse->hasDistinctOn && !parse->hasAggs && !parse->groupClause && !parse->groupingSets &&
 	       !root->hasHavingQual && !parse->hasWindowFuncs && !parse->hasTargetSRFs &&
 	       match_keys(root, parse->distinctClause, query) && match_rest(root, true, query);

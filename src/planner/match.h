@@ -21,6 +21,10 @@ typedef enum AggregateFunction {
 	FUNCTION_MAX,
 	FUNCTION_SUM,
 	FUNCTION_AVERAGE,
+	FUNCTION_DISTINCT_ROWS, /* count(DISTINCT (a, b)) */
+	FUNCTION_PERCENTILE_DISC,
+	FUNCTION_PERCENTILE_CONT,
+	FUNCTION_OF_DISTINCT, /* PostgreSQL's own functions run over the distinct values */
 } AggregateFunction;
 
 typedef struct QueryAggregate {
@@ -30,6 +34,7 @@ typedef struct QueryAggregate {
 	bool descending;
 	bool ours;
 	bool has_spellings; /* it returns values of its argument, and equal ones may differ */
+	Oid cast;           /* of a percentile: the function that makes its argument from `value`, if any */
 } QueryAggregate;
 
 /* A key, or an entry of ORDER BY. */
@@ -44,6 +49,8 @@ typedef struct CountQuery {
 	List *aggregates;
 	PathTarget *target;
 	List *having;
+	List *sets; /* of each grouping set, its keys' expressions; then every grouping() is a key too */
+	PlannerInfo *root;
 
 	/* What the ORDER BY and LIMIT above would like. */
 	bool sortable;
@@ -68,10 +75,16 @@ static inline bool returns_array(const QueryAggregate *aggregate)
 	return aggregate->function == FUNCTION_MODES || aggregate->function == FUNCTION_DISTINCT_VALUES;
 }
 
+static inline bool is_percentile(const QueryAggregate *aggregate)
+{
+	return aggregate->function == FUNCTION_PERCENTILE_DISC || aggregate->function == FUNCTION_PERCENTILE_CONT;
+}
+
 /* Whether it is read from a grouping of its own, by the keys and its value. A mode's spelling is found there. */
 static inline bool is_listed(const QueryAggregate *aggregate)
 {
-	return returns_array(aggregate) || (aggregate->function == FUNCTION_MODE && aggregate->has_spellings);
+	return returns_array(aggregate) || is_percentile(aggregate) || aggregate->function == FUNCTION_OF_DISTINCT ||
+	       (aggregate->function == FUNCTION_MODE && aggregate->has_spellings);
 }
 
 static inline bool expression_has_spellings(const Expr *expression)

@@ -1,15 +1,19 @@
 /* Which aggregates, types and operators the engine can stand in for. */
 #include "postgres.h"
 
+#include <float.h>
+
 #include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_language.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "planner/conditions.h"
 #include "planner/match.h"
 
 static const struct {
@@ -100,6 +104,76 @@ static bool match_extreme(const Aggref *call, QueryAggregate *aggregate)
 	return true;
 }
 
+/* A numeric's type modifier has its precision in the high half, and its scale, which has a sign, in the low. */
+static bool numeric_fits_float8(int32 typmod)
+{
+	return typmod >= VARHDRSZ && (typmod - VARHDRSZ) >> 16 <= DBL_MAX_10_EXP &&
+	       ((typmod - VARHDRSZ) & 0xFFFF) <= -DBL_MIN_10_EXP;
+}
+
+/* For a cast that keeps the order and cannot fail, so that only the chosen values need it. */
+static bool can_cast_last(const FuncExpr *cast)
+{
+	static const Oid casts[] = {F_FLOAT8_INT2, F_FLOAT8_INT4, F_FLOAT8_INT8, F_FLOAT8_FLOAT4, F_INTERVAL_TIME};
+
+	for (size_t i = 0; i < lengthof(casts); i++)
+		if (cast->funcid == casts[i])
+			return true;
+	return cast->funcid == F_FLOAT8_NUMERIC && numeric_fits_float8(exprTypmod(linitial(cast->args)));
+}
+
+static bool match_percentile(const Aggref *call, AggregateFunction function, QueryAggregate *aggregate)
+{
+	const FuncExpr *cast = (FuncExpr *)aggregate->value;
+
+	aggregate->function = function;
+	if (!is_same_for_all_rows(linitial(call->aggdirectargs)) ||
+	    !is_own_order(base_type_of(aggregate->value), linitial_node(SortGroupClause, call->aggorder)->sortop,
+	                  &aggregate->descending))
+		return false;
+	if (IsA(cast, FuncExpr) && can_cast_last(cast)) {
+		aggregate->cast = cast->funcid;
+		aggregate->value = linitial(cast->args);
+	}
+	return true;
+}
+
+static bool is_distinct_by_own_equality(const Aggref *call, Oid type)
+{
+	return call->aggdistinct && !call->aggorder &&
+	       is_own_equality(type, linitial_node(SortGroupClause, call->aggdistinct)->eqop);
+}
+
+/* Of the built-in aggregates, all those for one particular type skip NULLs. */
+static bool match_of_distinct(const Aggref *call, Oid type, QueryAggregate *aggregate)
+{
+	Oid *declared;
+	int count;
+
+	if (call->aggfnoid >= FirstGenbkiObjectId || !is_distinct_by_own_equality(call, type))
+		return false;
+	get_func_signature(call->aggfnoid, &declared, &count);
+	aggregate->function = FUNCTION_OF_DISTINCT;
+	return *declared == type && has_order(type) && !catalog_entry(call->aggfnoid).aggfinalextra;
+}
+
+/* Each field is filtered by itself. PostgreSQL sorts the rows, and so has an error for a field without an order. */
+static bool match_distinct_rows(const Aggref *call, QueryAggregate *aggregate)
+{
+	const RowExpr *row = (RowExpr *)aggregate->value;
+	ListCell *cell;
+
+	if (call->aggfnoid != F_COUNT_ANY || !IsA(row, RowExpr) || row->row_typeid != RECORDOID || !row->args ||
+	    !is_distinct_by_own_equality(call, RECORDOID) || contain_volatile_functions((Node *)call->aggfilter))
+		return false;
+	foreach (cell, row->args)
+		if (!can_equate(base_type_of(lfirst(cell)), exprCollation(lfirst(cell))) ||
+		    !has_order(base_type_of(lfirst(cell))))
+			return false;
+	aggregate->function = FUNCTION_DISTINCT_ROWS;
+	return true;
+}
+
 static bool match_stock(const Aggref *call, QueryAggregate *aggregate)
 {
 	Oid type = base_type_of(aggregate->value);
@@ -116,12 +190,20 @@ static bool match_stock(const Aggref *call, QueryAggregate *aggregate)
 	case F_SUM_INT4:
 	case F_SUM_INT8:
 		aggregate->function = FUNCTION_SUM;
-		return !call->aggdistinct && !call->aggorder;
+		return !call->aggorder;
 	case F_AVG_INT2:
 	case F_AVG_INT4:
 	case F_AVG_INT8:
 		aggregate->function = FUNCTION_AVERAGE;
-		return !call->aggdistinct && !call->aggorder;
+		return !call->aggorder;
+	case F_PERCENTILE_DISC_FLOAT8_ANYELEMENT:
+	case F_PERCENTILE_DISC__FLOAT8_ANYELEMENT:
+		return match_percentile(call, FUNCTION_PERCENTILE_DISC, aggregate);
+	case F_PERCENTILE_CONT_FLOAT8_FLOAT8:
+	case F_PERCENTILE_CONT__FLOAT8_FLOAT8:
+	case F_PERCENTILE_CONT_FLOAT8_INTERVAL:
+	case F_PERCENTILE_CONT__FLOAT8_INTERVAL:
+		return match_percentile(call, FUNCTION_PERCENTILE_CONT, aggregate);
 	default:
 		return false;
 	}
@@ -139,9 +221,11 @@ QueryAggregate *match_aggregate(Aggref *call)
 		return NULL;
 	aggregate->value = linitial_node(TargetEntry, call->args)->expr;
 	type = base_type_of(aggregate->value);
+	if (match_distinct_rows(call, aggregate))
+		return aggregate;
 	if (stored_type(type).encoding == ENCODING_NONE ||
 	    !((call->aggfnoid < FirstNormalObjectId ? match_stock : match_ours)(call, aggregate) ||
-	      match_extreme(call, aggregate)))
+	      match_extreme(call, aggregate) || match_of_distinct(call, type, aggregate)))
 		return NULL;
 	if (aggregate->function == FUNCTION_COUNT)
 		return aggregate;

@@ -340,10 +340,10 @@ Path *groups_path(const Planning *planning)
 	const QueryAggregate *only = list_length(query->aggregates) == 1 ? linitial(query->aggregates) : NULL;
 	CustomPath *path;
 
-	if (query->keys || !only || only->value || only->call->aggfilter || input->rtekind != RTE_SUBQUERY ||
-	    input->baserestrictinfo || !input->subroot || !input->subroot->parse->distinctClause ||
-	    input->subroot->parse->hasAggs || input->subroot->parse->groupClause ||
-	    !is_count_path(input->cheapest_total_path))
+	if (query->keys || query->sets || !only || only->value || only->call->aggfilter ||
+	    input->rtekind != RTE_SUBQUERY || input->baserestrictinfo || !input->subroot ||
+	    !input->subroot->parse->distinctClause || input->subroot->parse->hasAggs ||
+	    input->subroot->parse->groupClause || !is_count_path(input->cheapest_total_path))
 		return NULL;
 	path = make_path(planning, &groups_path_methods, input->cheapest_total_path, 0);
 	path->path.startup_cost = path->path.total_cost = input->cheapest_total_path->startup_cost;

@@ -123,6 +123,8 @@ static bool is_stock_grouping(const PlannerInfo *root, Path *path, const RelOptI
 	switch (nodeTag(path)) {
 	case T_AggPath:
 		return !reads_from(((AggPath *)path)->subpath, output);
+	case T_GroupingSetsPath:
+		return !reads_from(((GroupingSetsPath *)path)->subpath, output);
 	case T_GroupPath:
 		return !reads_from(((GroupPath *)path)->subpath, output);
 	case T_UpperUniquePath:

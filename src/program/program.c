@@ -84,32 +84,64 @@ static bool keys_are_valid(const Program *program, Span keys, uint32_t columns)
 	return true;
 }
 
-static bool can_have_only_modes(const Program *program, const Grouping *grouping)
+static bool counts_last_key(const Program *program, const Grouping *grouping)
 {
 	const Aggregate *first =
 	    grouping->aggregates.count > 0 ? &program->aggregates[grouping->aggregates.first] : NULL;
 
 	return grouping->keys.count > 0 && grouping->order.count == 0 && first && first->kind == AGGREGATE_COUNT &&
-	       first->argument.count == 0;
+	       first->argument.count == 0 && first->distinct_by.count == 0;
+}
+
+static bool aggregate_is_valid(const Program *program, const Aggregate *aggregate, uint32_t keys, uint32_t inputs)
+{
+	Code code = program_code(program);
+	Span tuple = aggregate->distinct_by;
+
+	return aggregate->kind < (tuple.count > 0 ? AGGREGATE_DISTINCT : AGGREGATE_KIND_COUNT) &&
+	       keys_are_valid(program, tuple, inputs) && keys + tuple.count <= MAX_KEYS &&
+	       expression_is_valid(&code, aggregate->argument, tuple.count > 0 ? keys + tuple.count : inputs);
+}
+
+static bool fractions_are_valid(const Program *program, const Grouping *grouping)
+{
+	Span fractions = grouping->fractions;
+
+	if (!span_fits(fractions, program->constant_count, MAX_CONSTANTS))
+		return false;
+	for (uint32_t f = fractions.first; f < fractions.first + fractions.count; f++)
+		if (program->constants[f] < (f > fractions.first ? program->constants[f - 1] : 0) ||
+		    program->constants[f] > WHOLE_FRACTION)
+			return false;
+	return true;
+}
+
+/* The groupings before it are valid. */
+static bool source_is_valid(const Program *program, const Grouping *grouping)
+{
+	return grouping->source == 0 || (grouping->source <= (uint64_t)(grouping - program->groupings) &&
+	                                 !may_leave_out_rows(&program->groupings[grouping->source - 1]));
 }
 
 static bool grouping_is_valid(const Program *program, const Grouping *grouping, uint32_t columns)
 {
 	Code code = program_code(program);
 	uint32_t outputs = grouping->keys.count + grouping->aggregates.count;
+	uint32_t inputs;
 
-	if (!keys_are_valid(program, grouping->keys, columns) ||
+	if (!source_is_valid(program, grouping))
+		return false;
+	inputs = grouping->source ? (uint32_t)result_columns(program, grouping->source - 1) : columns;
+	if (!keys_are_valid(program, grouping->keys, inputs) ||
 	    !span_fits(grouping->aggregates, program->aggregate_count, MAX_AGGREGATES) || outputs == 0)
 		return false;
-	for (uint32_t a = 0; a < grouping->aggregates.count; a++) {
-		const Aggregate *aggregate = &program->aggregates[grouping->aggregates.first + a];
-
-		if (aggregate->kind >= AGGREGATE_KIND_COUNT || !expression_is_valid(&code, aggregate->argument, columns))
+	for (uint32_t a = 0; a < grouping->aggregates.count; a++)
+		if (!aggregate_is_valid(program, &program->aggregates[grouping->aggregates.first + a], grouping->keys.count,
+		                        inputs))
 			return false;
-	}
 	return keys_are_valid(program, grouping->order, outputs) &&
-	       expression_is_valid(&code, grouping->having, outputs) &&
-	       (!grouping->only_modes || can_have_only_modes(program, grouping));
+	       expression_is_valid(&code, grouping->having, outputs) && fractions_are_valid(program, grouping) &&
+	       (!may_leave_out_rows(grouping) || counts_last_key(program, grouping));
 }
 
 bool program_is_valid(const Program *program)

@@ -43,10 +43,21 @@ typedef enum AggregateKind {
 	AGGREGATE_KIND_COUNT
 } AggregateKind;
 
+/* Part of one of the program's arrays. */
+typedef struct Span {
+	uint32_t first;
+	uint32_t count;
+} Span;
+
 typedef struct Aggregate {
 	Expression argument;
 	uint32_t kind;
 	uint32_t descending;
+	/*
+	 * Further keys, for a kind before AGGREGATE_DISTINCT. If there are any, it takes each distinct tuple of the
+	 * grouping's keys and these once, and those are the columns that its argument reads.
+	 */
+	Span distinct_by;
 } Aggregate;
 
 /* What is grouped or ordered by. */
@@ -55,12 +66,6 @@ typedef struct OrderedValue {
 	uint32_t descending;
 	uint32_t nulls_first;
 } OrderedValue;
-
-/* Part of one of the program's arrays. */
-typedef struct Span {
-	uint32_t first;
-	uint32_t count;
-} Span;
 
 /*
  * A row for each distinct combination of the keys; without input there is none. Its columns are the keys, then the
@@ -77,7 +82,21 @@ typedef struct Grouping {
 	 * the last key has a higher count. One whose last key is NULL stays, and outdoes none.
 	 */
 	uint64_t only_modes;
+	/*
+	 * Ascending constants, for percentiles; the same demands hold. Rows that differ only in the last key then stand
+	 * for a sorted list of n values, without its NULLs. A row may be left out, and its count added to the next,
+	 * unless it has the last value or one whose rank is near a fraction of n.
+	 */
+	Span fractions;
+	/* 0 to read the job's rows. Else it reads all rows of grouping `source` - 1, whose result is then empty. */
+	uint64_t source;
 } Grouping;
+
+/* The constant for the fraction 1. */
+#define WHOLE_FRACTION (INT64_C(1) << 62)
+/* From 1, the ranks that are near a fraction: these two cover every rule of rounding and interpolating. */
+#define RANKS_BELOW_FRACTION 1
+#define RANKS_ABOVE_FRACTION 3
 
 typedef enum ProgramKind {
 	PROGRAM_FINAL,
@@ -115,7 +134,7 @@ typedef struct Program {
 	const Instruction *instructions;
 	const int64_t *constants;
 	const Grouping *groupings;
-	const OrderedValue *keys; /* of the groupings, and of their orders */
+	const OrderedValue *keys; /* of the groupings, their orders and their aggregates */
 	const Aggregate *aggregates;
 	IdMap *maps;
 	const Step *steps;
@@ -156,6 +175,11 @@ static inline int result_columns(const Program *program, uint32_t result)
 	return program->kind == PROGRAM_SEGMENT_BOUNDS
 	           ? 2
 	           : (int)(program->groupings[result].keys.count + program->groupings[result].aggregates.count);
+}
+
+static inline bool may_leave_out_rows(const Grouping *grouping)
+{
+	return grouping->only_modes || grouping->fractions.count > 0;
 }
 
 /* A row is an array of cells: a value for each column, 0 if it is NULL, and then a bit for each that is NULL. */

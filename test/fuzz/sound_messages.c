@@ -50,6 +50,7 @@ static const Aggregate aggregates[] = {
 	{{2, 1}, AGGREGATE_AVERAGE_FLOOR}, {{1, 1}, AGGREGATE_AVERAGE_HIGH}, {{1, 1}, AGGREGATE_AVERAGE_LOW},
 	{{1, 1}, AGGREGATE_DISTINCT}, {{1, 1}, AGGREGATE_MODE}, {{1, 1}, AGGREGATE_MODE, 1},
 	{{13, 3}, AGGREGATE_MODE_COUNT},
+	{{1, 1}, AGGREGATE_SUM, .distinct_by = {4, 1}}, {{0}, AGGREGATE_COUNT, .distinct_by = {4, 2}},
 };
 
 static const Grouping groupings[] = {
@@ -60,6 +61,11 @@ static const Grouping groupings[] = {
 	{.keys = {0, 1}, .aggregates = {0, 1}, .order = {4, 1}, .limit = 2},
 	{.aggregates = {0, 1}, .limit = UINT64_MAX},
 	{.keys = {6, 1}, .aggregates = {0, 5}, .limit = UINT64_MAX},
+	/* 7: groups of groups, in two steps */
+	{.keys = {0, 2}, .aggregates = {12, 4}, .having = {10, 2}, .limit = UINT64_MAX},
+	{.keys = {5, 1}, .aggregates = {10, 6}, .limit = 3, .source = 1},
+	{.keys = {4, 2}, .aggregates = {0, 1}, .limit = UINT64_MAX, .fractions = {0, 2}, .source = 1},
+	{.keys = {0, 1}, .aggregates = {0, 5}, .limit = UINT64_MAX, .source = 2},
 };
 /* clang-format on */
 
@@ -77,6 +83,7 @@ Program sound_program(SoundProgram which)
 	    [SOUND_TOP_COUNTS] = {PROGRAM_FINAL, SOUND_COLUMNS, {10, 2}, {4, 1}},
 	    [SOUND_ROW_COUNT] = {PROGRAM_FINAL, 0, {0}, {5, 1}},
 	    [SOUND_COMPUTED] = {PROGRAM_FINAL, SOUND_COLUMNS, {4, 6}, {6, 1}},
+	    [SOUND_CHAINED] = {PROGRAM_FINAL, SOUND_COLUMNS, {4, 6}, {7, 4}},
 	    [SOUND_SEGMENT_BOUNDS] = {PROGRAM_SEGMENT_BOUNDS, 2},
 	    [SOUND_PROVISIONAL] = {PROGRAM_PROVISIONAL, SOUND_COLUMNS, {4, 6}},
 	};

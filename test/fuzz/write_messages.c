@@ -110,6 +110,10 @@ static void print_spoiled_programs(const char *request, const Message *earlier, 
 	SPOIL("a grouping of nothing", *parts.groupings = (Grouping){0});
 	SPOIL("an order past the code", parts.keys[parts.groupings->order.first].value.count = UINT32_MAX);
 	SPOIL("modes in an order", parts.groupings->only_modes = 1);
+	SPOIL("fractions in an order", parts.groupings->fractions.count = 1);
+	SPOIL("fractions past the constants", parts.groupings->fractions.first = UINT32_MAX);
+	SPOIL("a grouping of its own rows", parts.groupings->source = 1);
+	SPOIL("distinct by keys past their array", parts.aggregates->distinct_by.first = UINT32_MAX);
 }
 
 static void print_programs(void)

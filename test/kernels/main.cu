@@ -105,7 +105,7 @@ struct BenchProgram {
 static Timing time_engine(const BenchProgram &parts, const std::vector<Vector> &columns, uint32_t rows)
 {
 	uint32_t keys = parts.keys.size(), aggregates = parts.aggregates.size();
-	Grouping grouping = {{0, keys}, {0, aggregates}, {0, 0}, {0, 0}, UINT64_MAX, false};
+	Grouping grouping = {{0, keys}, {0, aggregates}, {0, 0}, {0, 0}, UINT64_MAX, false, {0, 0}, 0};
 	Program program = {};
 
 	program.kind = parts.kind;
@@ -181,9 +181,9 @@ static void bench_summary(Shape shape, uint32_t rows, Summarizing summarizing)
 	BenchProgram program;
 	ModeAnswer expected;
 
-	program.aggregates = {{{0, 1}, AGGREGATE_MODE, false}, {{0, 1}, AGGREGATE_MODE_COUNT, false}};
+	program.aggregates = {{{0, 1}, AGGREGATE_MODE, false, {0, 0}}, {{0, 1}, AGGREGATE_MODE_COUNT, false, {0, 0}}};
 	if (summarizing == DISTINCT_COUNT)
-		program.aggregates = {{{0, 1}, AGGREGATE_DISTINCT, false}};
+		program.aggregates = {{{0, 1}, AGGREGATE_DISTINCT, false, {0, 0}}};
 	if (summarizing == NONZERO_MODE) {
 		program.instructions[1] = {OP_TEST, false, true, 0, 0, 2};
 		program.constants = {0, 1};
@@ -227,7 +227,7 @@ static void bench_arrays(const std::string &name)
 	int pair_count;
 
 	program.keys = {{{0, 1}, false, false}, {{1, 1}, false, false}};
-	program.aggregates = {{{0, 0}, AGGREGATE_COUNT, false}};
+	program.aggregates = {{{0, 0}, AGGREGATE_COUNT, false, {0, 0}}};
 	double recipe = time_arrays_recipe(values.data, rows, ARRAY_LENGTH, ARRAY_VALUE_BITS, pairs.data, &pair_count);
 	Timing timing = time_engine(program, {arrays.vector, values.vector}, rows);
 	std::vector<uint32_t> packed;

@@ -245,7 +245,7 @@ subtest 'what is left to PostgreSQL' => sub {
 	  for q{v LIKE 'O%'}, q{v ~<~ 'P'}, q{v IS DISTINCT FROM 'Rome'}, q{lower(v) = 'oslo'}, q{v::varchar(1) = 'O'};
 	agrees_from_cache("SELECT v, count(*) FROM t GROUP BY v $_ LIMIT 2", $_)
 	  for 'ORDER BY v USING ~>~', 'ORDER BY v COLLATE "en-x-icu"', q{HAVING max(v COLLATE caseless) < 'p' ORDER BY v DESC};
-	agrees('SELECT count(DISTINCT (k, v)) FROM t', 'no job', 'anonymous records');
+	agrees('SELECT mode() WITHIN GROUP (ORDER BY (k, v)) FROM t', 'no job', 'anonymous records');
 	table_of('numeric', '1e400, 1e-400, 1');
 	sql(q{SELECT gpucount_load('t', 'v')});
 	gives_from_cache('SELECT count(*) FROM t WHERE v > 0::float8', 200, 'a numeric beyond the range of float8');

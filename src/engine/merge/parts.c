@@ -103,16 +103,19 @@ static void take_back_runs(Parts *parts, uint64_t start)
 			runs->count -= runs->count > 0 && runs->extents[runs->count - 1].start >= start;
 }
 
-/* Adds a run to every aggregation, or to none. */
+/* Adds a run to every aggregation that takes these rows, or to none. */
 static EngineStatus add_part(Parts *parts, EngineJob *job, EngineCall *call, const Input *input, int weights)
 {
 	uint64_t start = spill_size(&job->spill);
 	EngineStatus status = ENGINE_OK;
 	Arena arena = {job->engine, call, &status};
-	Selected selected = select_for(&arena, &parts->program, parts->plans, input, weights);
+	Selected selected =
+	    select_for(&arena, &parts->program, parts->plans, parts->source, table_of_input(&arena, input), weights);
 
 	for (uint32_t g = 0; g < parts->program.grouping_count; g++)
-		for (int a = 0; a < parts->plans[g].aggregation_count && status == ENGINE_OK; a++) {
+		for (int a = 0; parts->program.groupings[g].source == parts->source &&
+		                a < parts->plans[g].aggregation_count && status == ENGINE_OK;
+		     a++) {
 			Arena scratch = arena_beside(&arena);
 			Table table = evaluate_part(&scratch, &selected, &parts->plans[g], &parts->plans[g].aggregations[a]);
 
@@ -175,7 +178,7 @@ EngineStatus parts_add(Parts *parts, EngineJob *job, EngineCall *call, const Inp
 	EngineStatus status = ENGINE_OK;
 
 	job->spill.call = call;
-	for (uint32_t c = 0; c < parts->program.columns; c++) {
+	for (uint32_t c = 0; parts->source == 0 && c < parts->program.columns; c++) {
 		ValueRange range = input_range(input, (int)c);
 
 		merge_range(&parts->ranges[c], &range);
@@ -203,49 +206,102 @@ EngineStatus parts_add(Parts *parts, EngineJob *job, EngineCall *call, const Inp
 	return status;
 }
 
+/* Rows that have left the engine, on their way back into it. */
+typedef struct RowStream {
+	bool (*next)(void *context, int64_t *row);
+	void *context;
+	int columns;
+	int weights;
+} RowStream;
+
 /* Returns how many rows it has put in the columns. */
-static uint32_t read_counted(Merge *merge, PlainColumn *columns, uint32_t most_rows)
+static uint32_t read_stream(const RowStream *stream, int64_t *row, PlainColumn *columns, uint32_t most_rows)
 {
-	int count = merge->runs->columns;
 	uint32_t rows = 0;
 
-	for (int c = 0; c < count; c++) {
+	for (int c = 0; c < stream->columns; c++) {
 		columns[c].range = empty_range();
 		memset(columns[c].nulls, 0, most_rows);
 	}
-	for (; merge->has_row && rows < most_rows; merge_advance(merge), rows++)
-		for (int c = 0; c < count; c++)
-			plain_put(&columns[c], rows, merge->row[c], row_is_null(merge->row, count, c));
+	for (; rows < most_rows && stream->next(stream->context, row); rows++)
+		for (int c = 0; c < stream->columns; c++)
+			plain_put(&columns[c], rows, row[c], row_is_null(row, stream->columns, c));
 	return rows;
+}
+
+static EngineStatus add_stream(Parts *parts, EngineJob *job, EngineCall *call, RowStream stream)
+{
+	uint32_t most_rows = 4 * page_rows(stream.columns);
+	EngineStatus status = ENGINE_OK;
+	Arena arena = {job->engine, call, &status};
+	PlainColumn *columns = arena_host(&arena, stream.columns, sizeof(PlainColumn));
+	int64_t *row = arena_host(&arena, row_cells(stream.columns), sizeof(int64_t));
+	uint32_t rows;
+
+	for (int c = 0; columns && c < stream.columns; c++)
+		columns[c] =
+		    (PlainColumn){arena_host(&arena, most_rows, sizeof(int64_t)), arena_host(&arena, most_rows, 1)};
+	while (status == ENGINE_OK && (rows = read_stream(&stream, row, columns, most_rows)) > 0) {
+		EngineBatch *batch = NULL;
+		int attempt = 0;
+
+		do
+			status = batch_from_columns(job->engine, call, columns, stream.columns, rows, &batch);
+		while (job_should_retry(job, call, &status, attempt++));
+		if (status == ENGINE_OK)
+			status =
+			    parts_add(parts, job, call, &(Input){batch->vectors, &rows, 1, stream.columns}, stream.weights);
+		batches_release(job->engine, batch);
+	}
+	arena_release(&arena);
+	return status == ENGINE_OK ? job->spill.status : status;
+}
+
+static bool next_counted(void *context, int64_t *row)
+{
+	Merge *merge = context;
+
+	if (!merge->has_row)
+		return false;
+	memcpy(row, merge->row, runs_row_bytes(merge->runs));
+	merge_advance(merge);
+	return true;
 }
 
 EngineStatus parts_add_counted(Parts *parts, EngineJob *job, EngineCall *call, Parts *counted)
 {
 	SortedRuns *runs = counted->runs[0];
-	uint32_t most_rows = 4 * page_rows(runs->columns);
-	EngineStatus status = ENGINE_OK;
-	Arena arena = {job->engine, call, &status};
-	PlainColumn *columns = arena_host(&arena, runs->columns, sizeof(PlainColumn));
+	EngineStatus status;
 	Merge merge;
 
-	for (int c = 0; columns && c < runs->columns; c++)
-		columns[c] =
-		    (PlainColumn){arena_host(&arena, most_rows, sizeof(int64_t)), arena_host(&arena, most_rows, 1)};
 	job->spill.call = call;
-	for (merge_begin(&merge, runs, MERGE_WAYS); merge.has_row && status == ENGINE_OK;) {
-		uint32_t rows = read_counted(&merge, columns, most_rows);
-		EngineBatch *batch = NULL;
-		int attempt = 0;
-
-		do
-			status = batch_from_columns(job->engine, call, columns, runs->columns, rows, &batch);
-		while (job_should_retry(job, call, &status, attempt++));
-		if (status == ENGINE_OK)
-			status =
-			    parts_add(parts, job, call, &(Input){batch->vectors, &rows, 1, runs->columns}, runs->columns - 1);
-		batches_release(job->engine, batch);
-	}
+	merge_begin(&merge, runs, MERGE_WAYS);
+	status = add_stream(parts, job, call, (RowStream){next_counted, &merge, runs->columns, runs->columns - 1});
 	merge_end(&merge);
-	arena_release(&arena);
-	return status == ENGINE_OK ? job->spill.status : status;
+	return status;
+}
+
+static bool next_merged(void *answer, int64_t *row)
+{
+	return merged_answer_read(answer, row, 1) > 0;
+}
+
+EngineStatus parts_add_sources(Parts *parts, EngineJob *job, EngineCall *call)
+{
+	EngineStatus status = ENGINE_OK;
+
+	for (uint32_t g = 0; g < parts->program.grouping_count && status == ENGINE_OK; g++) {
+		const GroupingPlan *plan = &parts->plans[g];
+		MergedAnswer *groups;
+
+		if (!plan->is_source)
+			continue;
+		groups = merged_answer_begin(plan, program_code(&parts->program), parts->runs[g]);
+		if (!groups)
+			return job->spill.status;
+		parts->source = g + 1;
+		status = add_stream(parts, job, call, (RowStream){next_merged, groups, plan->columns, -1});
+		merged_answer_end(groups);
+	}
+	return status;
 }

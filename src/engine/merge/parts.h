@@ -11,6 +11,7 @@ struct Parts {
 	GroupingPlan *plans;
 	SortedRuns **runs;  /* by grouping, then by aggregation */
 	ValueRange *ranges; /* of the columns of all rows taken */
+	uint32_t source;    /* that of the groupings that take rows now */
 };
 
 /*
@@ -24,6 +25,8 @@ void parts_release(Parts *parts);
 EngineStatus parts_add(Parts *parts, EngineJob *job, EngineCall *call, const Input *input, int weights);
 /* Takes the rows that were counted for a provisional program. */
 EngineStatus parts_add_counted(Parts *parts, EngineJob *job, EngineCall *call, Parts *counted);
+/* After the job's last rows: merges each grouping that is a source, and gives its rows to those that read it. */
+EngineStatus parts_add_sources(Parts *parts, EngineJob *job, EngineCall *call);
 
 static inline int weight_column(const Program *program)
 {
