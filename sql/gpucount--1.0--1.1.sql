@@ -98,3 +98,13 @@ END $$;
 -- The cache
 
 COMMENT ON FUNCTION gpucount_load IS 'caches columns, and returns the rows cached';
+
+-- Cumulative counts
+
+CREATE FUNCTION gpucount_stats_rows() RETURNS TABLE (counter text, kind text, count bigint)
+	AS 'MODULE_PATHNAME' LANGUAGE c ROWS 20;
+CREATE VIEW gpucount_stats AS SELECT * FROM gpucount_stats_rows();
+GRANT SELECT ON gpucount_stats TO PUBLIC;
+
+COMMENT ON FUNCTION gpucount_stats_rows IS 'the rows of gpucount_stats';
+COMMENT ON VIEW gpucount_stats IS 'what gpucount has done for the server since it started';

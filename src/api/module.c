@@ -4,11 +4,14 @@
 #include <limits.h>
 
 #include "fmgr.h"
+#include "miscadmin.h"
 #include "utils/guc.h"
 
 #include "client/settings.h"
+#include "client/shared_state.h"
 #include "compat.h"
 #include "planner/hooks.h"
+#include "prewarm/leader.h"
 #include "protocol/messages.h"
 
 PG_MODULE_MAGIC;
@@ -64,6 +67,9 @@ void _PG_init(void)
 	DefineCustomIntVariable("gpucount.memory_limit", "Bounds what the engine holds, cache and work together.",
 	                        "0 is 80% of the GPU's free memory, or 1 GB on the CPU.", &settings.memory_limit_kb, 0,
 	                        0, INT_MAX, PGC_SIGHUP, ANY_SETTING | GUC_UNIT_KB, check_memory_limit, NULL, NULL);
+	DefineCustomBoolVariable("gpucount.prewarm", "Loads the cached columns again after a restart.",
+	                         "It needs the library in shared_preload_libraries.", &settings.prewarm, true,
+	                         PGC_SIGHUP, ANY_SETTING, NULL, NULL, NULL);
 #ifdef GPUCOUNT_TEST_HOOKS
 	DefineCustomIntVariable("gpucount.test_pause_lock",
 	                        "For tests: waits for advisory locks with this first key between the steps of a scan.",
@@ -72,6 +78,11 @@ void _PG_init(void)
 #endif
 	MarkGUCPrefixReserved("gpucount");
 	install_planner_hooks();
+	settings.is_preloaded = process_shared_preload_libraries_in_progress && !IsBinaryUpgrade;
+	if (settings.is_preloaded) {
+		shared_state_request();
+		prewarm_register_leader();
+	}
 }
 
 /* The planner asks a transition function's support function for its cost, which loads this library in time. */

@@ -10,6 +10,7 @@
 #include "utils/syscache.h"
 
 #include "client/job_client.h"
+#include "client/shared_state.h"
 #include "compat.h"
 
 #define MAX_VIEW_COLUMNS 12
@@ -155,12 +156,36 @@ Datum gpucount_activity_rows(PG_FUNCTION_ARGS)
 	};
 	size_t count;
 	const JobInfo *jobs = fetch_list(MESSAGE_LIST_JOBS, sizeof(JobInfo), &count);
+	WarmingProgress warming = warming_progress();
 
 	InitMaterializedSRF(fcinfo, 0);
 	for (size_t i = 0; i < count; i++)
-		if (is_monitor() || has_privs_of_role(GetUserId(), jobs[i].role))
+		if (jobs[i].pid == (uint32)warming.worker_pid)
+			warming.blocks_done += Min(jobs[i].blocks_done, warming.job_blocks);
+		else if (is_monitor() || has_privs_of_role(GetUserId(), jobs[i].role))
 			emit_row(fcinfo,
 			         (NullableDatum[]){integer_cell(jobs[i].pid), text_cell(phases[jobs[i].phase]),
 			                           integer_cell(jobs[i].blocks_done), integer_cell(jobs[i].blocks_total)});
+	if (warming.blocks_total > 0 && is_monitor())
+		emit_row(fcinfo, (NullableDatum[]){warming.worker_pid ? integer_cell(warming.worker_pid) : null_cell,
+		                                   text_cell("warming"), integer_cell(warming.blocks_done),
+		                                   integer_cell(warming.blocks_total)});
+	return (Datum)0;
+}
+
+PG_FUNCTION_INFO_V1(gpucount_stats_rows);
+Datum gpucount_stats_rows(PG_FUNCTION_ARGS)
+{
+	static const char *const names[COUNTER_DECLINED][2] = {
+	    [COUNTER_GPU_JOBS] = {"jobs", "gpu"},         [COUNTER_CPU_JOBS] = {"jobs", "cpu"},
+	    [COUNTER_BACKEND_JOBS] = {"jobs", "backend"}, [COUNTER_CACHED_BLOCKS] = {"blocks", "cache"},
+	    [COUNTER_HEAP_BLOCKS] = {"blocks", "heap"},   [COUNTER_EVICTIONS] = {"evictions", "columns"},
+	    [COUNTER_SPILLS] = {"spills", "jobs"},        [COUNTER_SPILLED_BYTES] = {"spills", "bytes"},
+	};
+
+	InitMaterializedSRF(fcinfo, 0);
+	for (Counter counter = 0; counter < COUNTER_DECLINED; counter++)
+		emit_row(fcinfo, (NullableDatum[]){text_cell(names[counter][0]), text_cell(names[counter][1]),
+		                                   integer_cell(counter_value(counter))});
 	return (Datum)0;
 }

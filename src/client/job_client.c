@@ -6,6 +6,7 @@
 #include "utils/memutils.h"
 
 #include "client/job_client.h"
+#include "client/counters.h"
 #include "client/elapsed.h"
 #include "client/interner.h"
 #include "client/program_builder.h"
@@ -347,6 +348,7 @@ ResultStore **client_finish(JobClient *client, const Program *program)
 	if (!facts->cache_note)
 		facts->cache_note = partial_cache_note(&facts->report);
 	log_spill(facts->report.spilled_bytes);
+	counters_add_job(facts->engine, &facts->report);
 	last_job = *facts;
 	MemoryContextDelete(client->context);
 	return stores;

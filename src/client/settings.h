@@ -12,6 +12,8 @@ typedef struct Settings {
 	bool enable;
 	bool cache;
 	bool fallback;
+	bool prewarm;
+	bool is_preloaded; /* by shared_preload_libraries */
 	int min_rows;
 	int engine;
 	int device;

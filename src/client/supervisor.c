@@ -23,11 +23,14 @@
 
 #include "client/follower.h"
 #include "client/settings.h"
+#include "client/shared_state.h"
 #include "client/supervisor.h"
 #include "compat.h"
 
 /* A process inside the GPU driver can be slow to die, and shutdown must not wait for it forever. */
 #define REAP_MILLISECONDS 5000
+/* For the service to write its list of columns. */
+#define GRACE_MILLISECONDS 1000
 
 typedef struct Service {
 	pid_t pid;
@@ -118,15 +121,24 @@ static bool start_service(Service *service)
 	return true;
 }
 
+static bool keeps_column_list(void)
+{
+	return settings.is_preloaded && settings.prewarm;
+}
+
+static void send_settings(const Service *service)
+{
+	ServiceSettings sent = {memory_limit_bytes(), keeps_column_list()};
+
+	(void)send(service->control, &sent, sizeof(sent), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 /* False if the new settings need a new service. */
 static bool apply_settings(const Service *service)
 {
-	uint64 limit;
-
 	ConfigReloadPending = false;
 	ProcessConfigFile(PGC_SIGHUP);
-	limit = memory_limit_bytes();
-	(void)send(service->control, &limit, sizeof(limit), MSG_DONTWAIT | MSG_NOSIGNAL);
+	send_settings(service);
 	return settings.engine == service->engine && settings.device == service->device;
 }
 
@@ -147,25 +159,40 @@ static bool watch_service(Service *service)
 			return !ShutdownRequestPending;
 		service->report.failure[REASON_BYTES - 1] = '\0';
 		service->ready = service->report.failure[0] == '\0';
-		if (service->ready)
+		if (service->ready) {
 			unlink(START_FAILURE_PATH);
+			send_settings(service);
+			announce_service_change();
+		}
 	}
 	return false;
 }
 
-/* The service keeps nothing that is worth an orderly end. Returns how it ended. */
-static char *stop_service(const Service *service)
+/* Returns how it ended, or NULL if it has not. */
+static char *signal_and_reap(const Service *service, int signal_number, int milliseconds)
 {
 	int status;
 
-	unlink(SERVICE_ADDRESS.sun_path);
-	kill(service->pid, SIGKILL);
-	for (int waited = 0; waited < REAP_MILLISECONDS; waited++) {
+	kill(service->pid, signal_number);
+	for (int waited = 0; waited < milliseconds; waited++) {
 		if (waitpid(service->pid, &status, WNOHANG) == service->pid)
 			return wait_result_to_str(status);
 		pg_usleep(1000);
 	}
-	return "it does not respond to SIGKILL";
+	return NULL;
+}
+
+/* Returns how it ended. */
+static char *stop_service(const Service *service)
+{
+	char *ending = NULL;
+
+	unlink(SERVICE_ADDRESS.sun_path);
+	if (keeps_column_list())
+		ending = signal_and_reap(service, SIGTERM, GRACE_MILLISECONDS);
+	if (!ending)
+		ending = signal_and_reap(service, SIGKILL, REAP_MILLISECONDS);
+	return ending ? ending : "it does not respond to SIGKILL";
 }
 
 void gpucount_supervisor_main(Datum argument)
@@ -184,10 +211,14 @@ void gpucount_supervisor_main(Datum argument)
 		char *ending = stop_service(&service);
 
 		if (!ended_by_itself)
+			unlink(PREWARM_ATTEMPTS_PATH);
+		if (!ended_by_itself || service.ready)
+			announce_service_change();
+		if (!ended_by_itself)
 			proc_exit(0);
 		if (service.ready) {
 			ereport(LOG, errmsg("gpucount service ended: %s", ending),
-			        errdetail("The next query starts a new one."));
+			        errdetail("A new one starts when it is needed."));
 			proc_exit(0);
 		}
 		if (service.report.failure[0] == '\0')

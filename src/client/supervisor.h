@@ -11,6 +11,7 @@
 #define SERVICE_ADDRESS ((struct sockaddr_un){AF_UNIX, "pg_stat_tmp/gpucount.socket"})
 #define SERVICE_LOCK_PATH "pg_stat_tmp/gpucount.lock"
 #define START_FAILURE_PATH "pg_stat_tmp/gpucount.failure"
+#define PREWARM_ATTEMPTS_PATH "pg_stat_tmp/gpucount.warmings"
 
 /* Bytes of the lock file. The kernel frees their locks however a process ends. */
 typedef enum ServiceLock {

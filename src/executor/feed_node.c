@@ -93,7 +93,7 @@ static DictionaryKey *versioned_dictionaries(const FeedPlan *plan)
 	return keys;
 }
 
-static JobClient *create_client(const FeedPlan *plan, const Program *program, double expected_rows)
+JobClient *create_client(const FeedPlan *plan, const Program *program, double expected_rows)
 {
 	bool has_only_integers = true;
 	int row_bytes = 0;

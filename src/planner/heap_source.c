@@ -208,7 +208,7 @@ static Oid parent_of(Oid table)
 
 /* It names the topmost parent that has the column. That only lets queries share a dictionary, so it takes no lock.
  */
-static DictionaryKey dictionary_key(Oid table, const Var *column, int input)
+DictionaryKey dictionary_key(Oid table, const Var *column, int input)
 {
 	DictionaryKey key = {{MyDatabaseId, table}, getBaseType(column->vartype), column->varattno, input};
 	const char *name;

@@ -27,6 +27,7 @@ HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQ
                               CompiledQuery *compiled, HeapSource *source);
 
 bool is_heap(Oid relation_id);
+DictionaryKey dictionary_key(Oid table, const Var *column, int input);
 
 /* At run time, by the first column of the key. */
 bool node_can_prune(PartitionScheme scheme);

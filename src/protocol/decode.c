@@ -106,6 +106,7 @@ bool request_is_well_formed(const MessageHeader *header, const void *body)
 	case MESSAGE_STATUS:
 	case MESSAGE_LIST_CACHE:
 	case MESSAGE_LIST_JOBS:
+	case MESSAGE_WARMED:
 		return header->bytes == 0;
 	default:
 		return false;

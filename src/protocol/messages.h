@@ -15,7 +15,7 @@
 #include "protocol/wal_marks.h"
 
 /* Change it with any struct in protocol/, program/ or dictionary/. */
-#define PROTOCOL_VERSION 7
+#define PROTOCOL_VERSION 8
 
 #define STAGING_SLOTS 32
 #define STAGING_SLOT_BYTES ((size_t)2 << 20)
@@ -42,6 +42,7 @@ typedef enum MessageType {
 	MESSAGE_LIST_CACHE, /* nothing -> CachedColumnInfo[] */
 	MESSAGE_LIST_JOBS,  /* nothing -> JobInfo[] */
 	MESSAGE_EVICT,      /* TableId -> nothing */
+	MESSAGE_WARMED,     /* nothing -> nothing: the file of protocol/column_list.h may now be replaced */
 	MESSAGE_FOLLOW,     /* uint64_t end of the written WAL -> uint64_t position to read from, or 0 */
 	MESSAGE_WAL_MARKS,  /* WalMarks; no reply */
 	MESSAGE_SORT_AGAIN, /* nothing -> JobOpened: the leader has sent the marks that it was asked for */
@@ -110,6 +111,7 @@ typedef struct JobReport {
 	uint64_t cached_rows;      /* in the cache now, of the columns that the job read */
 	uint64_t skipped_blocks;   /* of the cached ones: ruled out by their zones' ranges */
 	uint64_t spilled_bytes;    /* the size of the job's temporary file */
+	uint64_t evictions;        /* columns that gave up their room, to any job, since the last report */
 	uint64_t count_microseconds;
 	uint32_t strategies; /* as in EngineCall */
 	uint16_t cache_was_full;
@@ -122,6 +124,7 @@ typedef struct ServiceStatus {
 	uint64_t jobs;
 	int32_t pid;
 	char device[128];
+	uint32_t awaits_warming; /* an earlier service left a list of columns, and no MESSAGE_WARMED has come */
 } ServiceStatus;
 
 typedef enum JobPhase {
@@ -141,9 +144,15 @@ typedef struct JobInfo {
 	uint32_t phase;
 } JobInfo;
 
-/* How the supervisor starts gpucountd. On the control socket it sends each new memory limit as a uint64_t. */
+/* How the supervisor starts gpucountd. */
 #define SERVICE_CONTROL_FD 3
 #define SERVICE_LISTENER_FD 4
+
+/* What the supervisor sends on the control socket, once the service is ready and at each reload. */
+typedef struct ServiceSettings {
+	uint64_t memory_limit;
+	uint64_t keeps_column_list;
+} ServiceSettings;
 
 /* The service's one message on the control socket. */
 typedef struct StartReport {

@@ -113,6 +113,9 @@ typedef struct CachedColumnInfo {
 	uint64_t rows;
 	uint64_t bytes;
 	uint64_t hits;
+	uint64_t serial; /* rises with each column that is added */
+	uint32_t cached_blocks;
+	uint32_t table_blocks; /* at its latest use */
 } CachedColumnInfo;
 
 /* One table of a MESSAGE_OPEN, pointing into its body. The pointers are NULL unless it is cached. */

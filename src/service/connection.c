@@ -12,6 +12,7 @@
 #include "service/cache/change_log.h"
 #include "service/cache/store.h"
 #include "service/jobs.h"
+#include "service/list_keeper.h"
 #include "service/service.h"
 #include "service/staging.h"
 
@@ -247,7 +248,8 @@ static bool handle_evaluation(Connection *connection, Reader message, bool is_la
 
 static bool handle_status(Connection *connection)
 {
-	ServiceStatus status = {budget_limit(), budget_used(), jobs_finished(), getpid(), ""};
+	ServiceStatus status = {
+	    budget_limit(), budget_used(), jobs_finished(), getpid(), "", list_keeper_awaits_warming()};
 
 	memcpy(status.device, service_engine->device, sizeof(status.device));
 	return reply(connection, &status, sizeof(status));
@@ -276,6 +278,9 @@ static bool handle_idle_request(Connection *connection, const MessageHeader *hea
 	case MESSAGE_WAL_MARKS:
 		change_log_add(body);
 		return true;
+	case MESSAGE_WARMED:
+		list_keeper_end_warming();
+		return reply(connection, NULL, 0);
 	case MESSAGE_EVICT:
 		cache_evict_table(*(const TableId *)body);
 		return reply(connection, NULL, 0);

@@ -372,6 +372,7 @@ bool job_finish(Job *job, const Evaluation *evaluation, const LeaderConnection *
 	    job->report.strategies & STRATEGY_BIT(STRATEGY_MERGE))
 		cache_note_shortage();
 	finished += sound;
+	job->report.evictions = sound ? cache_take_evictions() : 0;
 	*report = job->report;
 	*failure = job->failure;
 	pthread_mutex_unlock(&job->lock);

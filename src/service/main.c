@@ -20,6 +20,7 @@
 #include "service/cache/dictionaries.h"
 #include "service/connection.h"
 #include "service/cores.h"
+#include "service/list_keeper.h"
 #include "service/service.h"
 #include "service/staging.h"
 #include "service/upkeep.h"
@@ -45,7 +46,6 @@ static void prepare_process(void)
 	/* After restart_on_cpu(), a descriptor that the GPU driver left open would keep its context alive. */
 	closefrom(SERVICE_LISTENER_FD + 1);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	signal(SIGTERM, exit_quietly);
 	signal(SIGQUIT, exit_quietly);
 	/* The postmaster sends these to the supervisor's whole process group. */
 	signal(SIGINT, SIG_IGN);
@@ -55,6 +55,7 @@ static void prepare_process(void)
 	getrlimit(RLIMIT_NOFILE, &descriptors);
 	descriptors.rlim_cur = descriptors.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &descriptors);
+	list_keeper_start();
 	upkeep_start();
 }
 
@@ -148,14 +149,15 @@ int main(int argc, char **argv)
 	service_log("counting on %s", service_engine->device);
 
 	for (;;) {
-		uint64_t limit;
+		ServiceSettings settings;
 
 		if (poll(sockets, 2, -1) <= 0)
 			continue;
 		if (!sockets[0].revents)
 			accept_connection();
-		else if (recv(SERVICE_CONTROL_FD, &limit, sizeof(limit), MSG_WAITALL) == sizeof(limit)) {
-			budget_set_limit(limit);
+		else if (recv(SERVICE_CONTROL_FD, &settings, sizeof(settings), MSG_WAITALL) == sizeof(settings)) {
+			list_keeper_enable(settings.keeps_column_list);
+			budget_set_limit(settings.memory_limit);
 			dictionaries_trim();
 		} else
 			_exit(0); /* not exit(): other threads are still inside the engine */

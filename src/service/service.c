@@ -1,6 +1,7 @@
 /* Logging, allocation and the clock, for all of the service. */
 #include "service/service.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,6 +33,17 @@ void *service_allocate(size_t count, size_t size)
 		_exit(1);
 	}
 	return memory;
+}
+
+void service_start_thread(void *(*run)(void *))
+{
+	pthread_t thread;
+
+	if ((errno = pthread_create(&thread, NULL, run, NULL)) != 0) {
+		service_log("could not start a thread: %m");
+		_exit(1);
+	}
+	pthread_detach(thread);
 }
 
 uint64_t service_microseconds(void)

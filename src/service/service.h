@@ -15,6 +15,9 @@ void service_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Zeroed memory for bookkeeping. Without it the service exits, and the next query starts a new one. */
 void *service_allocate(size_t count, size_t size);
 
+/* For one that lasts as long as the service, which exits without it. */
+void service_start_thread(void *(*run)(void *));
+
 uint64_t service_microseconds(void);
 /* Returns soon even without a signal, so that the caller can see whether its client has left. */
 void service_wait_briefly(pthread_cond_t *condition, pthread_mutex_t *lock);

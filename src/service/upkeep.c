@@ -91,17 +91,11 @@ static void *run_rounds(void *unused)
 
 void upkeep_start(void)
 {
-	pthread_t thread;
-
 	/* Reuse work memory between queries: faulting it in anew costs as much as counting. */
 	mallopt(M_MMAP_THRESHOLD, 32 << 20);
 	mallopt(M_TRIM_THRESHOLD, 64 << 20);
 	/* With more arenas each would keep as much, and malloc_trim() frees the top of the first one only. */
 	mallopt(M_ARENA_MAX, 1);
 	budget_set_reclaimer(cache_make_room);
-	if ((errno = pthread_create(&thread, NULL, run_rounds, NULL)) != 0) {
-		service_log("could not start a thread: %m");
-		_exit(1);
-	}
-	pthread_detach(thread);
+	service_start_thread(run_rounds);
 }

@@ -172,6 +172,7 @@ static void print_conversations(void)
 	print_twins("a reply", NULL, 0, status, bare(MESSAGE_REPLY, 0));
 	print_twins("a body of 4 GB", NULL, 0, status, bare(MESSAGE_OPEN, UINT32_MAX));
 	print_twins("a body where none belongs", NULL, 0, evict, bare(MESSAGE_STATUS, evict.header.bytes));
+	print_twins("the end of a warming, with a body", NULL, 0, evict, bare(MESSAGE_WARMED, evict.header.bytes));
 	print_twins("a short body", NULL, 0, evict, bare(MESSAGE_OPEN, evict.header.bytes));
 	print_twins("an unknown mark", NULL, 0, marks_message(MARK_BLOCK), marks_message(MARK_EVERYTHING + 1));
 	print_twins("a lease without a job", NULL, 0, status, lease);

@@ -49,7 +49,7 @@ sub new_cluster {
 		'autovacuum = off', 'jit = off', 'client_min_messages = warning',
 		'wal_level = replica', 'max_parallel_workers_per_gather = 0',
 		'shared_preload_libraries = gpucount', 'gpucount.engine = ' . ENGINE,
-		'gpucount.min_rows = 0', 'gpucount.fallback = off', @settings);
+		'gpucount.min_rows = 0', 'gpucount.fallback = off', 'gpucount.prewarm = off', @settings);
 	$cluster->start;
 	$cluster->safe_psql(
 		'postgres', join "\n", 'CREATE EXTENSION gpucount;',

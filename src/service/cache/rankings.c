@@ -145,7 +145,7 @@ EngineStatus ranking_create(Dictionary *dictionary, EngineCall *call, uint64_t d
 		status = copy_to_engine(ranking, call);
 	if (status != ENGINE_OK)
 		ranking_release(ranking);
-	else if (ranking->payer && order.sort_operator != 0)
+	else if (ranking->payer)
 		keep(dictionary, ranking);
 	*made = status == ENGINE_OK ? ranking : NULL;
 	return status;

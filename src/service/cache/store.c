@@ -50,7 +50,10 @@ static HashIndex column_index;
 static TAILQ_HEAD(, CachedTable) tables = TAILQ_HEAD_INITIALIZER(tables);
 static ColumnQueue steady = {TAILQ_HEAD_INITIALIZER(steady.columns)};
 static ColumnQueue evictable = {TAILQ_HEAD_INITIALIZER(evictable.columns)};
+static uint64_t last_serial;
 static _Atomic uint64_t shortages;
+static _Atomic uint64_t turnover;
+static _Atomic uint64_t unreported_evictions;
 
 /* Puts the column at the end of a queue, or in none. */
 static void move_to(CachedColumn *column, ColumnQueue *queue)
@@ -103,7 +106,9 @@ static void replace_entry(CachedColumn *column, uint32_t chunk, CacheEntry *entr
 	CacheEntry *old = column->entries[chunk];
 	int64_t more_rows = (int64_t)(entry ? entry->row_count : 0) - (old ? old->row_count : 0);
 
+	turnover += (column->info.rows == 0) != (column->info.rows + more_rows == 0);
 	column->info.rows += more_rows;
+	column->info.cached_blocks += (entry ? entry->block_count : 0) - (old ? old->block_count : 0);
 	dictionary_note_columns(column->dictionary, 0, more_rows);
 	column->info.bytes += entry_bytes(entry) - entry_bytes(old);
 	column->entries[chunk] = entry;
@@ -176,7 +181,7 @@ static CachedColumn *add_column(const TableKey *table_key, const ColumnKey *key,
 	column->table = table;
 	column->dictionary = dictionary;
 	dictionary_note_columns(dictionary, 1, 0);
-	column->info = (CachedColumnInfo){table_key->id, table_key->file, *key};
+	column->info = (CachedColumnInfo){table_key->id, table_key->file, *key, .serial = ++last_serial};
 	index_insert(&column_index, &column->node);
 	LIST_INSERT_HEAD(&table->columns, column, table_link);
 	return column;
@@ -216,9 +221,12 @@ static bool hold_evictable(CachedColumn *column)
 	return true;
 }
 
-static void pin_entries(CachedColumn *column, uint32_t chunks, CacheEntry **entries)
+static void pin_entries(CachedColumn *column, uint32_t blocks, CacheEntry **entries)
 {
+	uint32_t chunks = chunks_covering(blocks);
+
 	move_to(column, NULL);
+	column->info.table_blocks = blocks;
 	column->users++;
 	if (chunks != column->chunks)
 		resize(column, chunks);
@@ -227,14 +235,14 @@ static void pin_entries(CachedColumn *column, uint32_t chunks, CacheEntry **entr
 }
 
 CachedColumn *cache_open_column(const TableKey *table, const ColumnKey *key, Dictionary *dictionary,
-                                uint32_t chunks, CacheEntry **entries)
+                                uint32_t blocks, CacheEntry **entries)
 {
 	CachedColumn *column;
 
 	pthread_mutex_lock(&lock);
 	column = find_or_add_column(table, key, dictionary);
 	if (column->queue != &evictable || hold_evictable(column))
-		pin_entries(column, chunks, entries);
+		pin_entries(column, blocks, entries);
 	else
 		column = NULL;
 	pthread_mutex_unlock(&lock);
@@ -290,7 +298,7 @@ bool cache_make_room(uint64_t bytes)
 	pthread_mutex_lock(&lock);
 	trim_steady(steady_share()); /* the limit may have been lowered */
 	is_enough = evictable.bytes >= bytes;
-	for (uint64_t left = evictable.bytes - bytes; is_enough && evictable.bytes > left;)
+	for (uint64_t left = evictable.bytes - bytes; is_enough && evictable.bytes > left; unreported_evictions++)
 		evict(TAILQ_FIRST(&evictable.columns));
 	pthread_mutex_unlock(&lock);
 	return is_enough;
@@ -307,6 +315,16 @@ void cache_note_shortage(void)
 uint64_t cache_shortages(void)
 {
 	return shortages;
+}
+
+uint64_t cache_turnover(void)
+{
+	return turnover;
+}
+
+uint64_t cache_take_evictions(void)
+{
+	return atomic_exchange(&unreported_evictions, 0);
 }
 
 void cache_give_way(void)
@@ -338,8 +356,10 @@ void cache_evict_dictionary(const Dictionary *dictionary)
 		next_table = TAILQ_NEXT(table, link);
 		for (CachedColumn *column = LIST_FIRST(&table->columns), *next; column; column = next) {
 			next = LIST_NEXT(column, table_link);
-			if (column->dictionary == dictionary)
+			if (column->dictionary == dictionary) {
+				unreported_evictions += column->info.rows > 0;
 				evict(column);
+			}
 		}
 	}
 	pthread_mutex_unlock(&lock);

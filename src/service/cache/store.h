@@ -16,11 +16,11 @@
 typedef struct CachedColumn CachedColumn;
 
 /*
- * Keeps a column from being evicted, and pins the entries of its first `chunks` chunks; absent ones are NULL.
+ * Keeps a column from being evicted, and pins the entries of the chunks that cover `blocks`; absent ones are NULL.
  * Returns NULL, and pins nothing, if the budget lets no more be held.
  */
 CachedColumn *cache_open_column(const TableKey *table, const ColumnKey *key, Dictionary *dictionary,
-                                uint32_t chunks, CacheEntry **entries);
+                                uint32_t blocks, CacheEntry **entries);
 /* The caller has released the entries that it pinned. */
 void cache_close_column(CachedColumn *column, bool hit);
 /*
@@ -50,6 +50,10 @@ size_t cache_next_tables(TableKey *keys, size_t most);
 /* Evicts the table, unless it has since been cached from another file. */
 void cache_evict_file(const TableKey *table);
 
+/* Rises whenever a column joins or leaves cache_list(). */
+uint64_t cache_turnover(void);
+/* How many columns have been evicted for room, or with their dictionary, since the last call. */
+uint64_t cache_take_evictions(void);
 /* The caller frees the array. */
 CachedColumnInfo *cache_list(size_t *count);
 

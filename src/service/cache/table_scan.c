@@ -78,7 +78,7 @@ static void open_columns(Scan *scan, const DecodedScan *table, Dictionary *const
 		column->published = column->pinned + scan->chunk_count;
 		column->limits = service_allocate(scan->chunk_count, sizeof(uint64_t));
 		column->cached =
-		    cache_open_column(table->table, &table->keys[c], dictionaries[c], scan->chunk_count, column->pinned);
+		    cache_open_column(table->table, &table->keys[c], dictionaries[c], scan->blocks, column->pinned);
 		report->cache_was_full |= !column->cached;
 		for (uint32_t index = 0; index < scan->chunk_count; index++)
 			if (column->pinned[index])

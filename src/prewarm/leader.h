@@ -1,0 +1,10 @@
+/* The background worker that has the listed columns loaded whenever a new service starts. It needs preloading. */
+#ifndef GPUCOUNT_PREWARM_LEADER_H
+#define GPUCOUNT_PREWARM_LEADER_H
+
+/* While the library is being preloaded. */
+void prewarm_register_leader(void);
+
+PGDLLEXPORT void gpucount_prewarm_leader_main(Datum argument);
+
+#endif
