@@ -40,7 +40,7 @@ CALL partition_large('ranged', 'RANGE (v)', 'FOR VALUES FROM (0) TO (2)', 'FOR V
 CALL partition_large('ranged_pairs', 'RANGE (v, id)', 'FOR VALUES FROM (0, 0) TO (1, 9)', 'FOR VALUES FROM (1, 9) TO (4, 0)');
 CREATE INDEX ON ranged (id);
 
--- A run-time value narrows PostgreSQL's scan, so that scan is kept.
+-- A run-time value narrows PostgreSQL's scan, so that scan runs unless the value leaves it many rows.
 SELECT query, compare(query) FROM unnest(ARRAY[
 	'SELECT (SELECT count(*) FROM large WHERE id <= n) FROM generate_series(1, 3) n',
 	'SELECT sum(v) FROM large WHERE id > (SELECT 199990)',
@@ -48,8 +48,8 @@ SELECT query, compare(query) FROM unnest(ARRAY[
 	'SELECT sum(v) FROM (TABLE large UNION ALL TABLE large) twice WHERE id > (SELECT 199990)',
 	'SELECT count(DISTINCT v) FROM large WHERE id > (SELECT 199990)',
 	'SELECT gpu_mode(v) FROM large WHERE id > (SELECT 10)',
-	'SELECT sum(id) FROM hashed WHERE v = stable_five() - 4',
-	'SELECT gpu_mode(id) FROM hashed WHERE v IN (stable_five(), (SELECT 1))',
+	'SELECT sum(id) FROM hashed WHERE v = stable_five()',
+	'SELECT gpu_mode(id) FROM hashed WHERE v IN (stable_five(), (SELECT 6))',
 	'SELECT sum(id) FROM hashed_pairs WHERE v = 1 AND id = (SELECT 1)',
 	'SELECT sum(id) FROM interleaved WHERE v = (SELECT 1)',
 	'SELECT sum(id) FROM with_default WHERE v = (SELECT 1)',

@@ -34,6 +34,8 @@
 #define has_disabled_nodes(path) ((path)->disabled_nodes > 0)
 #define collates_as_c(collation) (pg_newlocale_from_collation(collation)->collate_is_c)
 #define executor_run_to_end(query) ExecutorRun(query, ForwardScanDirection, 0)
+#define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
+#define EXECUTOR_RUN_ARGUMENTS query, direction, count
 #else
 #define without_grouping_nulls(root, key) (key)
 #define explained_tables(es) list_length((es)->rtable)
@@ -42,6 +44,8 @@
 #define has_disabled_nodes(path) false
 #define collates_as_c lc_collate_is_c
 #define executor_run_to_end(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count, bool execute_once
+#define EXECUTOR_RUN_ARGUMENTS query, direction, count, execute_once
 #endif
 
 /* The flag came with a minor release. */
@@ -77,6 +81,9 @@
 #define logged_file(record) ((record)->rlocator.relNumber)
 #define relation_new_file_subid(relation) ((relation)->rd_firstRelfilelocatorSubid)
 #define relation_tuples_returned(relation) ((relation)->pgstat_info->counts.tuples_returned)
+#define sorts_its_input(call) (((call)->aggorder || (call)->aggdistinct) && !(call)->aggpresorted)
+#define take_range_table(query, parser)                                                                            \
+	((query)->rtable = (parser)->p_rtable, (query)->rteperminfos = (parser)->p_rteperminfos)
 #else
 #define function_aclcheck(function, role) pg_proc_aclcheck(function, role, ACL_EXECUTE)
 #define owns_relation(relation, role) pg_class_ownercheck(relation, role)
@@ -86,6 +93,8 @@
 #define logged_file(record) ((record)->rnode.relNode)
 #define relation_new_file_subid(relation) ((relation)->rd_firstRelfilenodeSubid)
 #define relation_tuples_returned(relation) ((relation)->pgstat_info->t_counts.t_tuples_returned)
+#define sorts_its_input(call) ((call)->aggorder || (call)->aggdistinct)
+#define take_range_table(query, parser) ((query)->rtable = (parser)->p_rtable)
 #endif
 
 /* For a table that needs no privileges: waive them before planning a query on it alone, then drop the check. */

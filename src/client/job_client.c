@@ -116,6 +116,19 @@ bool client_open(JobClient *client, int tables, const StringInfoData *scans, boo
 	return client->link != NULL;
 }
 
+bool client_pay_rent(JobClient *client, double share)
+{
+	if (client->link) {
+		link_send(client->link, MESSAGE_RENT, &(uint32){(uint32)(Min(share, 1) * WHOLE_RENT)}, sizeof(uint32));
+		link_receive(client->link);
+		if (*(uint32 *)link_body(client->link)->data)
+			return true;
+		link_release(client->link);
+	}
+	MemoryContextDelete(client->context);
+	return false;
+}
+
 void client_join(JobClient *client, uint64 job)
 {
 	MemoryContext caller = MemoryContextSwitchTo(client->context);

@@ -66,6 +66,11 @@ JobClient *client_create(const Program *program, int row_bytes, double expected_
  * that many TableScans. Returns whether the service took the job.
  */
 bool client_open(JobClient *client, int tables, const StringInfoData *scans, bool cache_only);
+/*
+ * For an open job that costs more than its alternative. `share` is what the cache would have saved, over what
+ * filling it takes. Returns whether to go on all the same, as service/rent.h decides. If not, the client has ended.
+ */
+bool client_pay_rent(JobClient *client, double share);
 /* For a parallel worker, in place of client_open(). */
 void client_join(JobClient *client, uint64 job);
 

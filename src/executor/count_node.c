@@ -9,6 +9,7 @@
 #include "compat.h"
 #include "executor/alternative.h"
 #include "executor/answer.h"
+#include "executor/chooser.h"
 #include "executor/count_call.h"
 #include "executor/count_node.h"
 #include "executor/explain.h"
@@ -25,7 +26,7 @@ typedef enum RowSource {
 typedef struct CountState {
 	CustomScanState node;
 	const CountPlan *plan;
-	const ChoicePlan *choice;
+	Chooser chooser;
 	List *run_time; /* its custom_exprs */
 	Bitmapset *run_time_parameters;
 	MemoryContext results;
@@ -34,7 +35,9 @@ typedef struct CountState {
 	RowSource source;
 	Alternative alternative;
 	const char *plan_note; /* why the alternative last ran */
-	ScrollBuffer *scroll;  /* NULL unless the rows may be read backward */
+	int64 jobs;
+	int64 alternative_runs;
+	ScrollBuffer *scroll; /* NULL unless the rows may be read backward */
 } CountState;
 
 static void begin_count(CustomScanState *node, EState *estate, int flags)
@@ -45,9 +48,10 @@ static void begin_count(CustomScanState *node, EState *estate, int flags)
 	ListCell *cell;
 
 	state->plan = unpack_count_plan(list_nth(scan->custom_private, PRIVATE_PLAN));
-	state->choice = unpack_choice_plan(list_nth(scan->custom_private, PRIVATE_CHOICE));
+	state->chooser = (Chooser){&node->ss.ps, unpack_choice_plan(list_nth(scan->custom_private, PRIVATE_CHOICE)),
+	                           list_nth(scan->custom_private, PRIVATE_NARROWED_SCAN), .rows_returned = -1};
 	state->alternative =
-	    alternative_begin(node, feed_flags | (flags & EXEC_FLAG_REWIND), state->choice->rows_needed);
+	    alternative_begin(node, feed_flags | (flags & EXEC_FLAG_REWIND), state->chooser.plan->rows_needed);
 	state->run_time_parameters = pull_paramids((Expr *)scan->custom_exprs);
 	state->run_time = ExecInitExprList(scan->custom_exprs, &node->ss.ps);
 	state->results = AllocSetContextCreate(CurrentMemoryContext, "gpucount results", ALLOCSET_DEFAULT_SIZES);
@@ -58,38 +62,61 @@ static void begin_count(CustomScanState *node, EState *estate, int flags)
 		check_may_execute(lfirst_oid(cell));
 }
 
-static JobClient *feed_job(CountState *state, const Program *program, bool cache_only)
-{
-	PlanState *node = &state->node.ss.ps;
-	JobClient *client = create_feed_client(node, program);
-	/* Nodes below expect to run in the query's own context. */
-	MemoryContext caller = MemoryContextSwitchTo(node->state->es_query_cxt);
-
-	run_feeds(node, client, cache_only);
-	MemoryContextSwitchTo(caller);
-	return client;
-}
-
-static void use_alternative(CountState *state, const char *note)
+static void use_alternative(CountState *state, DeclineCause cause, const char *note)
 {
 	if (!state->alternative.plan)
 		elog(ERROR, "GpuCount has no plan to fall back on: %s", note);
+	state->alternative_runs += state->source != ROWS_OF_ALTERNATIVE;
 	state->source = ROWS_OF_ALTERNATIVE;
 	state->plan_note = note;
 }
 
+static void *follow_chooser(CountState *state)
+{
+	use_alternative(state, state->chooser.cause, decline_note(state->chooser.cause));
+	return NULL;
+}
+
 static bool has_given_up(CountState *state, const Binding *binding)
 {
-	if (binding->gave_up)
-		use_alternative(state, binding->gave_up);
+	if (binding->gave_up) {
+		use_alternative(state, DECLINE_GAVE_UP, binding->gave_up);
+		state->chooser.rows_to_review = PG_INT64_MAX;
+	}
 	return binding->gave_up != NULL;
+}
+
+/* NULL if the alternative is to run. */
+static JobClient *feed_job(CountState *state, const Program *program, bool cache_only)
+{
+	PlanState *node = &state->node.ss.ps;
+	MemoryContext caller;
+	JobClient *client;
+	double blocks;
+	bool is_worth_it;
+
+	if (!job_is_worth_opening(&state->chooser, program))
+		return follow_chooser(state);
+	client = create_feed_client(node, program);
+	/* Nodes below expect to run in the query's own context. */
+	caller = MemoryContextSwitchTo(node->state->es_query_cxt);
+	blocks = open_feeds(node, client, cache_only);
+	is_worth_it = job_is_worth_reading(&state->chooser, client, blocks);
+	if (is_worth_it)
+		run_feeds(node, client, blocks, cache_only);
+	MemoryContextSwitchTo(caller);
+	state->jobs += is_worth_it;
+	return is_worth_it ? client : follow_chooser(state);
 }
 
 Binding *bind_count_node(PlanState *node)
 {
 	CountState *state = (CountState *)node;
-	Binding *binding = bind_before_rows(state->plan, state->run_time, node->ps_ExprContext);
+	Binding *binding;
 
+	if (!job_is_worth_binding(&state->chooser))
+		return follow_chooser(state);
+	binding = bind_before_rows(state->plan, state->run_time, node->ps_ExprContext);
 	return has_given_up(state, binding) ? NULL : binding;
 }
 
@@ -100,6 +127,8 @@ ResultStore **run_count_job(PlanState *node, Binding *binding)
 	JobClient *client = feed_job(state, &program, false);
 	ResultStore **stores;
 
+	if (!client)
+		return NULL;
 	program = bind_after_rows(binding, client);
 	/* Even so the job is finished, which caches what it has read. */
 	if (binding->gave_up)
@@ -126,28 +155,32 @@ static void serve_call(CountState *state, Binding *binding)
 	else
 		program = tuple_count_program(call->count, binding->builder, state->plan->call_inputs);
 	client = feed_job(state, &program, call->cache_only);
+	if (!client)
+		return;
 	MemoryContextSwitchTo(call->context);
 	if (call->cache_only)
 		client_finish(client, NULL);
 	else
 		call->store = tuple_count_finish(call->count, client);
 	call->served = true;
+	state->source = ROWS_OF_JOB;
 	state->facts = last_job;
 }
 
-static void run_job(CountState *state)
+/* Sets the source of the rows, either way. */
+static void try_job(CountState *state)
 {
 	PlanState *node = &state->node.ss.ps;
 	MemoryContext caller = MemoryContextSwitchTo(state->results);
+	Binding *binding = bind_count_node(node);
 	ResultStore **stores;
-	Binding *binding;
 
-	state->source = ROWS_OF_JOB;
-	binding = bind_count_node(node);
 	if (binding && state->plan->serves_call)
 		serve_call(state, binding);
-	else if (binding && (stores = run_count_job(node, binding)))
+	else if (binding && (stores = run_count_job(node, binding))) {
 		answer_begin(&state->answer, binding, stores);
+		state->source = ROWS_OF_JOB;
+	}
 	MemoryContextSwitchTo(caller);
 }
 
@@ -180,14 +213,39 @@ TupleTableSlot *next_qualifying_row(ScanState *node, ExecScanAccessMtd next)
 	}
 }
 
+/* Those that the alternative has returned. The select list may be volatile, so it is not evaluated again. */
+static void skip_rows(CountState *state, int64 rows)
+{
+	ProjectionInfo *projection = state->node.ss.ps.ps_ProjInfo;
+
+	state->node.ss.ps.ps_ProjInfo = NULL;
+	while (rows-- > 0)
+		next_qualifying_row(&state->node.ss, next_group);
+	state->node.ss.ps.ps_ProjInfo = projection;
+}
+
 static TupleTableSlot *next_forward(PlanState *node)
 {
 	CountState *state = (CountState *)node;
+	Chooser *chooser = &state->chooser;
+	TupleTableSlot *slot;
 
-	if (state->source == ROWS_UNDECIDED)
-		run_job(state);
-	return state->source == ROWS_OF_JOB ? next_qualifying_row((ScanState *)node, next_group)
-	                                    : ExecProcNode(alternative_state(&state->alternative));
+	if (state->source == ROWS_UNDECIDED && chooser_begins_with_alternative(chooser))
+		follow_chooser(state);
+	else if (state->source == ROWS_UNDECIDED ||
+	         (state->source == ROWS_OF_ALTERNATIVE && chooser_wants_review(chooser))) {
+		try_job(state);
+		if (state->source == ROWS_OF_JOB)
+			skip_rows(state, chooser->rows_returned);
+	}
+	if (state->source == ROWS_OF_JOB)
+		return next_qualifying_row(&state->node.ss, next_group);
+	slot = ExecProcNode(alternative_state(&state->alternative));
+	if (TupIsNull(slot))
+		chooser->rows_returned = -1;
+	else if (chooser->rows_returned >= 0)
+		chooser->rows_returned++;
+	return slot;
 }
 
 static TupleTableSlot *exec_count(CustomScanState *node)
@@ -214,7 +272,7 @@ static bool groups_still_hold(const CountState *state)
 {
 	const PlanState *node = &state->node.ss.ps;
 
-	return state->answer.binding && state->choice->is_repeatable &&
+	return state->answer.binding && state->chooser.plan->is_repeatable &&
 	       !bms_overlap(node->chgParam, state->run_time_parameters) && !outerPlanState(node)->chgParam &&
 	       !(innerPlanState(node) && innerPlanState(node)->chgParam);
 }
@@ -251,8 +309,13 @@ static void explain_count(CustomScanState *node, List *ancestors, ExplainState *
 	if (plan->set_count > 1)
 		ExplainPropertyInteger("Grouping Sets", NULL, plan->set_count, es);
 	explain_scan_columns("Aggregates", &node->ss.ps, plan->keys, plan->output_count - plan->keys, ancestors, es);
-	if (state->plan_note)
+	if (state->alternative_runs > 0) {
+		ExplainPropertyInteger("Jobs", NULL, state->jobs, es);
+		ExplainPropertyInteger("Alternative Runs", NULL, state->alternative_runs, es);
 		ExplainPropertyText("Plan Note", state->plan_note, es);
+		if (state->jobs == 0 && state->chooser.cause == DECLINE_CACHE_BYPASSED)
+			ExplainPropertyText("Cache Note", state->chooser.bypass, es);
+	}
 	explain_job(&state->facts, es);
 }
 

@@ -1,12 +1,19 @@
-/* Carries the plans' structs through PostgreSQL's copying and serializing of nodes. */
+/* Carries the plans' structs through PostgreSQL's copying and serializing of nodes, and adds up a job's cost. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 
+#include "client/settings.h"
 #include "compat.h"
 #include "executor/count_plan.h"
+
+/* In units of cpu_operator_cost: the messages to and from the service take about 0.2 ms. */
+#define EMPTY_JOB 24000
+#define GPU_SPEED_UP 30
 
 static Const *pack(const void *items, size_t count, size_t size)
 {
@@ -88,4 +95,23 @@ FeedPlan *unpack_feed_plan(const List *packed)
 double blocks_worth_workers(void)
 {
 	return 4.0 * min_parallel_table_scan_size;
+}
+
+Cost empty_job_cost(void)
+{
+	return EMPTY_JOB * cpu_operator_cost;
+}
+
+Cost job_cost(const JobCosts *costs, double blocks, double blocks_to_read, bool on_gpu)
+{
+	Cost either_way = costs->other_children + blocks * costs->answering;
+	Cost reading = blocks_to_read * costs->reading;
+
+	/* The backend counts so few by itself, without the cache. */
+	if (blocks * costs->rows_per_block < settings.min_rows)
+		return either_way + blocks * (costs->counting + costs->reading + costs->encoding);
+	if (costs->workers > 0 && blocks_to_read >= blocks_worth_workers())
+		reading = parallel_setup_cost + reading / (costs->workers + 1);
+	return either_way + empty_job_cost() + blocks * costs->counting / (on_gpu ? GPU_SPEED_UP : 1) + reading +
+	       blocks_to_read * costs->encoding;
 }

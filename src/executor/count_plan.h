@@ -107,10 +107,33 @@ typedef struct CountPlan {
 	bool may_give_up; /* binding may, so the node must have an alternative */
 } CountPlan;
 
-/* How the node chooses between a job and its alternative; see alternative.h. */
+/* What a job that the heap reader feeds costs; see planner/costs.h. */
+typedef struct JobCosts {
+	double rows_per_block;
+	int workers;
+	Cost other_children;
+	/* The rest are for each block: these two for all, and the last two for those that are read. */
+	Cost answering;
+	Cost counting; /* on the CPU */
+	Cost reading;
+	Cost encoding; /* which workers do not speed up */
+} JobCosts;
+
+Cost empty_job_cost(void);
+Cost job_cost(const JobCosts *costs, double blocks, double blocks_to_read, bool on_gpu);
+
+/* How the node chooses between a job and its alternative; see chooser.h. */
 typedef struct ChoicePlan {
 	bool is_repeatable; /* its input calls no volatile function */
+	bool is_weighed;    /* otherwise an alternative runs only if binding gives up */
+	bool can_take_over; /* a job returns the alternative's rows in the same order */
 	int64 rows_needed;  /* by a LIMIT right above it; -1 for all */
+	JobCosts job;
+	double blocks; /* as planned, like all that follows */
+	double bypassed_blocks;
+	Cost alternative_cost;
+	Cost cost_per_row_fetched;
+	Cost cost_per_row_returned; /* 0 unless the alternative returns rows as it goes */
 } ChoicePlan;
 
 static inline int result_of_set(const CountPlan *plan, int set, int result)
@@ -145,6 +168,7 @@ enum {
 	PRIVATE_PLAN,
 	PRIVATE_FUNCTIONS, /* see privileges.h */
 	PRIVATE_CHOICE,
+	PRIVATE_NARROWED_SCAN,
 };
 
 /* Starting workers takes about as long as reading this many blocks alone. */

@@ -41,9 +41,9 @@ static const char *describe_obstacle(HeapObstacle obstacle)
 	    [OBSTACLE_ROW_SECURITY] = "row security or a security barrier applies, so PostgreSQL reads the rows",
 	    [OBSTACLE_FILTER] = "the engine cannot evaluate the WHERE or FILTER clause, so PostgreSQL reads the rows",
 	    [OBSTACLE_EXPRESSION] = "an expression is counted; make it a STORED generated column to have it cached",
-	    [OBSTACLE_COST] = "the planner expects another scan to cost less than reading the whole table",
-	    [OBSTACLE_RUN_TIME_SCAN] =
-	        "a value known only at run time picks an index range or a partition; pass a constant",
+	    [OBSTACLE_COST] =
+	        "a scan by index or of fewer partitions cost less than the cache, so PostgreSQL read the rows",
+	    [OBSTACLE_RUN_TIME_SCAN] = "a value known only at run time narrows one of several scans; pass a constant",
 	    [OBSTACLE_TOO_MANY_VALUES] =
 	        "statistics say that a column has more distinct values than the cache can hold",
 	};
@@ -207,18 +207,22 @@ static Node *create_feed_state(CustomScan *scan)
 
 const CustomScanMethods feed_scan_methods = {"GpuCountFeed", create_feed_state};
 
-/* Returns the work that is left for the heap reader, in blocks. */
+/* The planner has pruned by constants; this prunes by parameters and stable expressions. */
+static bool is_pruned(const FeedState *feed, int table, const Program *program)
+{
+	Code code = program_code(program);
+
+	return !expression_prospect(&code, program->filter, feed->plan->ranges + table * feed->plan->columns).may_pass;
+}
+
 static double open_heap_job(FeedState *feed, JobClient *client, double other_rows, bool cache_only)
 {
 	Snapshot snapshot = feed->node.ss.ps.state->es_snapshot;
-	Code code = program_code(&client->program);
 	StringInfoData scans;
 	double blocks = 0;
 
 	for (int t = 0; t < feed->table_count; t++) {
-		/* The planner has pruned by constants; this prunes by parameters and stable expressions. */
-		if (expression_prospect(&code, client->program.filter, feed->plan->ranges + t * feed->plan->columns)
-		        .may_pass)
+		if (!is_pruned(feed, t, &client->program))
 			heap_table_begin_scan(&feed->tables[t], snapshot);
 		else
 			feed->tables[t].blocks = 0;
@@ -263,11 +267,8 @@ static void run_branch(PlanState *branch, JobClient *client, bool with_workers)
 }
 
 /* `others` is the branch for the children that the heap reader cannot take, or NULL. */
-static void feed_heap_job(PlanState *branch, PlanState *others, JobClient *client, bool cache_only)
+static void feed_heap_job(PlanState *branch, PlanState *others, JobClient *client, double blocks, bool cache_only)
 {
-	double blocks =
-	    open_heap_job(feed_in(branch), client, others ? feed_in(others)->plan->expected_rows : 0, cache_only);
-
 	if (blocks > 0 && (client->link || !cache_only))
 		run_branch(branch, client, blocks >= blocks_worth_workers());
 	if (others && !client->facts.cache_note)
@@ -295,12 +296,43 @@ JobClient *create_feed_client(PlanState *count_node, const Program *program)
 	return create_client(plan, program, plan->expected_rows);
 }
 
-void run_feeds(PlanState *count_node, JobClient *client, bool cache_only)
+HeapSize measure_heap(PlanState *count_node, const Program *program)
+{
+	const FeedState *feed = feed_in(outerPlanState(count_node));
+	HeapSize size = {0};
+
+	for (int t = 0; t < feed->table_count; t++) {
+		Relation table = feed->tables[t].relation;
+		const char *bypass;
+		BlockNumber blocks;
+
+		if (program && is_pruned(feed, t, program))
+			continue;
+		blocks = RelationGetNumberOfBlocks(table);
+		bypass = cache_bypass(table, count_node->state->es_snapshot);
+		size.blocks += blocks;
+		size.bypassed_blocks += bypass ? blocks : 0;
+		size.bypass = size.bypass ? size.bypass : bypass;
+	}
+	return size;
+}
+
+double open_feeds(PlanState *count_node, JobClient *client, bool cache_only)
+{
+	FeedState *feed = feed_in(outerPlanState(count_node));
+	PlanState *others = innerPlanState(count_node);
+
+	return reads_heap(feed)
+	           ? open_heap_job(feed, client, others ? feed_in(others)->plan->expected_rows : 0, cache_only)
+	           : 0;
+}
+
+void run_feeds(PlanState *count_node, JobClient *client, double blocks, bool cache_only)
 {
 	PlanState *branch = outerPlanState(count_node);
 
 	if (reads_heap(feed_in(branch)))
-		feed_heap_job(branch, innerPlanState(count_node), client, cache_only);
+		feed_heap_job(branch, innerPlanState(count_node), client, blocks, cache_only);
 	else
 		feed_child_job(branch, client, cache_only);
 }

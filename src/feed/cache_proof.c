@@ -68,6 +68,13 @@ static const char *table_bypass(Relation relation)
 	return NULL;
 }
 
+const char *cache_bypass(Relation relation, Snapshot snapshot)
+{
+	const char *reason = query_bypass(snapshot);
+
+	return reason ? reason : table_bypass(relation);
+}
+
 /* Keeps the even bits of a word: the all-visible ones. */
 static uint64 squeeze(uint64 bits)
 {

@@ -4,6 +4,9 @@
 
 #include "feed/heap_reader.h"
 
+/* Why a table cannot use the cache, with what would help; NULL if it can. */
+const char *cache_bypass(Relation relation, Snapshot snapshot);
+
 /*
  * Appends a Viewpoint, and a TableScan for each table. Call it in the leader, once per execution, with the snapshot
  * taken and after heap_table_begin_scan(). Returns why a table bypasses the cache, or NULL.

@@ -17,8 +17,7 @@
 #define MANY_VALUES 1000000
 #define MANY_TOAST_BLOCKS 4096
 
-/* The planner's own estimates are of the rows that pass the WHERE clause. */
-static double distinct_in_table(PlannerInfo *root, Node *column, double rows)
+double distinct_in_table(PlannerInfo *root, Node *column, double rows)
 {
 	VariableStatData statistics;
 	double distinct = 0; /* if negative, a share of the rows */

@@ -16,7 +16,9 @@
 #include "optimizer/planner.h"
 
 #include "client/settings.h"
+#include "executor/early_stop.h"
 #include "planner/hooks.h"
+#include "planner/offer.h"
 #include "planner/other_children.h"
 #include "planner/paths.h"
 #include "planner/run_time_scan.h"
@@ -36,36 +38,6 @@ static bool has_our_aggregate(const CountQuery *query)
 	return false;
 }
 
-/* Stock costs leave out the sort inside these aggregates, which is most of their time, so they are no guide. */
-static bool stock_would_sort_everything(const CountQuery *query)
-{
-	ListCell *cell;
-
-	foreach (cell, query->aggregates) {
-		const QueryAggregate *aggregate = lfirst(cell);
-
-		if (aggregate->call->aggorder || (aggregate->call->aggdistinct && aggregate->function != FUNCTION_MIN &&
-		                                  aggregate->function != FUNCTION_MAX))
-			return true;
-	}
-	return false;
-}
-
-/* An index may supply the first few groups at once, where the node would count all of them. */
-static bool few_groups_may_do(const Planning *planning)
-{
-	PlannerInfo *root = planning->root;
-	List *order = root->parse->sortClause;
-
-	if (!planning->query.keys ||
-	    (order && contain_agg_clause(get_sortgroupclause_expr(linitial(order), root->processed_tlist))))
-		return false;
-	/* A subquery is not told of a LIMIT that follows an ORDER BY outside it. */
-	while (root && root->tuple_fraction <= 0)
-		root = root->parent_root;
-	return root != NULL;
-}
-
 static bool has_extension_aggregate(Node *node, void *context)
 {
 	if (node && IsA(node, Aggref))
@@ -81,8 +53,9 @@ static bool is_plainly_small(const Planning *planning)
 	const Path *scan = below_projection(input->cheapest_total_path);
 
 	return input->rows < settings.min_rows &&
-	       (IsA(scan, IndexPath) || IsA(scan, BitmapHeapPath) ||
-	        (scan->pathtype == T_SeqScan && input->tuples < settings.min_rows)) &&
+	       (IsA(scan, IndexPath) || IsA(scan, BitmapHeapPath)
+	            ? input->tuples < settings.min_rows || !searches_unknown_range(scan)
+	            : scan->pathtype == T_SeqScan && input->tuples < settings.min_rows) &&
 	       !has_extension_aggregate((Node *)root->processed_tlist, NULL) &&
 	       !has_extension_aggregate(root->parse->havingQual, NULL);
 }
@@ -109,28 +82,18 @@ static void offer_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *
                         void *extra)
 {
 	Planning planning = {root, input, output};
-	bool unrivalled;
-	bool ours;
-	Path *path;
+	DeclineCause cause;
+	CountPath *path;
 
 	/* What another extension has added or wrapped already may differ in its rows, and so must not be outbid. */
 	if (!match(&planning, stage, extra) || !has_only_stock_grouping(root, output))
 		return;
-	path = groups_path(&planning);
-	ours = has_our_aggregate(&planning.query);
-	unrivalled = path || planning.query.call || settings.min_rows == 0;
-	planning.forced = unrivalled || ours;
-	unrivalled |= (ours || stock_would_sort_everything(&planning.query)) && !few_groups_may_do(&planning);
+	planning.forced = planning.query.call || settings.min_rows == 0 || has_our_aggregate(&planning.query);
 	planning.scan_narrows = scan_narrows_at_run_time(root);
-	if (planning.scan_narrows && !unrivalled)
-		return;
-	path = path ? path : best_count_path(&planning);
-	if (!path)
-		return;
-	if (unrivalled)
-		output->pathlist = output->partial_pathlist = NIL;
-	/* add_path() would free a path that ours outbids, and that may be its alternative. */
-	output->pathlist = lcons(path, list_difference_ptr(output->pathlist, paths_within(path)));
+	path = groups_path(&planning);
+	path = path ? path : best_count_path(&planning, &cause);
+	if (path)
+		replace_stock_paths(&planning, path);
 }
 
 /* Our path comes before the next hook's turn, so that another extension can wrap it in either load order. */
@@ -184,4 +147,5 @@ void install_planner_hooks(void)
 	get_relation_info_hook = relation_info_hook;
 	next_executor_start_hook = ExecutorStart_hook;
 	ExecutorStart_hook = executor_start_hook;
+	install_early_stop_hook();
 }

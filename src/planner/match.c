@@ -91,14 +91,14 @@ static bool engine_can_order(const QueryAggregate *aggregate, Oid sort_operator)
 }
 
 /* Arranges the keys as ORDER BY lists them: the engine sorts in any order of them at no cost. */
-static bool match_order(PlannerInfo *root, CountQuery *query)
+static bool match_order(PlannerInfo *root, List *clauses, CountQuery *query)
 {
 	List *entries = NIL;
 	int needed = 0;
 	int placed = 0;
 	ListCell *cell;
 
-	foreach (cell, root->parse->sortClause) {
+	foreach (cell, clauses) {
 		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
 		Node *expression = get_sortgroupclause_expr(clause, root->processed_tlist);
 		int aggregate = find_aggregate(query, expression);
@@ -121,6 +121,13 @@ static bool match_order(PlannerInfo *root, CountQuery *query)
 	}
 	query->order = list_truncate(entries, needed);
 	return true;
+}
+
+bool reorder_query(PlannerInfo *root, List *clauses, CountQuery *query)
+{
+	query->keys = list_copy(query->keys);
+	query->sortable = match_order(root, clauses, query);
+	return query->sortable;
 }
 
 static bool constant_count(Node *expression, uint64 if_absent, uint64 *count)
@@ -152,7 +159,7 @@ static bool match_rest(PlannerInfo *root, bool last_step, CountQuery *query)
 		return false;
 	query->limit = UINT64_MAX;
 	if (last_step && query->keys) {
-		query->sortable = match_order(root, query);
+		query->sortable = match_order(root, root->parse->sortClause, query);
 		query->limit = rows_that_limit_reads(root->parse);
 	}
 	return true;

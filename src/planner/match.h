@@ -62,6 +62,8 @@ typedef struct CountQuery {
 
 bool match_grouping(PlannerInfo *root, PathTarget *target, List *having, CountQuery *query);
 bool match_distinct(PlannerInfo *root, PathTarget *target, CountQuery *query);
+/* Asks for the order of these SortGroupClauses, in place of ORDER BY's. False if the engine cannot give it. */
+bool reorder_query(PlannerInfo *root, List *clauses, CountQuery *query);
 
 /* The place of a key or an aggregate in its list; -1 if the expression is none. */
 int find_key(const CountQuery *query, const Node *expression);

@@ -1,4 +1,4 @@
-/* The node's paths for a query that matches, and their costs. */
+/* The node's paths for a query that matches. offer.h chooses among them. */
 #ifndef GPUCOUNT_PLANNER_PATHS_H
 #define GPUCOUNT_PLANNER_PATHS_H
 
@@ -10,21 +10,36 @@ typedef struct Planning {
 	RelOptInfo *output;
 	CountQuery query;
 	List *grouping;    /* the SortGroupClauses of GROUP BY or DISTINCT */
+	List *pathkeys;    /* the order that `query` is sortable in, unless that is ORDER BY's */
 	bool forced;       /* it gets a path however small its input */
 	bool scan_narrows; /* see run_time_scan.h */
 } Planning;
+
+typedef struct CountPath {
+	CustomPath custom;
+	ChoicePlan choice;
+	Path *alternative; /* if it has one, that is the last of its custom_paths too */
+	List *narrowed_scan;
+	List *scan_list;
+	List *having;
+	List *run_time;
+	double input_rows;
+	bool may_give_up;
+	bool has_child_plan; /* which is made of paths that the stock ones have too */
+} CountPath;
 
 static inline Path *below_projection(Path *path)
 {
 	return IsA(path, ProjectionPath) ? ((ProjectionPath *)path)->subpath : path;
 }
 
-/* NULL if the input is too small, or the query too large for a job. */
-Path *best_count_path(const Planning *planning);
+/* NULL, with the obstacle, if the heap reader cannot feed it. It is priced as if all that can be cached were. */
+CountPath *heap_fed_path(const Planning *planning, HeapObstacle *obstacle);
+/* NULL if the query is too large for a job. */
+CountPath *cheapest_child_fed_path(const Planning *planning, HeapObstacle obstacle);
+/* It must have the path's target and order. */
+void keep_alternative(CountPath *path, Path *alternative);
 /* For count(*) over a SELECT DISTINCT that the node runs, whose rows then need not travel. NULL for any other. */
-Path *groups_path(const Planning *planning);
-
-/* The paths of its own step that a path of ours keeps as its alternative. */
-List *paths_within(const Path *path);
+CountPath *groups_path(const Planning *planning);
 
 #endif

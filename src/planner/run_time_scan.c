@@ -2,16 +2,22 @@
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
 #include "partitioning/partbounds.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "client/settings.h"
+#include "executor/narrowed_scan.h"
 #include "planner/heap_source.h"
 #include "planner/paths.h"
 #include "planner/run_time_scan.h"
+#include "planner/stock_paths.h"
 
 /* The operands if the clause is `=` or IN; else NIL. */
 static List *equated_operands(const Expr *clause)
@@ -23,34 +29,41 @@ static List *equated_operands(const Expr *clause)
 	return NIL;
 }
 
+/* The conditions by which a scan searches its indexes. */
+static List *index_conditions(const Path *path)
+{
+	List *conditions = NIL;
+	ListCell *cell;
+
+	if (IsA(path, BitmapHeapPath))
+		return index_conditions(((BitmapHeapPath *)path)->bitmapqual);
+	foreach (cell, IsA(path, BitmapAndPath)  ? ((BitmapAndPath *)path)->bitmapquals
+	               : IsA(path, BitmapOrPath) ? ((BitmapOrPath *)path)->bitmapquals
+	                                         : NIL)
+		conditions = list_concat(conditions, index_conditions(lfirst(cell)));
+	foreach (cell, IsA(path, IndexPath) ? ((IndexPath *)path)->indexclauses : NIL)
+		conditions = lappend(conditions, lfirst_node(IndexClause, cell)->rinfo->clause);
+	return conditions;
+}
+
 /* The planner runs stable functions, and the number of distinct values gives a fair estimate for equality. */
-static bool has_unknown_bound(const IndexPath *path)
+bool searches_unknown_range(const Path *path)
 {
 	ListCell *cell;
 
-	foreach (cell, path->indexclauses) {
-		Expr *clause = lfirst_node(IndexClause, cell)->rinfo->clause;
-
-		if (!equated_operands(clause) && has_parameter((Node *)clause, NULL))
+	foreach (cell, index_conditions(path))
+		if (!equated_operands(lfirst(cell)) && has_parameter(lfirst(cell), NULL))
 			return true;
-	}
 	return false;
 }
 
-static bool any_searches_unknown_range(const List *paths)
+static bool any_searches_by_parameter(const List *paths)
 {
 	ListCell *cell;
 
-	foreach (cell, paths) {
-		const Path *path = below_projection(lfirst(cell));
-
-		if (IsA(path, BitmapHeapPath))
-			path = ((BitmapHeapPath *)path)->bitmapqual;
-		if ((IsA(path, IndexPath) && has_unknown_bound((IndexPath *)path)) ||
-		    (IsA(path, BitmapAndPath) && any_searches_unknown_range(((BitmapAndPath *)path)->bitmapquals)) ||
-		    (IsA(path, BitmapOrPath) && any_searches_unknown_range(((BitmapOrPath *)path)->bitmapquals)))
+	foreach (cell, paths)
+		if (has_parameter((Node *)index_conditions(below_projection(lfirst(cell))), NULL))
 			return true;
-	}
 	return false;
 }
 
@@ -99,17 +112,76 @@ static bool node_prunes_as_well(const RelOptInfo *rel)
 	       (!partition_bound_accepts_nulls(bounds) && bounds->ndatums + has_default == rel->nparts);
 }
 
+static bool is_pruned_better_by_stock(RelOptInfo *rel)
+{
+	return IS_PARTITIONED_REL(rel) && key_is_given_at_run_time(rel) && !node_prunes_as_well(rel);
+}
+
 bool scan_narrows_at_run_time(const PlannerInfo *root)
 {
 	for (int index = 1; index < root->simple_rel_array_size; index++) {
 		RelOptInfo *rel = root->simple_rel_array[index];
 
-		if (!rel)
-			continue;
-		if (any_searches_unknown_range(rel->pathlist) || any_searches_unknown_range(rel->partial_pathlist) ||
-		    (rel->subroot && scan_narrows_at_run_time(rel->subroot)) ||
-		    (IS_PARTITIONED_REL(rel) && key_is_given_at_run_time(rel) && !node_prunes_as_well(rel)))
+		if (rel && (any_searches_by_parameter(rel->pathlist) || any_searches_by_parameter(rel->partial_pathlist) ||
+		            (rel->subroot && scan_narrows_at_run_time(rel->subroot)) || is_pruned_better_by_stock(rel)))
 			return true;
 	}
 	return false;
+}
+
+/* Adds the columns that an expression reads, by their numbers in the table. A child's have the same names. */
+static Bitmapset *add_columns(PlannerInfo *root, Oid table, Bitmapset *columns, Node *expression)
+{
+	ListCell *cell;
+
+	foreach (cell, pull_var_clause(expression, PVC_RECURSE_PLACEHOLDERS)) {
+		const Var *column = lfirst(cell);
+		Oid owner = planner_rt_fetch(column->varno, root)->relid;
+
+		if (column->varattno > 0 && OidIsValid(owner))
+			columns = bms_add_member(columns, get_attnum(table, get_attname(owner, column->varattno, false)));
+	}
+	return columns;
+}
+
+static bool contain_placeholder(Node *node, void *unused)
+{
+	return node && (IsA(node, PlaceHolderVar) || expression_tree_walker(node, contain_placeholder, unused));
+}
+
+List *find_narrowed_scan(PlannerInfo *root, const RelOptInfo *input, Path *rival)
+{
+	const RangeTblEntry *table = IS_SIMPLE_REL(input) ? planner_rt_fetch(input->relid, root) : NULL;
+	List *narrowing = NIL;
+	List *conditions;
+	Bitmapset *columns;
+	bool at_run_time;
+	ListCell *cell;
+
+	if (!table || table->rtekind != RTE_RELATION)
+		return NIL;
+	foreach (cell, paths_below(rival))
+		narrowing = list_concat(narrowing, index_conditions(lfirst(cell)));
+	at_run_time = has_parameter((Node *)narrowing, NULL);
+	for (int index = 1; index < root->simple_rel_array_size; index++) {
+		RelOptInfo *rel = root->simple_rel_array[index];
+
+		for (int key = 0; rel && IS_PARTITIONED_REL(rel) && key < rel->part_scheme->partnatts; key++)
+			narrowing = list_concat(narrowing, rel->partexprs[key]);
+		at_run_time |= rel && is_pruned_better_by_stock(rel);
+	}
+	if (!at_run_time)
+		return NIL;
+	columns = add_columns(root, table->relid, NULL, (Node *)narrowing);
+	/* First those without columns, which may keep the others from being evaluated. */
+	conditions = extract_actual_clauses(input->baserestrictinfo, true);
+	foreach (cell, extract_actual_clauses(input->baserestrictinfo, false))
+		if (bms_is_subset(add_columns(root, table->relid, NULL, lfirst(cell)), columns))
+			conditions = lappend(conditions, lfirst(cell));
+	foreach (cell, conditions)
+		if (contain_subplans(lfirst(cell)) || contain_placeholder(lfirst(cell), NULL))
+			conditions = foreach_delete_current(conditions, cell);
+	conditions = copyObject(conditions);
+	ChangeVarNodes((Node *)conditions, (int)input->relid, 1, 0);
+	return describe_narrowed_scan(table, conditions);
 }

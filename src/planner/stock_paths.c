@@ -151,10 +151,55 @@ bool has_only_stock_grouping(const PlannerInfo *root, const RelOptInfo *output)
 	return true;
 }
 
+static List *children_of(const Path *path)
+{
+	switch (nodeTag(path)) {
+	case T_AppendPath:
+	case T_MergeAppendPath:
+		return appended_paths(path);
+	case T_CustomPath:
+		return ((CustomPath *)path)->custom_paths;
+	case T_NestPath:
+	case T_MergePath:
+	case T_HashPath:
+		return list_make2(((JoinPath *)path)->outerjoinpath, ((JoinPath *)path)->innerjoinpath);
+	case T_ProjectionPath:
+		return list_make1(((ProjectionPath *)path)->subpath);
+	case T_AggPath:
+		return list_make1(((AggPath *)path)->subpath);
+	case T_GroupPath:
+		return list_make1(((GroupPath *)path)->subpath);
+	case T_GroupingSetsPath:
+		return list_make1(((GroupingSetsPath *)path)->subpath);
+	case T_UpperUniquePath:
+		return list_make1(((UpperUniquePath *)path)->subpath);
+	default:
+		return input_passed_on(path) ? list_make1(input_passed_on(path)) : NIL;
+	}
+}
+
+List *paths_below(Path *path)
+{
+	List *paths = list_make1(path);
+
+	for (int next = 0; next < list_length(paths); next++)
+		paths = list_concat(paths, children_of(list_nth(paths, next)));
+	return paths;
+}
+
+double share_of_rows_read(const PlannerInfo *root, const Path *path)
+{
+	double fraction = root->tuple_fraction;
+
+	/* A sort above it would read all. */
+	if (fraction <= 0 || !pathkeys_contained_in(root->sort_pathkeys, path->pathkeys))
+		return 1;
+	return fraction < 1 ? fraction : Min(fraction / Max(path->rows, 1), 1);
+}
+
 Path *stock_choice(PlannerInfo *root, RelOptInfo *output, List *pathkeys)
 {
-	/* A sort above would read all rows. */
-	double fraction = pathkeys_contained_in(root->sort_pathkeys, pathkeys) ? root->tuple_fraction : 0;
+	bool has_final_order = pathkeys_contained_in(root->sort_pathkeys, pathkeys);
 	Path *best = NULL;
 	ListCell *cell;
 
@@ -164,7 +209,7 @@ Path *stock_choice(PlannerInfo *root, RelOptInfo *output, List *pathkeys)
 		if (!pathkeys_contained_in(pathkeys, path->pathkeys))
 			path = &create_sort_path(root, output, path, pathkeys, root->limit_tuples)->path;
 		if (!best ||
-		    compare_fractional_path_costs(path, best, fraction >= 1 ? fraction / path->rows : fraction) < 0)
+		    compare_fractional_path_costs(path, best, has_final_order ? share_of_rows_read(root, path) : 1) < 0)
 			best = path;
 	}
 	return best;

@@ -25,6 +25,11 @@ Relids plainly_scanned_tables(const RelOptInfo *rel);
 /* Whether all paths of a GROUP BY or DISTINCT step have the shapes that PostgreSQL gives them. */
 bool has_only_stock_grouping(const PlannerInfo *root, const RelOptInfo *output);
 
+/* The path and all below it, down to the scans and subqueries. */
+List *paths_below(Path *path);
+
+/* The share of a path's rows that the planner expects a LIMIT or a cursor to read. */
+double share_of_rows_read(const PlannerInfo *root, const Path *path);
 /* The path of a grouping step that PostgreSQL would run for rows in this order, with a sort if it needs one. */
 Path *stock_choice(PlannerInfo *root, RelOptInfo *output, List *pathkeys);
 

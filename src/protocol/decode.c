@@ -98,6 +98,8 @@ bool request_is_well_formed(const MessageHeader *header, const void *body)
 	case MESSAGE_JOIN:
 	case MESSAGE_RANGES:
 		return header->bytes == sizeof(uint64_t);
+	case MESSAGE_RENT:
+		return header->bytes == sizeof(uint32_t) && *(const uint32_t *)body <= WHOLE_RENT;
 	case MESSAGE_EVICT:
 		return header->bytes == sizeof(TableId);
 	case MESSAGE_NEXT_BLOCKS:

@@ -27,6 +27,8 @@
 /* Enough for PostgreSQL's largest value, and for the most ids, constants or chunks. */
 #define MAX_BODY_BYTES ((size_t)1040 << 20)
 #define REASON_BYTES 256
+/* A run that would save, from the cache, all that it takes to fill it. */
+#define WHOLE_RENT 1000000
 
 typedef enum MessageType {
 	MESSAGE_OPEN,        /* OpenJob, Program, DictionaryKeys; with tables a Viewpoint, TableScans -> JobOpened */
@@ -46,6 +48,7 @@ typedef enum MessageType {
 	MESSAGE_FOLLOW,     /* uint64_t end of the written WAL -> uint64_t position to read from, or 0 */
 	MESSAGE_WAL_MARKS,  /* WalMarks; no reply */
 	MESSAGE_SORT_AGAIN, /* nothing -> JobOpened: the leader has sent the marks that it was asked for */
+	MESSAGE_RENT,       /* uint32_t share of WHOLE_RENT -> uint32_t: 0 if the job has ended; see service/rent.h */
 	MESSAGE_INTERN,     /* InternRequest -> Interned */
 	MESSAGE_RANK,       /* RankRequest -> Ranked */
 	MESSAGE_REPLY,

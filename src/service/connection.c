@@ -154,6 +154,15 @@ static bool handle_sort_again(Connection *connection)
 	return true;
 }
 
+static bool handle_rent(Connection *connection, uint32_t share)
+{
+	uint32_t goes_on = job_pay_rent(connection->job, share);
+
+	if (!goes_on)
+		leave_job(connection, false);
+	return reply(connection, &goes_on, sizeof(goes_on));
+}
+
 static bool handle_join(Connection *connection, uint64_t id)
 {
 	connection->job = job_join(id);
@@ -301,6 +310,8 @@ static bool handle_job_request(Connection *connection, const MessageHeader *head
 		return true;
 	case MESSAGE_SORT_AGAIN:
 		return connection->leads && handle_sort_again(connection);
+	case MESSAGE_RENT:
+		return connection->leads && handle_rent(connection, *(const uint32_t *)body);
 	case MESSAGE_NEXT_BLOCKS:
 		return handle_next_blocks(connection);
 	case MESSAGE_LEASE:

@@ -14,7 +14,8 @@ struct Job {
 	uint32_t pid;
 	uint32_t role;
 	uint64_t blocks_total;
-	int references; /* under registry_lock */
+	uint64_t rent_key; /* 0 if nothing can be cached, or once the job has paid */
+	int references;    /* under registry_lock */
 	_Atomic uint64_t blocks_done;
 	_Atomic JobPhase phase;
 	atomic_bool abandoned;

@@ -8,6 +8,7 @@
 
 #include "service/budget.h"
 #include "service/job_state.h"
+#include "service/rent.h"
 #include "service/service.h"
 
 /* Shares of the blocks shrink toward the end, so that the feeders finish together. */
@@ -50,6 +51,7 @@ static void begin_scans(Job *job, const OpenJob *open, const DictionaryKey *keys
 		scan_begin(&job->scans[t], &table, job->dictionaries, job->viewpoint, columns, open->cache_only,
 		           &job->report);
 		job->blocks_total += table.blocks;
+		job->rent_key = rent_key(job->rent_key, &table, columns);
 	}
 }
 
@@ -81,6 +83,14 @@ bool job_sort_again(Job *job, JobOpened *opened)
 		*opened = sort_blocks(job);
 	pthread_mutex_unlock(&job->lock);
 	return is_in_time;
+}
+
+bool job_pay_rent(Job *job, uint32_t share)
+{
+	uint64_t key = job->rent_key;
+
+	job->rent_key = 0;
+	return key != 0 && rent_pay(key, share);
 }
 
 Job *job_open(const void *body, size_t bytes, JobOpened *opened)
@@ -371,6 +381,8 @@ bool job_finish(Job *job, const Evaluation *evaluation, const LeaderConnection *
 	if (job->report.cache_was_full || job->report.dictionary_was_full ||
 	    job->report.strategies & STRATEGY_BIT(STRATEGY_MERGE))
 		cache_note_shortage();
+	if (job->rent_key != 0)
+		rent_close_account(job->rent_key);
 	finished += sound;
 	job->report.evictions = sound ? cache_take_evictions() : 0;
 	*report = job->report;

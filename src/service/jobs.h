@@ -17,6 +17,8 @@ typedef struct LeaderConnection {
 Job *job_open(const void *body, size_t bytes, JobOpened *opened);
 /* After the leader has sent the WAL's marks. False once visits have begun. */
 bool job_sort_again(Job *job, JobOpened *opened);
+/* Whether the job is to go on; see rent.h. */
+bool job_pay_rent(Job *job, uint32_t share);
 /* NULL if there is no such job any more. */
 Job *job_join(uint64_t id);
 /* With `abandon`, the job can no longer finish, and its other connections are told so. */

@@ -158,6 +158,14 @@ static void print_reports(void)
 	print_twins("an unknown outcome", reading, 2, empty_block(0, BLOCK_READ), empty_block(0, 99));
 }
 
+static Message rent(uint32_t share)
+{
+	Message message = bare(MESSAGE_RENT, sizeof(share));
+
+	memcpy(message.body, &share, sizeof(share));
+	return message;
+}
+
 static void print_conversations(void)
 {
 	Message counting[] = {open_message(sound_program(SOUND_ROW_COUNT), false), bare(MESSAGE_LEASE, 0)};
@@ -179,6 +187,7 @@ static void print_conversations(void)
 	print_twins("a finish without a job", NULL, 0, evict, finish);
 	print_twins("a probe without a program", counting, 1, finish, evaluation_message(MESSAGE_PROBE, 0, NULL));
 	print_twins("a provisional job's finish without a program", &provisional, 1, ranges, finish);
+	print_twins("more than the whole rent", counting, 1, rent(WHOLE_RENT), rent(WHOLE_RENT + 1));
 	print_twins("rows without a lease", counting, 1, batch(0), batch(5));
 	print_twins("a lease that no rows follow", counting, 2, batch(5), batch(0));
 	print_twins("too many rows", counting, 2, batch(MAX_BATCH_ROWS), batch(MAX_BATCH_ROWS + 1));

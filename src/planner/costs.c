@@ -1,0 +1,225 @@
+/* See costs.h. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/xact.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+
+#include "client/settings.h"
+#include "compat.h"
+#include "planner/capacity.h"
+#include "planner/costs.h"
+#include "planner/stock_paths.h"
+
+/* In units of cpu_operator_cost, about 7.5 ns, as measured on a million rows with the CPU engine on two cores. */
+#define FILTER_PER_VALUE 0.25
+#define COUNT_PER_ROW 0.5
+#define ANSWER_PER_GROUP 4
+#define ANSWER_PER_VALUE 4
+#define FEED_PER_VALUE 1.25
+#define READ_PER_BLOCK 200
+#define READ_PER_ROW 1.5
+#define READ_PER_VALUE 0.8
+#define ENCODE_PER_VALUE 1.5
+#define ENCODE_PER_NEW_VALUE 18
+#define RANK_PER_COMPARISON 1.5
+/* What the planner's costs leave out. */
+#define HASH_PER_ROW 4
+#define HASH_PER_GROUP 8
+#define SORT_PER_COMPARISON 0.7
+#define SORT_PER_GROUP 60
+
+/* Of seq_page_cost: finding a page in shared buffers. */
+#define PAGE_IN_MEMORY 0.25
+/* Of an empty table, or nearly, which may be large by the time that a prepared statement runs. */
+#define DEFAULT_ROWS_PER_BLOCK 100
+
+double expected_groups(const Planning *planning)
+{
+	return ((Path *)linitial(planning->output->pathlist))->rows;
+}
+
+/* The scans of a path, added up. */
+typedef struct ScanCosts {
+	Cost planned;
+	Cost of_rows;
+	Cost of_pages;
+	double rows_fetched;
+} ScanCosts;
+
+/* The index's own pages are left out, since the planner's count of them can be far too high. */
+static void add_index_scan(ScanCosts *scans, const Path *path, Cost index_cost, Selectivity selectivity)
+{
+	double fetched = clamp_row_est(selectivity * path->parent->tuples);
+	double own_share = path->parallel_workers > 0 ? Min(path->rows / Max(path->parent->rows, 1), 1) : 1;
+	Cost heap_pages = Max(path->total_cost - index_cost - fetched * own_share * cpu_tuple_cost, 0);
+
+	scans->planned += path->total_cost;
+	scans->of_rows += fetched * own_share * (cpu_index_tuple_cost + cpu_tuple_cost);
+	scans->of_pages +=
+	    heap_pages * PAGE_IN_MEMORY * (random_page_cost > seq_page_cost ? seq_page_cost / random_page_cost : 1);
+	scans->rows_fetched += fetched;
+}
+
+static void add_scan(ScanCosts *scans, Path *path)
+{
+	Selectivity selectivity;
+	Cost index_cost;
+
+	if (IsA(path, IndexPath))
+		add_index_scan(scans, path, ((IndexPath *)path)->indextotalcost, ((IndexPath *)path)->indexselectivity);
+	else if (IsA(path, BitmapHeapPath)) {
+		cost_bitmap_tree_node(((BitmapHeapPath *)path)->bitmapqual, &index_cost, &selectivity);
+		add_index_scan(scans, path, index_cost, selectivity);
+	} else if (path->pathtype == T_SeqScan)
+		scans->rows_fetched += path->parent->tuples;
+}
+
+/* Of grouping that many rows into the path's own. */
+static Cost cost_left_out(const Planning *planning, const Path *path, AggStrategy strategy, double rows)
+{
+	double groups = Max(IsA(path, AggPath) ? ((const AggPath *)path)->numGroups : path->rows, 1);
+	double operations = strategy >= AGG_HASHED ? HASH_PER_ROW * rows + HASH_PER_GROUP * groups : 0;
+	ListCell *cell;
+
+	foreach (cell, planning->query.aggregates)
+		if (sorts_its_input(((QueryAggregate *)lfirst(cell))->call))
+			operations += SORT_PER_COMPARISON * rows * log2(1 + rows / groups) + SORT_PER_GROUP * groups;
+	return operations * cpu_operator_cost;
+}
+
+RivalCost rival_cost(const Planning *planning, Path *path)
+{
+	Cost job = IsA(path, CustomPath) && path->parent == planning->output ? empty_job_cost() : 0;
+	Cost total = path->total_cost - job;
+	ScanCosts scans = {0};
+	Cost left_out = has_disabled_nodes(path) ? disable_cost : 0;
+	double scale;
+	ListCell *cell;
+
+	foreach (cell, paths_below(path)) {
+		const AggPath *grouping = lfirst(cell);
+		const GroupingSetsPath *sets = lfirst(cell);
+
+		add_scan(&scans, lfirst(cell));
+		if (IsA(grouping, AggPath))
+			left_out += cost_left_out(planning, &grouping->path, grouping->aggstrategy, grouping->subpath->rows);
+		else if (IsA(sets, GroupingSetsPath))
+			left_out += cost_left_out(planning, &sets->path, sets->aggstrategy,
+			                          sets->subpath->rows * list_length(sets->rollups));
+	}
+	/* A parallel Append costs less than the sum of its scans. */
+	scale = scans.planned > total ? total / scans.planned : 1;
+	total += left_out + scale * (scans.of_rows - scans.planned);
+	if (planning->input->rows < settings.min_rows)
+		job = 0; /* it runs in the backend */
+	return (RivalCost){total + scale * scans.of_pages + job, total / Max(scans.rows_fetched, 1)};
+}
+
+/* All counts, sums and extremes share a scan of the rows, and each other aggregate may need its own. */
+static int scans_of(const Program *program)
+{
+	int scans = Max((int)program->grouping_count, 1);
+
+	for (uint32 a = 0; a < program->aggregate_count; a++)
+		scans += program->aggregates[a].kind >= AGGREGATE_DISTINCT && program->aggregate_count > 1;
+	return scans;
+}
+
+/* GpuCountGroups will count them in the engine. */
+static bool groups_are_only_counted(const Planning *planning)
+{
+	const PlannerInfo *parent = planning->root->parent_root;
+	const Expr *only = parent && list_length(parent->parse->targetList) == 1
+	                       ? linitial_node(TargetEntry, parent->parse->targetList)->expr
+	                       : NULL;
+
+	return planning->root->parse->distinctClause && only && IsA(only, Aggref) && ((const Aggref *)only)->aggstar;
+}
+
+static Cost answering_cost(const Planning *planning, const CountPlan *plan)
+{
+	double groups = groups_are_only_counted(planning) ? 0 : expected_groups(planning);
+
+	if (plan->program.grouping_count > 0)
+		groups = Min(groups, (double)plan->program.groupings[0].limit);
+	return groups * ((ANSWER_PER_GROUP + ANSWER_PER_VALUE * plan->output_count) * cpu_operator_cost +
+	                 planning->query.target->cost.per_tuple);
+}
+
+Cost feeding_cost(const CountPlan *plan, double rows)
+{
+	return FEED_PER_VALUE * cpu_operator_cost * plan->program.columns * rows;
+}
+
+static Cost grouping_cost(const CountPlan *plan, double rows)
+{
+	return COUNT_PER_ROW * cpu_operator_cost * scans_of(&plan->program) * rows;
+}
+
+Cost counting_cost(const Planning *planning, const CountPlan *plan, double rows)
+{
+	return empty_job_cost() + grouping_cost(plan, rows) + answering_cost(planning, plan);
+}
+
+/* A dictionary takes all of a table's values, whatever the WHERE clause. */
+static double dictionary_operations(const Planning *planning, const CompiledQuery *compiled,
+                                    const HeapSource *source)
+{
+	double operations = 0;
+
+	for (int c = 0; c < list_length(compiled->inputs); c++) {
+		double distinct;
+
+		if (source->types[c].encoding != ENCODING_DICTIONARY)
+			continue;
+		distinct = distinct_in_table(planning->root, list_nth(compiled->inputs, c), source->rows);
+		operations += ENCODE_PER_VALUE * source->rows + ENCODE_PER_NEW_VALUE * distinct;
+		for (const PlannedCoding *coding = compiled->plan.codings;
+		     coding < compiled->plan.codings + compiled->plan.coding_count; coding++)
+			if (coding->input == c && coding->is_ranked)
+				operations += RANK_PER_COMPARISON * distinct * log2(1 + distinct);
+	}
+	return operations;
+}
+
+/* The stock formula gives 6 workers for 5 GB, but reading scales with every core that it can have. */
+static int heap_workers(const Planning *planning, const HeapSource *source)
+{
+	double workers = 2 * source->blocks / Max(blocks_worth_workers(), 1);
+
+	if (!source->parallel_safe || source->blocks < blocks_worth_workers())
+		return 0;
+	if (planning->input->rel_parallel_workers >= 0)
+		workers = planning->input->rel_parallel_workers;
+	return (int)Min(workers, max_parallel_workers_per_gather);
+}
+
+JobCosts heap_job_costs(const Planning *planning, const CompiledQuery *compiled, const HeapSource *source)
+{
+	const CountPlan *plan = &compiled->plan;
+	double blocks = Max(source->blocks, 1);
+	double rows_per_block = source->rows < DEFAULT_ROWS_PER_BLOCK ? DEFAULT_ROWS_PER_BLOCK : source->rows / blocks;
+	int filtered = list_length(list_union(NIL, pull_var_clause((Node *)compiled->where, PVC_RECURSE_PLACEHOLDERS)));
+	double reading = READ_PER_BLOCK + (READ_PER_ROW + READ_PER_VALUE * plan->program.columns) * rows_per_block;
+
+	return (JobCosts){
+	    .rows_per_block = rows_per_block,
+	    .workers = heap_workers(planning, source),
+	    .other_children =
+	        source->others ? rival_cost(planning, source->others).total + feeding_cost(plan, source->others->rows)
+	                       : 0,
+	    .answering = answering_cost(planning, plan) / blocks,
+	    .counting = FILTER_PER_VALUE * cpu_operator_cost * filtered * rows_per_block +
+	                grouping_cost(plan, planning->input->rows) / blocks,
+	    .reading = reading * cpu_operator_cost,
+	    .encoding = dictionary_operations(planning, compiled, source) * cpu_operator_cost / blocks,
+	};
+}
+
+double bypassed_blocks(const HeapSource *source)
+{
+	return source->blocks - (settings.cache && !IsolationIsSerializable() ? source->cacheable_blocks : 0);
+}
