@@ -97,36 +97,4 @@
 #define take_range_table(query, parser) ((query)->rtable = (parser)->p_rtable)
 #endif
 
-/* For a table that needs no privileges: waive them before planning a query on it alone, then drop the check. */
-#if PG_VERSION_NUM >= 160000
-static inline void waive_privileges(Query *query, RangeTblEntry *table)
-{
-	*linitial_node(RTEPermissionInfo, query->rteperminfos) =
-	    (RTEPermissionInfo){.type = T_RTEPermissionInfo, .relid = table->relid};
-}
-
-/* The planner wants an entry for each table, but the executor none that asks for nothing. */
-static inline void drop_waived_checks(PlannedStmt *planned)
-{
-	List *kept = NIL;
-	ListCell *cell;
-
-	foreach (cell, planned->rtable) {
-		RangeTblEntry *table = lfirst(cell);
-		RTEPermissionInfo *check =
-		    table->perminfoindex ? list_nth(planned->permInfos, (int)table->perminfoindex - 1) : NULL;
-
-		table->perminfoindex = 0;
-		if (check && check->requiredPerms) {
-			kept = lappend(kept, check);
-			table->perminfoindex = list_length(kept);
-		}
-	}
-	planned->permInfos = kept;
-}
-#else
-#define waive_privileges(query, table) ((table)->requiredPerms = 0, (table)->selectedCols = NULL)
-#define drop_waived_checks(planned) ((void)0)
-#endif
-
 #endif

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "catalog/pg_inherits.h"
 #include "utils/builtins.h"
 #include "utils/varlena.h"
 
@@ -73,16 +74,13 @@ SourceColumn *source_column(Relation source, NullableDatum name)
 {
 	SourceColumn *column = palloc0(sizeof(SourceColumn));
 	AttrNumber attnum;
-	char generated;
 
 	require_argument(!name.isnull, "a column name must not be null");
 	attnum = find_column(source, TextDatumGetCString(name.value));
-	generated = get_attgenerated(RelationGetRelid(source), attnum);
 	column->name = get_attname(RelationGetRelid(source), attnum, false);
 	column->quoted_name = quote_identifier(column->name);
 	column->declared_type = get_atttype(RelationGetRelid(source), attnum);
 	column->type = getBaseType(column->declared_type);
-	column->is_virtual = generated && generated != ATTRIBUTE_GENERATED_STORED;
 	return column;
 }
 
@@ -133,13 +131,23 @@ static char *column_list(List *columns, ListStyle style)
 	return list.data;
 }
 
-char *scanning_query(Relation source, List *columns)
+static bool has_foreign_part(Relation source)
 {
-	return psprintf("SELECT %s FROM %s", column_list(columns, STORED_AS_NUMBERED), quoted_name_of(source));
+	ListCell *cell;
+
+	foreach (cell, find_all_inheritors(RelationGetRelid(source), AccessShareLock, NULL))
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+			return true;
+	return false;
 }
 
 char *counting_query(Relation source, List *columns)
 {
+	/* unnest() is not shipped, so shards count whole arrays. */
+	if (((SourceColumn *)llast(columns))->is_array && has_foreign_part(source))
+		return psprintf("SELECT %s, count FROM (SELECT %s, pg_catalog.count(*) FROM %s GROUP BY %s) arrays",
+		                column_list(columns, NUMBERED_ELEMENTS), column_list(columns, STORED_AS_NUMBERED),
+		                quoted_name_of(source), column_list(columns, POSITIONS));
 	return psprintf("SELECT *, pg_catalog.count(*) FROM (SELECT %s FROM %s) source GROUP BY %s",
 	                column_list(columns, ELEMENTS_AS_NUMBERED), quoted_name_of(source),
 	                column_list(columns, POSITIONS));
@@ -148,20 +156,4 @@ char *counting_query(Relation source, List *columns)
 char *loading_query(Relation source, List *columns)
 {
 	return psprintf("SELECT %s FROM %s", column_list(columns, COUNTS), quoted_name_of(source));
-}
-
-/* unnest() cannot be pushed down, so the arms count whole arrays. */
-char *counting_query_with_arms(Relation source, List *columns, int arms)
-{
-	char *arm =
-	    psprintf("SELECT %s, pg_catalog.count(*) FROM ONLY %s GROUP BY %s",
-	             column_list(columns, STORED_AS_NUMBERED), quoted_name_of(source), column_list(columns, POSITIONS));
-	StringInfoData query;
-
-	initStringInfo(&query);
-	appendStringInfo(&query, "SELECT %s, count FROM (%s", column_list(columns, NUMBERED_ELEMENTS), arm);
-	for (int a = 1; a < arms; a++)
-		appendStringInfo(&query, " UNION ALL %s", arm);
-	appendStringInfoString(&query, ") parts");
-	return query.data;
 }

@@ -12,9 +12,8 @@ typedef struct SourceColumn {
 	const char *name;
 	const char *quoted_name;
 	Oid declared_type;
-	Oid type;        /* the base type of the values that are counted */
-	bool is_array;   /* its elements are counted */
-	bool is_virtual; /* computed when read, by an expression that a partition may have its own of */
+	Oid type;      /* the base type of the values that are counted */
+	bool is_array; /* its elements are counted */
 } SourceColumn;
 
 SourceColumn *source_column(Relation source, NullableDatum name);
@@ -24,16 +23,10 @@ void count_by_element(SourceColumn *column);
 
 char *quoted_name_of(Relation source);
 
-/* A query for the rows of a list of SourceColumns. */
-char *scanning_query(Relation source, List *columns);
-
 /* The query that count_call.h describes, over a list of SourceColumns. */
 char *counting_query(Relation source, List *columns);
 
 /* The same, to fill the cache. */
 char *loading_query(Relation source, List *columns);
-
-/* Likewise the query that shards.h describes. */
-char *counting_query_with_arms(Relation source, List *columns, int arms);
 
 #endif

@@ -8,7 +8,6 @@
 #include "api/plain_query.h"
 #include "api/source.h"
 #include "executor/count_call.h"
-#include "planner/shards.h"
 #include "types/integer_types.h"
 
 /* What an array in the last column is. */
@@ -42,21 +41,13 @@ static Datum count_table(FunctionCallInfo fcinfo, Operation operation, ArrayRule
 	CountCall call = {.count = &operation.count, .columns = operation.count.columns};
 	Relation source = open_source(fcinfo);
 	List *columns = NIL;
-	bool any_virtual = false;
 
-	for (int c = 1; c <= call.columns; c++) {
-		SourceColumn *column = source_column(source, fcinfo->args[c]);
-
-		columns = lappend(columns, column);
-		any_virtual |= column->is_virtual;
-	}
+	for (int c = 1; c <= call.columns; c++)
+		columns = lappend(columns, source_column(source, fcinfo->args[c]));
 	if (rule == ELEMENTS_ARE_VALUES)
 		count_by_element(llast(columns));
 	require_integers(&operation, source, columns, rule, plain_query);
-	call.parts =
-	    any_virtual ? NIL : parts_to_count_apart(RelationGetRelid(source), scanning_query(source, columns));
-	count_call_run(&call, call.parts ? counting_query_with_arms(source, columns, list_length(call.parts))
-	                                 : counting_query(source, columns));
+	count_call_run(&call, counting_query(source, columns));
 	relation_close(source, NoLock);
 	return return_rows(fcinfo, &operation, call.store);
 }

@@ -10,7 +10,6 @@
 #include "compat.h"
 #include "feed/slots.h"
 #include "executor/count_call.h"
-#include "planner/shards.h"
 
 /* Feeds (tuple, count) rows to a weighted job. */
 typedef struct Merger {
@@ -72,19 +71,11 @@ static bool merge_row(TupleTableSlot *slot, DestReceiver *receiver)
 
 static void do_nothing(DestReceiver *receiver) {}
 
-Query *analyze_own_query(const char *text)
+static void run_query(const char *text, ParamListInfo parameters, DestReceiver *receiver)
 {
 	RawStmt *statement = linitial_node(RawStmt, pg_parse_query(text));
-
-	return linitial_node(Query, pg_analyze_and_rewrite_fixedparams(statement, text, NULL, 0, NULL));
-}
-
-/* Not through SPI, which offers no step between parsing and planning at which to turn the arms. */
-static void run_query(const CountCall *call, const char *text, ParamListInfo parameters, DestReceiver *receiver)
-{
-	Query *query = analyze_own_query(text);
-	PlannedStmt *planned = call->parts ? plan_over_parts(query, text, parameters, call->parts)
-	                                   : pg_plan_query(query, text, CURSOR_OPT_PARALLEL_OK, parameters);
+	Query *query = linitial_node(Query, pg_analyze_and_rewrite_fixedparams(statement, text, NULL, 0, NULL));
+	PlannedStmt *planned = pg_plan_query(query, text, CURSOR_OPT_PARALLEL_OK, parameters);
 	QueryDesc *running;
 
 	/* A view can say FOR UPDATE. */
@@ -108,7 +99,7 @@ void count_call_run(CountCall *call, const char *query)
 	parameters->paramFetch = fetch_no_parameter;
 	parameters->paramFetchArg = call;
 	call->context = MemoryContextSwitchTo(scratch);
-	run_query(call, query, parameters, &merger.receiver);
+	run_query(query, parameters, &merger.receiver);
 	MemoryContextSwitchTo(call->context);
 	MemoryContextDelete(scratch);
 	if (call->served && merger.client)

@@ -8,7 +8,7 @@
  *
  * The call rides on that query's parameter list. The planner hook finds it there, and the node then runs the call's
  * request and leaves the rows in the call, returning none. If the query ran without the node, its rows are merged
- * and finished here instead. So are the rows of a query that counts a table part by part; see shards.h.
+ * and finished here instead. So are the rows of a query that has shards count whole arrays.
  */
 #ifndef GPUCOUNT_EXECUTOR_COUNT_CALL_H
 #define GPUCOUNT_EXECUTOR_COUNT_CALL_H
@@ -22,7 +22,6 @@ typedef struct CountCall {
 	TupleCount *count;
 	int columns;
 	bool cache_only; /* fill the cache and count nothing; there is no count and no store */
-	List *parts;     /* the OID of the table for each arm of the query, if it has arms */
 
 	MemoryContext context;
 	ResultStore *store;
@@ -31,9 +30,6 @@ typedef struct CountCall {
 
 /* The store is made in the current memory context. */
 void count_call_run(CountCall *call, const char *query);
-
-/* Parses and rewrites a SELECT that gpucount has written. */
-Query *analyze_own_query(const char *text);
 
 /* NULL for the parameters of any other query. */
 CountCall *count_call_of(ParamListInfo parameters);

@@ -82,6 +82,7 @@ typedef enum HeapObstacle {
 	OBSTACLE_COST,
 	OBSTACLE_RUN_TIME_SCAN,
 	OBSTACLE_TOO_MANY_VALUES,
+	OBSTACLE_SHARDS,
 } HeapObstacle;
 
 typedef struct CountPlan {

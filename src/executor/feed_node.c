@@ -46,6 +46,7 @@ static const char *describe_obstacle(HeapObstacle obstacle)
 	    [OBSTACLE_RUN_TIME_SCAN] = "a value known only at run time narrows one of several scans; pass a constant",
 	    [OBSTACLE_TOO_MANY_VALUES] =
 	        "statistics say that a column has more distinct values than the cache can hold",
+	    [OBSTACLE_SHARDS] = "this job merges the groups of the shards, each of which has its own cache",
 	};
 
 	return reasons[obstacle];

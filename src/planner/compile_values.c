@@ -63,7 +63,7 @@ Expression compile_condition(Compiler *compiler, Expr *condition)
 }
 
 /* Aggregates skip NULLs, so a row that FILTER rejects can stay, as a NULL. */
-static Expr *null_unless(Expr *condition, Expr *value)
+Expr *null_unless(Expr *condition, Expr *value)
 {
 	CaseExpr *choice = makeNode(CaseExpr);
 	CaseWhen *when = makeNode(CaseWhen);

@@ -43,6 +43,7 @@ typedef struct Compiler {
 } Compiler;
 
 int input_for(Compiler *compiler, Expr *expression);
+Expr *null_unless(Expr *condition, Expr *value);
 /* For a ConditionBuilder over the input's rows. */
 bool find_input_subject(void *compiler, Expr *expression, Subject *subject);
 Expression compile_condition(Compiler *compiler, Expr *condition);

@@ -231,7 +231,7 @@ HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQ
 	RangeTblEntry *entry;
 	ListCell *cell;
 
-	if (input->reloptkind != RELOPT_BASEREL || input->rtekind != RTE_RELATION || input->lateral_relids)
+	if (!IS_SIMPLE_REL(input) || input->rtekind != RTE_RELATION || input->lateral_relids)
 		return OBSTACLE_NOT_ONE_TABLE;
 	entry = planner_rt_fetch(input->relid, root);
 	if (entry->securityQuals)

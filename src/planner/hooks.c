@@ -17,6 +17,7 @@
 
 #include "client/settings.h"
 #include "executor/early_stop.h"
+#include "executor/shards_node.h"
 #include "planner/hooks.h"
 #include "planner/offer.h"
 #include "planner/other_children.h"
@@ -68,7 +69,7 @@ static bool match(Planning *planning, UpperRelationKind stage, const GroupPathEx
 	if (call) {
 		planning->query = (CountQuery){.call = call, .target = planning->output->reltarget};
 		/* A foreign server can count its rows itself, and send only the counts. */
-		return call->cache_only || (settings.enable && !planning->input->fdwroutine);
+		return call->cache_only || (settings.enable && !foreign_servers_group(root));
 	}
 	if (!settings.enable || is_plainly_small(planning) || foreign_servers_group(root))
 		return false;
@@ -100,8 +101,6 @@ static void offer_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *
 static void upper_paths_hook(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
                              void *extra)
 {
-	if (stage == UPPERREL_GROUP_AGG)
-		insist_on_pushdown(root, input, output, extra);
 	if ((stage == UPPERREL_GROUP_AGG || stage == UPPERREL_DISTINCT) && output->reloptkind == RELOPT_UPPER_REL &&
 	    output->pathlist && input->cheapest_total_path && !input->cheapest_total_path->param_info)
 		offer_paths(root, stage, input, output, extra);
@@ -141,6 +140,7 @@ void install_planner_hooks(void)
 	RegisterCustomScanMethods(&count_scan_methods);
 	RegisterCustomScanMethods(&feed_scan_methods);
 	RegisterCustomScanMethods(&groups_scan_methods);
+	RegisterCustomScanMethods(&shards_scan_methods);
 	next_upper_paths_hook = create_upper_paths_hook;
 	create_upper_paths_hook = upper_paths_hook;
 	next_relation_info_hook = get_relation_info_hook;

@@ -71,6 +71,8 @@ int find_aggregate(const CountQuery *query, const Node *expression);
 
 /* NULL unless the engine can stand in for it. */
 QueryAggregate *match_aggregate(Aggref *call);
+/* Empty unless the function is written in C. */
+const char *c_symbol_of(Oid function);
 
 static inline bool returns_array(const QueryAggregate *aggregate)
 {

@@ -28,7 +28,7 @@ static const struct {
 };
 
 /* By symbol, since the extension's functions have no fixed OIDs or schema. Only a superuser can declare one. */
-static const char *c_symbol_of(Oid function)
+const char *c_symbol_of(Oid function)
 {
 	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 	const char *symbol = "";

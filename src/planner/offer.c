@@ -13,6 +13,7 @@
 #include "planner/costs.h"
 #include "planner/offer.h"
 #include "planner/run_time_scan.h"
+#include "planner/shards.h"
 #include "planner/stock_paths.h"
 
 static CountPath *declined(DeclineCause why, DeclineCause *cause)
@@ -113,11 +114,14 @@ static void weigh_against(const Planning *planning, CountPath *ours, Path *rival
 CountPath *best_count_path(const Planning *planning, DeclineCause *cause)
 {
 	HeapObstacle obstacle;
-	CountPath *ours = heap_fed_path(planning, &obstacle);
+	CountPath *ours = shards_path(planning);
 	CountPath *child_fed = NULL;
 	Cost least;
 	Path *rival;
 
+	if (ours)
+		return with_way_out(planning, ours, cause);
+	ours = heap_fed_path(planning, &obstacle);
 	if (!ours)
 		return best_child_fed_path(planning, obstacle, cause);
 	if (!planning->forced && ours->input_rows < settings.min_rows)

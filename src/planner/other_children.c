@@ -81,8 +81,7 @@ PathMembers members_beside(Path *path, Relids tables)
 	return members;
 }
 
-/* The parent's columns as those of a relation below it. NIL if it is not below it. */
-static List *columns_in(PlannerInfo *root, Index relid, const RelOptInfo *parent, List *columns)
+List *columns_in(PlannerInfo *root, Index relid, const RelOptInfo *parent, List *columns)
 {
 	AppendRelInfo *link = root->append_rel_array ? root->append_rel_array[relid] : NULL;
 

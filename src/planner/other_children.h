@@ -21,6 +21,9 @@ void keep_filter_columns(PlannerInfo *root, const RelOptInfo *child);
 /* The members of a path that scan none of these tables. */
 PathMembers members_beside(Path *path, Relids tables);
 
+/* The parent's columns as those of a relation below it. NIL if it is not below it. */
+List *columns_in(PlannerInfo *root, Index relid, const RelOptInfo *parent, List *columns);
+
 /* An Append of the members that returns these columns of `parent`. NULL if one of them cannot supply them all. */
 Path *append_members(PlannerInfo *root, RelOptInfo *parent, PathMembers members, List *columns);
 

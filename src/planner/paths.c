@@ -223,7 +223,7 @@ static CountPath *child_fed_path(const Planning *planning, const CompiledQuery *
                                  Path *child, int workers)
 {
 	PathTarget *target = create_empty_pathtarget();
-	double rows = planning->input->cheapest_total_path->rows;
+	double rows = workers > 0 ? planning->input->cheapest_total_path->rows : child->rows;
 
 	target->exprs = compiled->inputs;
 	child = &create_projection_path(planning->root, planning->input, child,
@@ -256,6 +256,11 @@ CountPath *cheapest_child_fed_path(const Planning *planning, HeapObstacle obstac
 		parallel = child_fed_path(planning, &compiled, obstacle, partial, partial->parallel_workers);
 	return parallel && compare_path_costs(&parallel->custom.path, &serial->custom.path, TOTAL_COST) < 0 ? parallel
 	                                                                                                    : serial;
+}
+
+CountPath *merging_path(const Planning *planning, const CompiledQuery *compiled, Path *rows)
+{
+	return child_fed_path(planning, compiled, OBSTACLE_SHARDS, rows, 0);
 }
 
 static bool is_count_path(Path *path)

@@ -2,7 +2,7 @@
 #ifndef GPUCOUNT_PLANNER_PATHS_H
 #define GPUCOUNT_PLANNER_PATHS_H
 
-#include "planner/match.h"
+#include "planner/compile.h"
 
 typedef struct Planning {
 	PlannerInfo *root;
@@ -37,6 +37,8 @@ static inline Path *below_projection(Path *path)
 CountPath *heap_fed_path(const Planning *planning, HeapObstacle *obstacle);
 /* NULL if the query is too large for a job. */
 CountPath *cheapest_child_fed_path(const Planning *planning, HeapObstacle obstacle);
+/* For a program that takes the rows of GpuCountShards; see shards.h. */
+CountPath *merging_path(const Planning *planning, const CompiledQuery *compiled, Path *rows);
 /* It must have the path's target and order. */
 void keep_alternative(CountPath *path, Path *alternative);
 /* For count(*) over a SELECT DISTINCT that the node runs, whose rows then need not travel. NULL for any other. */

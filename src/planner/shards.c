@@ -1,137 +1,256 @@
 /* See shards.h. */
 #include "postgres.h"
 
-#include "access/attmap.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_inherits.h"
-#include "foreign/fdwapi.h"
+#include "access/sysattr.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
+#include "optimizer/tlist.h"
+#include "parser/parse_oper.h"
 #include "parser/parsetree.h"
-#include "rewrite/rewriteManip.h"
-#include "tcop/tcopprot.h"
-#include "utils/lsyscache.h"
-#include "utils/rls.h"
+#include "utils/selfuncs.h"
 
-#include "compat.h"
-#include "executor/count_call.h"
+#include "client/settings.h"
+#include "executor/privileges.h"
+#include "executor/shards_node.h"
+#include "planner/offer.h"
+#include "planner/other_children.h"
+#include "planner/remote_groups.h"
 #include "planner/shards.h"
-#include "planner/stock_paths.h"
 
-/* Lists the tables that a plan scans. False if it does anything but pass on the columns of all their rows. */
-static bool list_scanned_tables(const Plan *plan, const List *range_table, List **tables)
+typedef struct Parts {
+	List *shards;
+	List *local; /* the RelOptInfos of all others */
+	bool keeps_rows;
+} Parts;
+
+/* Each query reads the parts anew, and only their own columns can be named in SQL. */
+static bool can_be_split(PlannerInfo *root, const RelOptInfo *table)
 {
+	Node *read = (Node *)list_make3(table->reltarget->exprs, root->processed_tlist,
+	                                extract_actual_clauses(table->baserestrictinfo, false));
+	Bitmapset *columns = NULL;
+
+	pull_varattnos(read, table->relid, &columns);
+	return (bms_is_empty(columns) || bms_next_member(columns, -1) + FirstLowInvalidHeapAttributeNumber > 0) &&
+	       !contain_volatile_functions(read) && input_can_run_twice(root);
+}
+
+/* False if none is a shard, or another extension scans a parent. */
+static bool find_parts(PlannerInfo *root, const RelOptInfo *table, Parts *parts)
+{
+	PathMembers members = members_of(table->cheapest_total_path);
 	ListCell *cell;
 
-	foreach (cell, plan->targetlist)
-		if (!IsA(lfirst_node(TargetEntry, cell)->expr, Var))
+	foreach (cell, list_concat(members.whole, members.partial)) {
+		Path *scan = lfirst(cell);
+		Shard *shard;
+
+		if (!IS_SIMPLE_REL(scan->parent) || planner_rt_fetch(scan->parent->relid, root)->inh)
 			return false;
-	if (IsA(plan, Append)) {
-		foreach (cell, ((Append *)plan)->appendplans)
-			if (!list_scanned_tables(lfirst(cell), range_table, tables))
-				return false;
-		return true;
+		shard = shard_of(root, scan);
+		if (shard) {
+			parts->shards = lappend(parts->shards, shard);
+			parts->keeps_rows |= shard->keeps_rows;
+		} else
+			parts->local = lappend(parts->local, scan->parent);
 	}
-	if (plan->qual || !(IsA(plan, SeqScan) || IsA(plan, IndexOnlyScan) || IsA(plan, ForeignScan)) ||
-	    ((Scan *)plan)->scanrelid == 0)
-		return false;
-	*tables = lappend_oid(*tables, rt_fetch(((Scan *)plan)->scanrelid, range_table)->relid);
-	return true;
+	return parts->shards != NIL;
 }
 
-/* The arms go around the parent, and so around whatever another extension would plan for it or its children. */
-static bool is_sum_of_parts(const char *scan, const List *parts)
+/* PostgreSQL's own way to group a local part. NULL if it would take a sort. */
+static Path *stock_groups_path(Planning *local, List *keys)
 {
-	PlannedStmt *planned = pg_plan_query(analyze_own_query(scan), scan, 0, NULL);
-	List *expected = list_copy_tail(parts, get_rel_relkind(linitial_oid(parts)) == RELKIND_PARTITIONED_TABLE);
-	List *scanned = NIL;
-
-	if (!list_scanned_tables(planned->planTree, planned->rtable, &scanned))
-		return false;
-	list_sort(expected, list_oid_cmp);
-	list_sort(scanned, list_oid_cmp);
-	return equal(expected, scanned);
-}
-
-List *parts_to_count_apart(Oid source, const char *scan)
-{
-	List *parts = NIL;
-	bool any_foreign = false;
+	PlannerInfo *root = local->root;
+	Path *scan = local->input->cheapest_total_path;
+	PathTarget *input = create_empty_pathtarget();
 	ListCell *cell;
 
-	if (check_enable_rls(source, InvalidOid, true) == RLS_ENABLED)
-		return NIL;
-	foreach (cell, find_all_inheritors(source, AccessShareLock, NULL)) {
-		Oid table = lfirst_oid(cell);
-		char kind = get_rel_relkind(table);
+	foreach (cell, keys) {
+		SortGroupClause *clause = makeNode(SortGroupClause);
 
-		if (table == source ||
-		    (kind != RELKIND_PARTITIONED_TABLE && !isOtherTempNamespace(get_rel_namespace(table))))
-			parts = lappend_oid(parts, table);
-		any_foreign |= kind == RELKIND_FOREIGN_TABLE;
+		clause->tleSortGroupRef = foreach_current_index(cell) + 1;
+		get_sort_group_operators(exprType(lfirst(cell)), false, false, false, &clause->sortop, &clause->eqop, NULL,
+		                         &clause->hashable);
+		add_column_to_pathtarget(input, lfirst(cell), clause->tleSortGroupRef);
+		local->grouping = lappend(local->grouping, clause);
 	}
-	return any_foreign && is_sum_of_parts(scan, parts) ? parts : NIL;
+	if (!grouping_is_hashable(local->grouping))
+		return NULL;
+	add_new_columns_to_pathtarget(input, pull_var_clause((Node *)local->query.target->exprs,
+	                                                     PVC_RECURSE_AGGREGATES | PVC_RECURSE_PLACEHOLDERS));
+	return &create_agg_path(
+	            root, local->output,
+	            &create_projection_path(root, local->input, scan, set_pathtarget_cost_width(root, input))->path,
+	            local->query.target, keys ? AGG_HASHED : AGG_PLAIN, AGGSPLIT_SIMPLE, local->grouping, NIL, NULL,
+	            estimate_num_groups(root, keys, scan->rows, NULL, NULL))
+	            ->path;
 }
 
-/* A part has the source's columns by name, in any order. */
-static Query *turn_arm(Query *arm, Oid part)
-{
-	RangeTblEntry *table = linitial(arm->rtable);
-	AttrMap *columns = make_attrmap(list_length(table->eref->colnames));
-	bool whole_row;
-
-	if (table->relid == part)
-		return arm;
-	for (int c = 0; c < columns->maplen; c++)
-		columns->attnums[c] = get_attnum(part, strVal(list_nth(table->eref->colnames, c)));
-	table->relid = part;
-	table->relkind = get_rel_relkind(part);
-	waive_privileges(arm, table);
-	return (Query *)map_variable_attnos((Node *)arm, 1, 0, columns, InvalidOid, &whole_row);
-}
-
-/* Returns how many of the parts have their arm now, given that `done` had before. */
-static int turn_arms(Query *query, const List *parts, int done)
+/* Whether the node can take a ShardQuery, whose keys and values are `keys`. */
+static bool match_local_query(CountQuery *query, List *keys, List *aggregates)
 {
 	ListCell *cell;
 
-	foreach (cell, query->rtable) {
-		RangeTblEntry *entry = lfirst(cell);
+	foreach (cell, keys) {
+		QueryOrder *key = palloc(sizeof(QueryOrder));
 
-		if (entry->subquery->hasAggs)
-			entry->subquery = turn_arm(entry->subquery, list_nth_oid(parts, done++));
-		else
-			done = turn_arms(entry->subquery, parts, done);
+		*key = (QueryOrder){lfirst(cell)};
+		query->keys = lappend(query->keys, key);
+		if (!can_equate(base_type_of(key->expression), exprCollation(lfirst(cell))))
+			return false;
 	}
-	return done;
+	foreach (cell, aggregates)
+		query->aggregates = lappend(query->aggregates, match_aggregate(lfirst(cell)));
+	return !list_member_ptr(query->aggregates, NULL);
 }
 
-PlannedStmt *plan_over_parts(Query *query, const char *text, ParamListInfo parameters, const List *parts)
+/* By a node of its own, and so from the cache, where the same query on the part alone would be. */
+static Path *local_groups_path(const Planning *planning, RelOptInfo *part, List *keys, const ShardQuery *query)
 {
-	PlannedStmt *planned;
+	PlannerInfo *root = planning->root;
+	List *grouped = list_concat_unique(list_copy(keys), query->values);
+	PathTarget *target = create_empty_pathtarget();
+	Planning local = {root,
+	                  part,
+	                  makeNode(RelOptInfo),
+	                  {.target = target, .root = root, .limit = UINT64_MAX},
+	                  .forced = settings.min_rows == 0};
+	Path *stock;
+	CountPath *ours = NULL;
+	DeclineCause cause;
+	ListCell *cell;
 
-	if (turn_arms(query, parts, 0) != list_length(parts))
-		elog(ERROR, "a gpucount query lacks an arm");
-	planned = pg_plan_query(query, text, CURSOR_OPT_PARALLEL_OK, parameters);
-	drop_waived_checks(planned);
-	return planned;
+	foreach (cell, query->by_spelling ? query->values : NIL)
+		if (spelling_varies(lfirst(cell), exprCollation(lfirst(cell))))
+			return NULL;
+	target->exprs = list_concat(list_concat_copy(keys, query->values), query->aggregates);
+	local.output->reloptkind = RELOPT_OTHER_UPPER_REL;
+	local.output->reltarget = set_pathtarget_cost_width(root, target);
+	stock = stock_groups_path(&local, grouped);
+	if (!stock)
+		return NULL;
+	local.output->pathlist = list_make1(stock);
+	if (!planner_rt_fetch(planning->input->relid, root)->securityQuals &&
+	    match_local_query(&local.query, grouped, query->aggregates))
+		ours = best_count_path(&local, &cause);
+	/* The Append knows a partition by its path's relation. */
+	return &create_projection_path(root, part, ours ? &ours->custom.path : stock, target)->path;
 }
 
-/*
- * Counts are never more than the rows that they stand for, but stale statistics make the planner prefer to fetch
- * the rows. By now it has discarded the wrapper's path, so ask for that again, with no rival.
- */
-void insist_on_pushdown(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, void *extra)
+/* NULL if a local part cannot group by the query's values. */
+static Path *part_path(const Planning *planning, const Parts *parts, int index, List *keys, ShardQuery query)
 {
-	const CountCall *call = count_call_of(root->glob->boundParams);
-	List *local_paths = output->pathlist;
+	PlannerInfo *root = planning->root;
+	int local = index - list_length(parts->shards);
+	const Shard *shard = local < 0 ? list_nth(parts->shards, index) : NULL;
+	RelOptInfo *part = shard ? shard->table : list_nth(parts->local, local);
+	List *own = columns_in(root, part->relid, planning->input, list_make3(keys, query.values, query.aggregates));
 
-	if (!call || !call->parts || !output->fdwroutine || !output->fdwroutine->GetForeignUpperPaths ||
-	    !has_only_stock_grouping(root, output))
-		return;
-	output->pathlist = NIL;
-	output->fdw_private = NULL;
-	output->fdwroutine->GetForeignUpperPaths(root, UPPERREL_GROUP_AGG, input, output, extra);
-	if (!output->pathlist)
-		output->pathlist = local_paths;
+	query.values = lsecond(own);
+	query.aggregates = lthird(own);
+	return shard ? remote_groups_path(root, shard, linitial(own), &query, parts->keeps_rows)
+	             : local_groups_path(planning, part, linitial(own), &query);
+}
+
+/* Adds the rows that it expects from the shards to `shipped`. */
+static Path *append_parts(const Planning *planning, const Parts *parts, List *keys, const ShardQuery *query,
+                          double *shipped)
+{
+	List *paths = NIL;
+	AppendPath *append;
+
+	for (int index = 0; index < list_length(parts->shards) + list_length(parts->local); index++) {
+		Path *path = part_path(planning, parts, index, keys, *query);
+
+		if (!path)
+			return NULL;
+		paths = lappend(paths, path);
+		*shipped += IsA(path, ForeignPath) ? path->rows : 0;
+	}
+	append = create_append_path(planning->root, planning->input, paths, NIL, NIL, NULL, 0, false, -1);
+	append->path.pathtarget = create_empty_pathtarget();
+	append->path.pathtarget->exprs = list_concat(list_concat_copy(keys, query->values), query->aggregates);
+	return &append->path;
+}
+
+static Plan *plan_shards(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+                         List *children)
+{
+	CustomScan *scan = makeNode(CustomScan);
+
+	scan->methods = &shards_scan_methods;
+	scan->flags = path->flags;
+	scan->custom_scan_tlist = make_tlist_from_pathtarget(path->path.pathtarget);
+	scan->custom_private = path->custom_private;
+	scan->custom_plans = children;
+	scan->scan.plan.targetlist = tlist;
+	return &scan->scan.plan;
+}
+
+static const CustomPathMethods shards_path_methods = {"GpuCountShards", plan_shards};
+
+/* Several queries can together send more rows than there are. Of a table that was never analyzed, nobody knows. */
+static bool is_worth_shipping(const Parts *parts, double shipped)
+{
+	double rows = 0;
+	ListCell *cell;
+
+	foreach (cell, parts->shards)
+		rows += ((Shard *)lfirst(cell))->scan->rows;
+	return shipped <= rows || rows < settings.min_rows || settings.min_rows == 0;
+}
+
+static Path *weighted_rows_path(const Planning *planning, const Parts *parts, const SplitQuery *split)
+{
+	CustomPath *path = makeNode(CustomPath);
+	List *shares = NIL;
+	List *functions = NIL;
+	double shipped = 0;
+	ListCell *cell;
+
+	foreach (cell, split->queries) {
+		const ShardQuery *query = lfirst(cell);
+		Path *groups = append_parts(planning, parts, split->keys, query, &shipped);
+
+		if (!groups)
+			return NULL;
+		shares = lappend(shares, query->shares);
+		path->custom_paths = lappend(path->custom_paths, groups);
+		path->path.rows += groups->rows * list_length(query->shares);
+		path->path.total_cost += groups->total_cost;
+	}
+	foreach (cell, parts->shards)
+		functions = add_called_functions(functions, (Node *)((Shard *)lfirst(cell))->shipped);
+	path->methods = &shards_path_methods;
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	path->custom_private = list_make3(makeInteger(list_length(split->keys)), shares, functions);
+	path->path.pathtype = T_CustomScan;
+	path->path.parent = planning->output;
+	path->path.pathtarget = create_empty_pathtarget();
+	path->path.pathtarget->exprs = split->columns;
+	return is_worth_shipping(parts, shipped) ? &path->path : NULL;
+}
+
+CountPath *shards_path(const Planning *planning)
+{
+	PlannerInfo *root = planning->root;
+	const RelOptInfo *table = planning->input;
+	const CountCall *call = planning->query.call;
+	Parts parts = {0};
+	SplitQuery split;
+	Path *rows;
+
+	if (table->reloptkind != RELOPT_BASEREL || table->rtekind != RTE_RELATION || (call && call->cache_only) ||
+	    !find_parts(root, table, &parts) || !can_be_split(root, table) ||
+	    !split_query(root, &planning->query,
+	                 (RemoteSql){planner_rt_fetch(table->relid, root)->eref->colnames, NIL, parts.keeps_rows},
+	                 &split))
+		return NULL;
+	rows = weighted_rows_path(planning, &parts, &split);
+	return rows ? merging_path(planning, &split.merge, rows) : NULL;
 }
 
 bool foreign_servers_group(const PlannerInfo *root)

@@ -117,13 +117,13 @@ for my $size ([ 4_000, 10 ], [ 40_000, 10 ], [ 40_000, 1_000 ]) {
 	is(rows_shipped($counts), 3 * $values, "$rows rows of $values values: each shard sends each value once");
 }
 
-# An inheritance parent has rows of its own, and postgres_fdw does not push down a domain.
+# An inheritance parent has rows of its own, and postgres_fdw would not push down a domain.
 sql(q{
 	CREATE DOMAIN amount AS bigint;
 	CREATE TABLE elder (k smallint, "V ""x" amount);
 	INSERT INTO elder VALUES (1, 0), (9, 9);
 	CREATE FOREIGN TABLE heir () INHERITS (elder) SERVER shard0 OPTIONS (table_name 'part')});
-for my $case ([ 'k', 5 ], [ 'V "x', 10_000 ]) {
+for my $case ([ 'k', 5 ], [ 'V "x', 1_000 ]) {
 	my $query = "SELECT * FROM gpu_value_counts('elder', '$case->[0]')";
 
 	agrees($query, 'function', $query);
@@ -133,7 +133,12 @@ for my $case ([ 'k', 5 ], [ 'V "x', 10_000 ]) {
 # Plain queries and aggregates.
 my $by_value = 'SELECT k, count(*), gpu_modes("V ""x") FROM sharded GROUP BY k ORDER BY k';
 same_as_one_server($by_value, 'heap reader', 'groups that span the shards');
-is(rows_shipped($by_value), 30_000, 'those fetch every row');
+is(rows_shipped($by_value), 3_000, 'each shard sends each pair once');
+each_shard_counts($by_value, 'groups that span the shards');
+my $average = q{SELECT k, avg("V ""x"), max("V ""x") FROM sharded WHERE k < extract(year FROM now())::int GROUP BY k ORDER BY k};
+same_as_one_server($average, 'heap reader', 'states');
+is(rows_shipped($average), 3 * 4, 'each shard sends each group once');
+is_deeply([ on_each_shard(q{SELECT count(*) FROM gpucount_cache WHERE column_name <> 'site'}) ], [ 2, 2, 2 ], 'the shards cache their columns');
 sql('ANALYZE sharded; SET enable_partitionwise_aggregate = on');
 for my $aggregate ('count(DISTINCT k)', 'gpu_mode(k)') {
 	my $by_site = "SELECT site, $aggregate FROM sharded GROUP BY site ORDER BY site";
@@ -157,7 +162,7 @@ sql('RESET ROLE');
 sql("ALTER TABLE $_ ENABLE ROW LEVEL SECURITY; CREATE POLICY some_rows ON $_ USING (k = 2)") for qw(sharded whole);
 sql('SET ROLE reader');
 same_as_one_server($counts, 'function', 'row security on the parent');
-is(rows_shipped($counts), 6_000, 'that fetches the rows which the policy allows');
+is(rows_shipped($counts), 600, 'the shards count the rows which the policy allows');
 sql('RESET ROLE');
 
 # Sends the query, and returns when all three shards are held in mid-scan, which one after another they never would be.
@@ -170,18 +175,30 @@ sub start_on_all_shards {
 }
 
 my $waiting = connection();
-start_on_all_shards($waiting, "SELECT rows_of(\$q\$$top\$q\$, true)");
-on_each_shard('SELECT pg_advisory_unlock_all()');
-is(result_of($waiting), on_one_server($top), 'the shards count at the same time');
+for my $query ($top, $average) {
+	start_on_all_shards($waiting, "SELECT rows_of(\$q\$$query\$q\$, true)");
+	on_each_shard('SELECT pg_advisory_unlock_all()');
+	is(result_of($waiting), on_one_server($query), "the shards count at the same time: $query");
+}
 
-start_on_all_shards($waiting, $counts);
+start_on_all_shards($waiting, $by_value);
 pop @on_shards;
 $shards[2]->stop('immediate');
 on_each_shard('SELECT pg_advisory_unlock_all()');
 like(($waiting->query('\echo :LAST_ERROR_SQLSTATE'))[0], qr/\A08006\z/, 'a shard that stops in mid-query gives an error, and no rows');
 use_connection(connection());
-fails_with($counts, '08001', 'a shard that is down gives an error');
+fails_with($_, '08001', "a shard that is down gives an error: $_") for $counts, $average;
+
+# It comes back without gpucount, and another has only version 1.0.
+$shards[2]->append_conf('postgresql.conf', q{shared_preload_libraries = 'pg_stat_statements'});
 $shards[2]->start;
-same_as_one_server($counts, 'function', 'the shard is back');
+push @on_shards, connection($shards[2]);
+sql('DROP EXTENSION gpucount CASCADE', $_) for @on_shards[ 1, 2 ];
+sql(q{CREATE EXTENSION gpucount VERSION '1.0'}, $on_shards[1]);
+same_as_one_server($counts, 'function', 'shards with no gpucount and an older one: a table function');
+same_as_one_server($by_value, 'heap reader', 'the same for an aggregate');
+is(rows_shipped($by_value), 3_000, 'they send no more rows');
+sql('SET enable_partitionwise_aggregate = on');
+fails_with('SELECT site, gpu_mode(k) FROM sharded GROUP BY site', '42883', 'an aggregate that postgres_fdw was told the shard has');
 
 done_testing();

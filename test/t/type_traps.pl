@@ -221,12 +221,11 @@ subtest 'parameters and buckets' => sub {
 
 subtest 'rows that are not from the heap reader' => sub {
 	table_of('numeric', '1, 2.0');
-	sql(qq{
-		CREATE EXTENSION postgres_fdw;
-		CREATE SERVER itself FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '@{[$cluster->host]}', port '@{[$cluster->port]}', dbname 'postgres');
-		CREATE USER MAPPING FOR CURRENT_USER SERVER itself;
-		CREATE TABLE near (k, v) AS VALUES (3, 2.00), (3, 1.5)});
-	sql(q{CREATE FOREIGN TABLE far () INHERITS (t) SERVER itself OPTIONS (table_name 'near')});
+	sql(q{
+		CREATE EXTENSION file_fdw;
+		CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+		COPY (VALUES (3, 2.00), (3, 1.5)) TO PROGRAM 'cat >far';
+		CREATE FOREIGN TABLE far () INHERITS (t) SERVER files OPTIONS (filename 'far')});
 	agrees_from_cache('SELECT trim_scale(v), count(*), max(k) FROM t WHERE v > 1 GROUP BY v ORDER BY v', 'a foreign child');
 	gives_from_cache('SELECT v FROM t WHERE k = 3 GROUP BY v ORDER BY v', '1.5 2.00', 'has its own spellings');
 
