@@ -108,3 +108,11 @@ GRANT SELECT ON gpucount_stats TO PUBLIC;
 
 COMMENT ON FUNCTION gpucount_stats_rows IS 'the rows of gpucount_stats';
 COMMENT ON VIEW gpucount_stats IS 'what gpucount has done for the server since it started';
+
+-- Saying why
+
+CREATE FUNCTION gpucount_explain(query text)
+	RETURNS TABLE (source text, keys text, aggregates text, node boolean, cache boolean, cause text, reason text, hint text)
+	AS 'MODULE_PATHNAME' LANGUAGE c STRICT ROWS 1;
+
+COMMENT ON FUNCTION gpucount_explain IS 'for each grouping of a query, whether the node and the cache would be used, and why not';

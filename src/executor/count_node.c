@@ -6,6 +6,7 @@
 #include "optimizer/clauses.h"
 #include "utils/memutils.h"
 
+#include "client/counters.h"
 #include "compat.h"
 #include "executor/alternative.h"
 #include "executor/answer.h"
@@ -66,7 +67,8 @@ static void use_alternative(CountState *state, DeclineCause cause, const char *n
 {
 	if (!state->alternative.plan)
 		elog(ERROR, "GpuCount has no plan to fall back on: %s", note);
-	state->alternative_runs += state->source != ROWS_OF_ALTERNATIVE;
+	if (state->source != ROWS_OF_ALTERNATIVE && state->alternative_runs++ == 0)
+		counters_add_declined(cause);
 	state->source = ROWS_OF_ALTERNATIVE;
 	state->plan_note = note;
 }

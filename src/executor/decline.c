@@ -12,14 +12,16 @@ static const struct {
     [DECLINE_UNSUPPORTED] = {"unsupported", "the node does not take this kind of grouping"},
     [DECLINE_TOO_LARGE] = {"too_large", "it has more columns, aggregates or distinct values than a job can take"},
     [DECLINE_OTHER_PLANNER] = {"other_planner", "a foreign server or another extension plans the grouping"},
-    [DECLINE_COST] = {"cost", "PostgreSQL's scan costs less than even a job from the cache"},
+    [DECLINE_NOT_CACHEABLE] = {"not_cacheable",
+                               "the cache cannot supply the rows, and the node would gain nothing without it"},
+    [DECLINE_COST] = {"cost", "PostgreSQL's plan costs less than even a job from the cache"},
     [DECLINE_EARLY_STOP] = {"early_stop",
                             "PostgreSQL's plan returns the first rows sooner, and they may be enough"},
     [DECLINE_NOT_CACHED] = {"not_cached",
-                            "PostgreSQL's scan costs less than reading the blocks that are not cached; "
+                            "PostgreSQL's plan costs less than reading the blocks that are not cached; "
                             "repeating the query caches them, and so does gpucount_load()"},
     [DECLINE_CACHE_BYPASSED] = {"cache_bypassed",
-                                "PostgreSQL's scan costs less than reading the table without the cache"},
+                                "PostgreSQL's plan costs less than reading the table without the cache"},
     [DECLINE_GAVE_UP] = {"gave_up", "the engine cannot give the answer for these rows"},
 };
 

@@ -68,3 +68,8 @@ bool consumer_may_stop_early(const PlanState *node)
 {
 	return !drains(node->state->es_plannedstmt->planTree, node->state == running_to_end, node->plan);
 }
+
+bool plan_drains(const Plan *plan, const Plan *target)
+{
+	return drains(plan, true, target);
+}

@@ -7,6 +7,8 @@
 
 /* True when in doubt, as for a node in a subplan or a CTE. */
 bool consumer_may_stop_early(const PlanState *node);
+/* Whether the target is read to its end if the plan is. */
+bool plan_drains(const Plan *plan, const Plan *target);
 
 void install_early_stop_hook(void);
 

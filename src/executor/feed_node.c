@@ -30,8 +30,7 @@ typedef struct FeedState {
 	bool ran_in_parallel;
 } FeedState;
 
-/* In words, with what would help. */
-static const char *describe_obstacle(HeapObstacle obstacle)
+const char *describe_obstacle(HeapObstacle obstacle)
 {
 	static const char *const reasons[] = {
 	    [OBSTACLE_NOT_ONE_TABLE] =
@@ -39,11 +38,13 @@ static const char *describe_obstacle(HeapObstacle obstacle)
 	    [OBSTACLE_STORAGE] =
 	        "the rows come from a foreign table, a sample, a non-heap table or an extension's scan",
 	    [OBSTACLE_ROW_SECURITY] = "row security or a security barrier applies, so PostgreSQL reads the rows",
-	    [OBSTACLE_FILTER] = "the engine cannot evaluate the WHERE or FILTER clause, so PostgreSQL reads the rows",
-	    [OBSTACLE_EXPRESSION] = "an expression is counted; make it a STORED generated column to have it cached",
-	    [OBSTACLE_COST] =
-	        "a scan by index or of fewer partitions cost less than the cache, so PostgreSQL read the rows",
-	    [OBSTACLE_RUN_TIME_SCAN] = "a value known only at run time narrows one of several scans; pass a constant",
+	    [OBSTACLE_FILTER] = "the engine cannot evaluate the WHERE or FILTER clause, so PostgreSQL reads the rows; "
+	                        "gpucount_explain() says which part",
+	    [OBSTACLE_EXPRESSION] = "the engine cannot evaluate a key or an argument, so PostgreSQL reads the rows; "
+	                            "gpucount_explain() says which",
+	    [OBSTACLE_COST] = "PostgreSQL's scan costs less than a job from the cache as it is now",
+	    [OBSTACLE_RUN_TIME_SCAN] = "a value known only at run time narrows a scan in a join or beside another "
+	                               "extension's; pass a constant",
 	    [OBSTACLE_TOO_MANY_VALUES] =
 	        "statistics say that a column has more distinct values than the cache can hold",
 	    [OBSTACLE_SHARDS] = "this job merges the groups of the shards, each of which has its own cache",
@@ -307,7 +308,7 @@ HeapSize measure_heap(PlanState *count_node, const Program *program)
 		const char *bypass;
 		BlockNumber blocks;
 
-		if (program && is_pruned(feed, t, program))
+		if (is_pruned(feed, t, program))
 			continue;
 		blocks = RelationGetNumberOfBlocks(table);
 		bypass = cache_bypass(table, count_node->state->es_snapshot);

@@ -4,6 +4,9 @@
 
 #include "executor/count_plan.h"
 
+/* In words, with what would help. */
+const char *describe_obstacle(HeapObstacle obstacle);
+
 /* For a job with the columns of that plan, or of the feed below that node. */
 JobClient *create_client(const FeedPlan *plan, const Program *program, double expected_rows);
 
@@ -14,7 +17,7 @@ typedef struct HeapSize {
 	const char *bypass; /* why the first of those bypass the cache */
 } HeapSize;
 
-/* Takes no predicate lock, and does not ask the service. Without a program, nothing is pruned. */
+/* Takes no predicate lock, and does not ask the service. */
 HeapSize measure_heap(PlanState *count_node, const Program *program);
 
 JobClient *create_feed_client(PlanState *count_node, const Program *program);

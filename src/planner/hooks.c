@@ -15,6 +15,7 @@
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
 
+#include "client/counters.h"
 #include "client/settings.h"
 #include "executor/early_stop.h"
 #include "executor/shards_node.h"
@@ -24,6 +25,7 @@
 #include "planner/paths.h"
 #include "planner/run_time_scan.h"
 #include "planner/shards.h"
+#include "planner/verdicts.h"
 
 static create_upper_paths_hook_type next_upper_paths_hook;
 static get_relation_info_hook_type next_relation_info_hook;
@@ -61,40 +63,52 @@ static bool is_plainly_small(const Planning *planning)
 	       !has_extension_aggregate(root->parse->havingQual, NULL);
 }
 
-static bool match(Planning *planning, UpperRelationKind stage, const GroupPathExtraData *extra)
+static bool match(Planning *planning, UpperRelationKind stage, const GroupPathExtraData *extra, DeclineCause *cause)
 {
 	PlannerInfo *root = planning->root;
 	const CountCall *call = root->parent_root ? NULL : count_call_of(root->glob->boundParams);
+	bool must_load = call && call->cache_only;
 
-	if (call) {
+	if (!must_load && !settings.enable)
+		*cause = DECLINE_DISABLED;
+	else if (!call && is_plainly_small(planning))
+		*cause = DECLINE_SMALL;
+	/* What another extension has added or wrapped already may differ in its rows, and so must not be outbid. */
+	else if ((!must_load && foreign_servers_group(root)) || !has_only_stock_grouping(root, planning->output))
+		*cause = DECLINE_OTHER_PLANNER;
+	else if (call) {
 		planning->query = (CountQuery){.call = call, .target = planning->output->reltarget};
-		/* A foreign server can count its rows itself, and send only the counts. */
-		return call->cache_only || (settings.enable && !foreign_servers_group(root));
+		return true;
+	} else {
+		*cause = DECLINE_UNSUPPORTED;
+		return stage == UPPERREL_DISTINCT
+		           ? match_distinct(root, planning->input->cheapest_total_path->pathtarget, &planning->query)
+		           : match_grouping(root, planning->output->reltarget, (List *)extra->havingQual, &planning->query);
 	}
-	if (!settings.enable || is_plainly_small(planning) || foreign_servers_group(root))
-		return false;
-	planning->grouping = stage == UPPERREL_DISTINCT ? root->parse->distinctClause : root->parse->groupClause;
-	if (stage == UPPERREL_DISTINCT)
-		return match_distinct(root, planning->input->cheapest_total_path->pathtarget, &planning->query);
-	return match_grouping(root, planning->output->reltarget, (List *)extra->havingQual, &planning->query);
+	return false;
 }
 
 static void offer_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
                         void *extra)
 {
-	Planning planning = {root, input, output};
-	DeclineCause cause;
-	CountPath *path;
+	Planning planning = {root, input, output,
+	                     .grouping =
+	                         stage == UPPERREL_DISTINCT ? root->parse->distinctClause : root->parse->groupClause};
+	CountPath *path = NULL;
+	DeclineCause cause = DECLINE_UNSUPPORTED;
 
-	/* What another extension has added or wrapped already may differ in its rows, and so must not be outbid. */
-	if (!match(&planning, stage, extra) || !has_only_stock_grouping(root, output))
-		return;
-	planning.forced = planning.query.call || settings.min_rows == 0 || has_our_aggregate(&planning.query);
-	planning.scan_narrows = scan_narrows_at_run_time(root);
-	path = groups_path(&planning);
-	path = path ? path : best_count_path(&planning, &cause);
+	if (match(&planning, stage, extra, &cause)) {
+		planning.forced = planning.query.call || settings.min_rows == 0 || has_our_aggregate(&planning.query);
+		planning.scan_narrows = scan_narrows_at_run_time(root);
+		path = groups_path(&planning);
+		path = path ? path : best_count_path(&planning, &cause);
+	}
 	if (path)
 		replace_stock_paths(&planning, path);
+	if (verdicts_are_wanted(root))
+		add_verdict(&planning, path, cause);
+	else if (!path && cause != DECLINE_DISABLED)
+		counters_add_declined(cause);
 }
 
 /* Our path comes before the next hook's turn, so that another extension can wrap it in either load order. */

@@ -75,7 +75,7 @@ static CountPath *best_child_fed_path(const Planning *planning, HeapObstacle obs
 	Path *stock;
 
 	if (!planning->forced && planning->input->cheapest_total_path->rows < settings.min_rows)
-		return declined(obstacle == OBSTACLE_COST ? DECLINE_COST : DECLINE_SMALL, cause);
+		return declined(DECLINE_SMALL, cause);
 	/* Should the scan turn out small, only a sort in each group would be worth saving. */
 	if (!planning->forced && planning->scan_narrows && !has_sorting_aggregate(&planning->query))
 		return declined(DECLINE_COST, cause);
@@ -90,6 +90,16 @@ static CountPath *best_child_fed_path(const Planning *planning, HeapObstacle obs
 	if (rival_cost(planning, stock).total <= rival_cost(planning, &ours->custom.path).total)
 		return declined(DECLINE_COST, cause);
 	return with_way_out(planning, ours, cause);
+}
+
+/* If a child plan is not worth it either, the obstacle is what the user can do something about. */
+static CountPath *without_cache(const Planning *planning, HeapObstacle obstacle, DeclineCause *cause)
+{
+	CountPath *ours = best_child_fed_path(planning, obstacle, cause);
+
+	if (!ours && (*cause == DECLINE_COST || *cause == DECLINE_EARLY_STOP))
+		*cause = DECLINE_NOT_CACHEABLE;
+	return ours;
 }
 
 static void weigh_against(const Planning *planning, CountPath *ours, Path *rival)
@@ -123,13 +133,13 @@ CountPath *best_count_path(const Planning *planning, DeclineCause *cause)
 		return with_way_out(planning, ours, cause);
 	ours = heap_fed_path(planning, &obstacle);
 	if (!ours)
-		return best_child_fed_path(planning, obstacle, cause);
+		return without_cache(planning, obstacle, cause);
 	if (!planning->forced && ours->input_rows < settings.min_rows)
 		return declined(DECLINE_SMALL, cause);
 	if (costs_are_ignored(planning) || ours->choice.blocks == 0)
 		return with_way_out(planning, ours, cause);
 	if (planning->scan_narrows && (!IS_SIMPLE_REL(planning->input) || !can_keep_alternative(planning, ours)))
-		return best_child_fed_path(planning, OBSTACLE_RUN_TIME_SCAN, cause);
+		return without_cache(planning, OBSTACLE_RUN_TIME_SCAN, cause);
 
 	/* Where a child plan would beat PostgreSQL by far, it is the rival. */
 	if (planning->forced || has_sorting_aggregate(&planning->query))

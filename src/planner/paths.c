@@ -51,7 +51,7 @@ static Plan *plan_feed(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, Lis
 static Plan *plan_count(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
                         List *children)
 {
-	const CountPath *count = (CountPath *)path;
+	CountPath *count = (CountPath *)path;
 	int feeds = list_length(children) - (count->alternative != NULL);
 	CustomScan *scan = make_scan(path->methods == &count_path_methods ? &count_scan_methods : &groups_scan_methods,
 	                             path, count->scan_list, tlist, list_truncate(list_copy(children), feeds));
@@ -59,6 +59,7 @@ static Plan *plan_count(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, Li
 	scan->custom_plans = list_copy_tail(children, feeds);
 	scan->scan.plan.qual = count->having;
 	scan->custom_exprs = count->run_time;
+	count->plan = &scan->scan.plan;
 	scan->custom_private =
 	    list_concat_copy(path->custom_private, list_make2(pack_choice_plan(&count->choice), count->narrowed_scan));
 	return &scan->scan.plan;
@@ -224,6 +225,7 @@ static CountPath *child_fed_path(const Planning *planning, const CompiledQuery *
 {
 	PathTarget *target = create_empty_pathtarget();
 	double rows = workers > 0 ? planning->input->cheapest_total_path->rows : child->rows;
+	CountPath *path;
 
 	target->exprs = compiled->inputs;
 	child = &create_projection_path(planning->root, planning->input, child,
@@ -232,10 +234,12 @@ static CountPath *child_fed_path(const Planning *planning, const CompiledQuery *
 	if (workers > 0 && !child->parallel_safe)
 		return NULL;
 	/* Alone, the feed can wait and see how many rows come; workers need a job from the start. */
-	return count_path(planning, compiled, false,
+	path = count_path(planning, compiled, false,
 	                  feed_path(planning, feed_plan(compiled, obstacle, workers > 0 ? rows : 0), NIL, child,
 	                            feeding_cost(&compiled->plan, child->rows), workers),
 	                  counting_cost(planning, &compiled->plan, rows));
+	path->obstacle = obstacle;
+	return path;
 }
 
 CountPath *cheapest_child_fed_path(const Planning *planning, HeapObstacle obstacle)
@@ -263,7 +267,17 @@ CountPath *merging_path(const Planning *planning, const CompiledQuery *compiled,
 	return child_fed_path(planning, compiled, OBSTACLE_SHARDS, rows, 0);
 }
 
-static bool is_count_path(Path *path)
+const CountPath *chosen_path(const List *paths)
+{
+	ListCell *cell;
+
+	foreach (cell, paths)
+		if (IsA(lfirst(cell), CustomPath) && ((CountPath *)lfirst(cell))->plan)
+			return lfirst(cell);
+	return NULL;
+}
+
+bool is_count_path(Path *path)
 {
 	while (IsA(path, ProjectionPath) || IsA(path, SubqueryScanPath))
 		path = IsA(path, ProjectionPath) ? ((ProjectionPath *)path)->subpath : ((SubqueryScanPath *)path)->subpath;

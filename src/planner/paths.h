@@ -24,6 +24,8 @@ typedef struct CountPath {
 	List *having;
 	List *run_time;
 	double input_rows;
+	HeapObstacle obstacle;
+	const Plan *plan; /* once it has been chosen */
 	bool may_give_up;
 	bool has_child_plan; /* which is made of paths that the stock ones have too */
 } CountPath;
@@ -41,6 +43,9 @@ CountPath *cheapest_child_fed_path(const Planning *planning, HeapObstacle obstac
 CountPath *merging_path(const Planning *planning, const CompiledQuery *compiled, Path *rows);
 /* It must have the path's target and order. */
 void keep_alternative(CountPath *path, Path *alternative);
+bool is_count_path(Path *path);
+/* The one of these paths that is ours and has become a plan, or NULL. */
+const CountPath *chosen_path(const List *paths);
 /* For count(*) over a SELECT DISTINCT that the node runs, whose rows then need not travel. NULL for any other. */
 CountPath *groups_path(const Planning *planning);
 

@@ -15,7 +15,7 @@
 #include "protocol/wal_marks.h"
 
 /* Change it with any struct in protocol/, program/ or dictionary/. */
-#define PROTOCOL_VERSION 8
+#define PROTOCOL_VERSION 9
 
 #define STAGING_SLOTS 32
 #define STAGING_SLOT_BYTES ((size_t)2 << 20)
@@ -29,6 +29,8 @@
 #define REASON_BYTES 256
 /* A run that would save, from the cache, all that it takes to fill it. */
 #define WHOLE_RENT 1000000
+/* Less than that, so that a first run fills the cache if that takes little longer than its alternative. */
+#define FIRST_PRICE 600000
 
 typedef enum MessageType {
 	MESSAGE_OPEN,        /* OpenJob, Program, DictionaryKeys; with tables a Viewpoint, TableScans -> JobOpened */

@@ -6,8 +6,6 @@
 #include "protocol/messages.h"
 
 #define ACCOUNT_BITS 10
-/* Less than the whole, so that a first query reads the blocks if that takes little longer than its alternative. */
-#define FIRST_PRICE (WHOLE_RENT * 6 / 10)
 #define MOST_DOUBLINGS 6
 #define SCRAMBLER UINT64_C(0x9E3779B97F4A7C15)
 
