@@ -18,7 +18,7 @@ void answer_begin(Answer *answer, const Binding *binding, ResultStore **stores)
 	uint32 results = binding->plan->program.grouping_count;
 
 	*answer = (Answer){binding, palloc(results * sizeof(ResultReader)),
-	                   palloc(row_cells(stores[0]->columns) * sizeof(int64))};
+	                   palloc(row_cells(stores[binding->plan->first_result]->columns) * sizeof(int64))};
 	for (uint32 result = 0; result < results; result++)
 		result_reader_begin(&answer->readers[result], stores[result]);
 	answer->finishers = palloc(binding->plan->output_count * sizeof(void *));

@@ -245,7 +245,7 @@ static void drop_needless_spellings(const Binding *binding)
 
 	for (const Output *output = plan->outputs; output < plan->outputs + plan->output_count; output++)
 		if (output->spelling && !binding->codings[output->coding].has_ties) {
-			const Grouping *planned = &plan->program.groupings[output->result];
+			const Grouping *planned = &plan->program.groupings[result_of_set(plan, 0, output->result)];
 
 			((Aggregate *)binding->builder->aggregates
 			     .data)[planned->aggregates.first + output->spelling - planned->keys.count] =

@@ -308,6 +308,8 @@ static void explain_count(CustomScanState *node, List *ancestors, ExplainState *
 	const CountPlan *plan = state->plan;
 
 	explain_scan_columns("Group Key", &node->ss.ps, 0, plan->keys, ancestors, es);
+	if (plan->first_result > 0)
+		ExplainPropertyInteger("Grouped Subqueries", NULL, plan->first_result, es);
 	if (plan->set_count > 1)
 		ExplainPropertyInteger("Grouping Sets", NULL, plan->set_count, es);
 	explain_scan_columns("Aggregates", &node->ss.ps, plan->keys, plan->output_count - plan->keys, ancestors, es);

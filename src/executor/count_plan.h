@@ -93,6 +93,7 @@ typedef struct CountPlan {
 	int set_count;
 	int total_count; /* the last sets, which have no keys and so a row even without input */
 	int results_per_set;
+	int first_result;   /* those before it are of subqueries, and empty */
 	int first_fraction; /* among the custom_exprs */
 	int source_count;
 	int test_count;
@@ -139,7 +140,7 @@ typedef struct ChoicePlan {
 
 static inline int result_of_set(const CountPlan *plan, int set, int result)
 {
-	return set * plan->results_per_set + result;
+	return plan->first_result + set * plan->results_per_set + result;
 }
 
 typedef struct FeedPlan {

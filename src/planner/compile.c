@@ -12,16 +12,41 @@
 
 #include "planner/compiler.h"
 #include "planner/grouping_sets.h"
+#include "planner/inner_groups.h"
 #include "types/definitions.h"
 #include "types/integer_types.h"
 #include "types/wide_numbers.h"
+
+/* Under grouping sets the planner wraps a view's columns, which in one table changes nothing. */
+static Node *without_placeholders(Node *node, void *unused)
+{
+	if (node && IsA(node, PlaceHolderVar))
+		return without_placeholders((Node *)((PlaceHolderVar *)node)->phexpr, NULL);
+	return expression_tree_mutator(node, without_placeholders, NULL);
+}
+
+/* A key or an argument, of the input's rows or of a subquery's groups. */
+static CompiledValue compile_operand(Compiler *compiler, Expr *value, Expr *filter, Need need)
+{
+	if (compiler->for_heap && compiler->query->sets) {
+		value = (Expr *)without_placeholders((Node *)value, NULL);
+		filter = (Expr *)without_placeholders((Node *)filter, NULL);
+	}
+	return (compiler->inner ? compile_group_value : compile_value)(compiler, value, filter, need);
+}
+
+/* The number of the next grouping among the query's own. */
+static int next_result(const Compiler *compiler)
+{
+	return (int)builder_program(compiler->program).grouping_count - compiler->compiled->plan.first_result;
+}
 
 /* Each grouping set gives grouping() a constant of its own. */
 static CompiledValue compile_key(Compiler *compiler, Expr *key)
 {
 	return IsA(key, GroupingFunc)
 	           ? (CompiledValue){.buckets = NO_BUCKETS, NO_CODING}
-	           : compile_value(compiler, without_grouping_nulls(compiler->query->root, key), NULL, NEED_VALUES);
+	           : compile_operand(compiler, without_grouping_nulls(compiler->query->root, key), NULL, NEED_VALUES);
 }
 
 /* Once for all groupings, since a volatile key would be another input each time. */
@@ -47,6 +72,7 @@ static void begin_grouping(const Compiler *compiler)
 	ListCell *cell;
 
 	builder_begin_grouping(compiler->program);
+	builder_last_grouping(compiler->program)->source = compiler->compiled->plan.first_result;
 	foreach (cell, compiler->query->keys) {
 		const QueryOrder *key = lfirst(cell);
 
@@ -65,8 +91,7 @@ static int add_spelling(const Compiler *compiler, CompiledValue value)
 /* They are read from the first grouping. */
 static void spell_keys(const Compiler *compiler)
 {
-	for (int k = 0;
-	     k < list_length(compiler->query->keys) && builder_program(compiler->program).grouping_count == 1; k++)
+	for (int k = 0; k < list_length(compiler->query->keys) && next_result(compiler) == 1; k++)
 		compiler->outputs[k].spelling = add_spelling(compiler, compiler->keys[k]);
 }
 
@@ -95,10 +120,10 @@ static Output compile_distinct_rows(Compiler *compiler, const QueryAggregate *ag
 	ListCell *cell;
 
 	if (filter)
-		builder_add_distinct(compiler->program, &tuple, compile_value(compiler, NULL, filter, NEED_NULLS).code);
+		builder_add_distinct(compiler->program, &tuple, compile_operand(compiler, NULL, filter, NEED_NULLS).code);
 	foreach (cell, ((RowExpr *)aggregate->value)->args)
 		builder_add_distinct(compiler->program, &tuple,
-		                     compile_value(compiler, lfirst(cell), filter, NEED_EQUALITY).code);
+		                     compile_operand(compiler, lfirst(cell), filter, NEED_EQUALITY).code);
 	column = builder_add_aggregate(compiler->program, AGGREGATE_COUNT,
 	                               filter ? first_distinct_column(compiler) : (Expression){0}, false);
 	builder_make_distinct(compiler->program, column, tuple);
@@ -115,10 +140,10 @@ static Output compile_scalar(Compiler *compiler, const QueryAggregate *aggregate
 	};
 	AggregateKind kind = kinds[aggregate->function];
 	CompiledValue value =
-	    compile_value(compiler, aggregate->value, aggregate->call->aggfilter,
-	                  kind == AGGREGATE_COUNT                                      ? NEED_NULLS
-	                  : kind == AGGREGATE_DISTINCT || kind == AGGREGATE_MODE_COUNT ? NEED_EQUALITY
-	                                                                               : NEED_POSITIONS);
+	    compile_operand(compiler, aggregate->value, aggregate->call->aggfilter,
+	                    kind == AGGREGATE_COUNT                                      ? NEED_NULLS
+	                    : kind == AGGREGATE_DISTINCT || kind == AGGREGATE_MODE_COUNT ? NEED_EQUALITY
+	                                                                                 : NEED_POSITIONS);
 	Output output = {OUTPUT_VALUE, .value_type = getBaseType(aggregate->call->aggtype), value.buckets,
 	                 value.coding};
 
@@ -160,11 +185,12 @@ static Output compile_unlisted(Compiler *compiler, const QueryAggregate *aggrega
 static int find_counts_of(const Compiler *compiler, Expression value)
 {
 	Program program = builder_program(compiler->program);
+	const Grouping *results = program.groupings + compiler->compiled->plan.first_result;
 
 	for (const Output *other = compiler->outputs; other < compiler->outputs + compiler->compiled->plan.output_count;
 	     other++)
 		if (other->kind == OUTPUT_PERCENTILE &&
-		    same_expression(program.keys[program.groupings[other->result].keys.first + other->column].value, value))
+		    same_expression(program.keys[results[other->result].keys.first + other->column].value, value))
 			return other->result;
 	return -1;
 }
@@ -172,7 +198,7 @@ static int find_counts_of(const Compiler *compiler, Expression value)
 /* Its list always ascends, so that all percentiles of a value can share it. */
 static Output compile_percentile(Compiler *compiler, const QueryAggregate *aggregate)
 {
-	CompiledValue value = compile_value(compiler, aggregate->value, aggregate->call->aggfilter, NEED_POSITIONS);
+	CompiledValue value = compile_operand(compiler, aggregate->value, aggregate->call->aggfilter, NEED_POSITIONS);
 	Expr *fraction = linitial(aggregate->call->aggdirectargs);
 	Output output = {OUTPUT_PERCENTILE,
 	                 find_counts_of(compiler, value.code),
@@ -189,7 +215,7 @@ static Output compile_percentile(Compiler *compiler, const QueryAggregate *aggre
 	}
 	compiler->fractions = lappend(compiler->fractions, fraction);
 	if (output.result < 0) {
-		output.result = (int)builder_program(compiler->program).grouping_count;
+		output.result = next_result(compiler);
 		begin_grouping(compiler);
 		builder_add_key(compiler->program, (OrderedValue){value.code});
 		builder_add_aggregate(compiler->program, AGGREGATE_COUNT, (Expression){0}, false);
@@ -201,11 +227,11 @@ static Output compile_percentile(Compiler *compiler, const QueryAggregate *aggre
 static Output compile_list(Compiler *compiler, const QueryAggregate *aggregate)
 {
 	bool is_array = returns_array(aggregate);
-	CompiledValue value = compile_value(compiler, aggregate->value, aggregate->call->aggfilter, NEED_ORDER);
+	CompiledValue value = compile_operand(compiler, aggregate->value, aggregate->call->aggfilter, NEED_ORDER);
 	Output output = {!is_array                               ? OUTPUT_MODE
 	                 : aggregate->function == FUNCTION_MODES ? OUTPUT_MODES
 	                                                         : OUTPUT_LIST,
-	                 (int)builder_program(compiler->program).grouping_count,
+	                 next_result(compiler),
 	                 .value_type = is_array ? get_element_type(aggregate->call->aggtype) : aggregate->call->aggtype,
 	                 value.buckets, value.coding};
 
@@ -253,16 +279,6 @@ static bool find_having_subject(void *context, Expr *expression, Subject *subjec
 	return find_output_subject(context, expression, subject) && subject->coding == NO_CODING;
 }
 
-/*
- * The engine's operands are evaluated even if there turn out to be no groups, so they must not fail. The planner
- * has tried those without parameters already, for its estimates.
- */
-static bool is_having_operand(Node *expression)
-{
-	return IsA(expression, Param) ? ((Param *)expression)->paramkind == PARAM_EXTERN
-	                              : is_same_for_all_rows(expression) && !has_parameter(expression, NULL);
-}
-
 /* Returns whether the engine has all of it. The node checks the groups that are left against all of it anyway. */
 static bool compile_having(Compiler *compiler)
 {
@@ -281,18 +297,8 @@ static bool compile_having(Compiler *compiler)
 /* Mapping each group's id to its rank costs less than mapping each row's. */
 static Expression compile_ordered_word(Compiler *compiler, const Expr *expression, const Subject *subject, int word)
 {
-	ConditionBuilder *conditions = &compiler->conditions;
-
 	builder_emit(compiler->program, (Instruction){OP_COLUMN, .operand = subject->column + word});
-	if (subject->coding != NO_CODING) {
-		PlannedCoding coding = ((PlannedCoding *)conditions->codings.data)[subject->coding];
-
-		if (!coding.is_ranked)
-			emit_coded(conditions,
-			           add_coding(conditions, (PlannedCoding){coding.input, coding.type,
-			                                                  exprCollation((const Node *)expression), true}),
-			           false);
-	}
+	emit_ranked(&compiler->conditions, subject->coding, expression);
 	return builder_end_expression(compiler->program);
 }
 
@@ -336,10 +342,9 @@ static void compile_groupings(Compiler *compiler)
 	spell_keys(compiler);
 	compiler->compiled->sorted = query->sortable && (lists == 0 || !query->order) && !query->sets;
 	if (lists == 0 && keys > 0) {
-		bool has_all_of_having = compile_having(compiler);
-
+		compiler->has_all_of_having = compile_having(compiler);
 		compile_order(compiler);
-		if (query->sortable && has_all_of_having)
+		if (query->sortable && compiler->has_all_of_having)
 			builder_last_grouping(compiler->program)->limit = query->limit;
 	}
 	foreach (cell, query->aggregates)
@@ -348,12 +353,33 @@ static void compile_groupings(Compiler *compiler)
 			    (is_percentile(lfirst(cell)) ? compile_percentile : compile_list)(compiler, lfirst(cell));
 }
 
+static void compile_query(Compiler *compiler);
+
+/* It has one grouping, and no node will test its groups. */
+static void compile_inner_query(Compiler *compiler)
+{
+	const CountQuery *outer = compiler->query;
+	InnerGroups *inner = palloc(sizeof(InnerGroups));
+
+	compiler->query = outer->inner;
+	compile_query(compiler);
+	if (!compiler->has_all_of_having)
+		compiler->obstacle = OBSTACLE_FILTER;
+	*inner = (InnerGroups){outer->inner, compiler->outputs};
+	compiler->inner = inner;
+	compiler->query = outer;
+	compiler->compiled->plan.first_result++;
+}
+
 static void compile_query(Compiler *compiler)
 {
 	const CountQuery *query = compiler->query;
 	CompiledQuery *compiled = compiler->compiled;
 	ListCell *cell;
 
+	if (query->inner)
+		compile_inner_query(compiler);
+	compiled->scan_list = NIL;
 	foreach (cell, query->keys)
 		compiled->scan_list = lappend(compiled->scan_list, ((QueryOrder *)lfirst(cell))->expression);
 	foreach (cell, query->aggregates)

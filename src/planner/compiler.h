@@ -22,6 +22,8 @@ typedef struct CompiledValue {
 	Expression positions; /* if its integers can stand for several spellings: each row's own */
 } CompiledValue;
 
+typedef struct InnerGroups InnerGroups;
+
 typedef struct Compiler {
 	const CountQuery *query;
 	CompiledQuery *compiled;
@@ -40,6 +42,8 @@ typedef struct Compiler {
 	CompiledValue *keys;
 	Expression *arguments; /* of each aggregate */
 	List *fractions;       /* of the percentiles */
+	bool has_all_of_having;
+	const InnerGroups *inner; /* what the query groups, unless that is the input's rows */
 } Compiler;
 
 int input_for(Compiler *compiler, Expr *expression);

@@ -144,7 +144,7 @@ static Cost answering_cost(const Planning *planning, const CountPlan *plan)
 	double groups = groups_are_only_counted(planning) ? 0 : expected_groups(planning);
 
 	if (plan->program.grouping_count > 0)
-		groups = Min(groups, (double)plan->program.groupings[0].limit);
+		groups = Min(groups, (double)plan->program.groupings[plan->first_result].limit);
 	return groups * ((ANSWER_PER_GROUP + ANSWER_PER_VALUE * plan->output_count) * cpu_operator_cost +
 	                 planning->query.target->cost.per_tuple);
 }

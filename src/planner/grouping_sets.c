@@ -85,15 +85,15 @@ static void add_copy(const CountQuery *query, ProgramBuilder *builder, Grouping 
 void repeat_for_sets(const CountQuery *query, ProgramBuilder *builder, CountPlan *plan)
 {
 	Program program = builder_program(builder);
-	size_t bytes = program.grouping_count * sizeof(Grouping);
-	const Grouping *originals = memcpy(palloc(bytes), program.groupings, bytes);
+	size_t bytes = (program.grouping_count - plan->first_result) * sizeof(Grouping);
+	const Grouping *originals = memcpy(palloc(bytes), program.groupings + plan->first_result, bytes);
 	ListCell *cell;
 
-	plan->results_per_set = (int)program.grouping_count;
+	plan->results_per_set = (int)program.grouping_count - plan->first_result;
 	plan->set_count = Max(list_length(query->sets), 1);
 	plan->total_count = !query->sets && !query->keys;
 	if (query->sets)
-		resetStringInfo(&builder->groupings);
+		builder->groupings.len -= (int)bytes;
 	foreach (cell, query->sets) {
 		plan->total_count += lfirst(cell) == NIL;
 		for (int g = 0; g < plan->results_per_set; g++)

@@ -25,6 +25,7 @@
 #include "planner/paths.h"
 #include "planner/run_time_scan.h"
 #include "planner/shards.h"
+#include "planner/subquery_path.h"
 #include "planner/verdicts.h"
 
 static create_upper_paths_hook_type next_upper_paths_hook;
@@ -101,6 +102,7 @@ static void offer_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *
 		planning.forced = planning.query.call || settings.min_rows == 0 || has_our_aggregate(&planning.query);
 		planning.scan_narrows = scan_narrows_at_run_time(root);
 		path = groups_path(&planning);
+		path = path ? path : subquery_path(&planning);
 		path = path ? path : best_count_path(&planning, &cause);
 	}
 	if (path)

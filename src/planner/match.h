@@ -51,6 +51,7 @@ typedef struct CountQuery {
 	List *having;
 	List *sets; /* of each grouping set, its keys' expressions; then every grouping() is a key too */
 	PlannerInfo *root;
+	const struct CountQuery *inner; /* a subquery whose groups it reads in the same job; see inner_groups.h */
 
 	/* What the ORDER BY and LIMIT above would like. */
 	bool sortable;

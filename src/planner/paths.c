@@ -149,6 +149,7 @@ static CountPath *count_path(const Planning *planning, const CompiledQuery *comp
 	    list_make2(pack_count_plan(&compiled->plan), replaced_functions(planning, replaces_scan));
 	count->choice.is_repeatable = replaces_scan || !contain_volatile_functions((Node *)planning->root->parse);
 	count->choice.rows_needed = compiled->sorted && query->limit <= PG_INT64_MAX ? (int64)query->limit : -1;
+	count->planning = *planning;
 	count->scan_list = compiled->scan_list;
 	count->having = query->having;
 	count->run_time = compiled->run_time;
@@ -156,7 +157,7 @@ static CountPath *count_path(const Planning *planning, const CompiledQuery *comp
 	count->has_child_plan = !replaces_scan;
 	path->pathtarget = query->target;
 	if (compiled->sorted)
-		path->pathkeys = planning->pathkeys ? planning->pathkeys : planning->root->sort_pathkeys;
+		path->pathkeys = planning->pathkeys ? planning->pathkeys : query->root->sort_pathkeys;
 	count->custom.flags = CUSTOMPATH_SUPPORT_PROJECTION | (path->pathkeys ? CUSTOMPATH_SUPPORT_BACKWARD_SCAN : 0);
 	path->rows = expected_groups(planning);
 	return count;
@@ -181,6 +182,8 @@ static CountPath *path_over_heap(const Planning *planning, const CompiledQuery *
 	JobCosts costs = heap_job_costs(planning, compiled, source);
 	FeedPlan plan = feed_plan(compiled, NO_OBSTACLE, costs.rows_per_block);
 	FeedPlan other_plan = feed_plan(compiled, NO_OBSTACLE, source_rows(source) - source->rows);
+	/* EXPLAIN would look for a subquery's columns among the query's own tables. */
+	List *shown_where = planning->query.inner ? NIL : compiled->where;
 	Path *others = source->others;
 	CountPath *path;
 
@@ -192,8 +195,7 @@ static CountPath *path_over_heap(const Planning *planning, const CompiledQuery *
 	plan.ranges = (ValueRange *)source->ranges.data;
 	path = count_path(
 	    planning, compiled, true,
-	    feed_path(planning, plan, compiled->where, NULL, bypassed_blocks(source) * costs.reading, costs.workers),
-	    0);
+	    feed_path(planning, plan, shown_where, NULL, bypassed_blocks(source) * costs.reading, costs.workers), 0);
 	if (others)
 		add_child(&path->custom, feed_path(planning, other_plan, NIL, others,
 		                                   feeding_cost(&compiled->plan, others->rows), others->parallel_workers));
@@ -284,17 +286,32 @@ bool is_count_path(Path *path)
 	return IsA(path, CustomPath) && ((CustomPath *)path)->methods == &count_path_methods;
 }
 
+const CountPath *count_path_below(const RelOptInfo *input)
+{
+	Path *path = below_projection(input->cheapest_total_path);
+
+	if (input->rtekind != RTE_SUBQUERY || input->baserestrictinfo || !input->subroot ||
+	    !IsA(path, SubqueryScanPath))
+		return NULL;
+	for (path = ((SubqueryScanPath *)path)->subpath; IsA(path, ProjectionPath);)
+		path = below_projection(path);
+	return IsA(path, CustomPath) && ((CustomPath *)path)->methods == &count_path_methods &&
+	               ((CountPath *)path)->planning.query.root == input->subroot
+	           ? (CountPath *)path
+	           : NULL;
+}
+
 CountPath *groups_path(const Planning *planning)
 {
 	const CountQuery *query = &planning->query;
 	RelOptInfo *input = planning->input;
 	const QueryAggregate *only = list_length(query->aggregates) == 1 ? linitial(query->aggregates) : NULL;
+	const CountPath *below = count_path_below(input);
 	CountPath *path;
 
-	if (query->keys || query->sets || !only || only->value || only->call->aggfilter ||
-	    input->rtekind != RTE_SUBQUERY || input->baserestrictinfo || !input->subroot ||
-	    !input->subroot->parse->distinctClause || input->subroot->parse->hasAggs ||
-	    input->subroot->parse->groupClause || !is_count_path(input->cheapest_total_path))
+	if (query->keys || query->sets || !only || only->value || only->call->aggfilter || !below ||
+	    below->planning.query.inner || !input->subroot->parse->distinctClause || input->subroot->parse->hasAggs ||
+	    input->subroot->parse->groupClause)
 		return NULL;
 	path = (CountPath *)make_path(planning, &groups_path_methods, input->cheapest_total_path, 0);
 	path->custom.custom_private = list_make2(NIL, NIL);

@@ -17,6 +17,7 @@ typedef struct Planning {
 
 typedef struct CountPath {
 	CustomPath custom;
+	Planning planning; /* what it was made from */
 	ChoicePlan choice;
 	Path *alternative; /* if it has one, that is the last of its custom_paths too */
 	List *narrowed_scan;
@@ -46,6 +47,8 @@ void keep_alternative(CountPath *path, Path *alternative);
 bool is_count_path(Path *path);
 /* The one of these paths that is ours and has become a plan, or NULL. */
 const CountPath *chosen_path(const List *paths);
+/* The node's path that supplies the input's rows as they are, from a subquery; else NULL. */
+const CountPath *count_path_below(const RelOptInfo *input);
 /* For count(*) over a SELECT DISTINCT that the node runs, whose rows then need not travel. NULL for any other. */
 CountPath *groups_path(const Planning *planning);
 
