@@ -1,7 +1,9 @@
 /* GpuCountFeed: sends rows to the job, in the leader and in each parallel worker. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "port/atomics.h"
 #include "utils/builtins.h"
 
@@ -28,6 +30,7 @@ typedef struct FeedState {
 	JobClient *client; /* the leader's; NULL in a worker */
 	FeedShared *shared;
 	bool ran_in_parallel;
+	Oid role; /* whose privileges were checked */
 } FeedState;
 
 const char *describe_obstacle(HeapObstacle obstacle)
@@ -73,6 +76,7 @@ static void begin_feed(CustomScanState *node, EState *estate, int flags)
 	CustomScan *scan = (CustomScan *)node->ss.ps.plan;
 
 	feed->plan = unpack_feed_plan(scan->custom_private);
+	feed->role = GetUserId();
 	feed->table_count = feed->plan->table_count;
 	feed->tables = palloc(feed->table_count * sizeof(HeapTable));
 	for (int t = 0; t < feed->table_count; t++) {
@@ -249,6 +253,37 @@ static FeedState *feed_in(PlanState *branch)
 	return (FeedState *)(IsA(branch, GatherState) ? outerPlanState(branch) : branch);
 }
 
+/*
+ * A cursor, or a client that fetches some rows at a time, keeps the executor out of parallel mode. Workers take the
+ * active snapshot, and check the privileges again, for a role that may not be the one that opened the cursor.
+ */
+static bool may_enter_parallel_mode(const FeedState *feed)
+{
+	const EState *estate = feed->node.ss.ps.state;
+
+	return reads_heap(feed) && !IsInParallelMode() && !estate->es_epq_active &&
+	       GetActiveSnapshot() == estate->es_snapshot && GetUserId() == feed->role;
+}
+
+static void run_gather(GatherState *gather, FeedState *feed)
+{
+	bool enters = may_enter_parallel_mode(feed);
+
+	if (enters) {
+		EnterParallelMode();
+		gather->ps.state->es_use_parallel_mode = true;
+	}
+	feed->shared = NULL;
+	ExecProcNode(&gather->ps);
+	feed->client->facts.workers = Max(feed->client->facts.workers, gather->nworkers_launched);
+	feed->client->batches_sent += feed->shared ? pg_atomic_read_u64(&feed->shared->batches) : 0;
+	if (enters) {
+		ExecShutdownNode(&gather->ps);
+		gather->ps.state->es_use_parallel_mode = false;
+		ExitParallelMode();
+	}
+}
+
 /* Gather starts its workers when it first runs, so running the feed directly spares them. */
 static void run_branch(PlanState *branch, JobClient *client, bool with_workers)
 {
@@ -262,10 +297,7 @@ static void run_branch(PlanState *branch, JobClient *client, bool with_workers)
 		ExecProcNode(&feed->node.ss.ps);
 		return;
 	}
-	feed->shared = NULL;
-	ExecProcNode(branch);
-	client->facts.workers = Max(client->facts.workers, ((GatherState *)branch)->nworkers_launched);
-	client->batches_sent += feed->shared ? pg_atomic_read_u64(&feed->shared->batches) : 0;
+	run_gather((GatherState *)branch, feed);
 }
 
 /* `others` is the branch for the children that the heap reader cannot take, or NULL. */

@@ -3,9 +3,13 @@
 
 #include <math.h>
 
+#include "access/parallel.h"
 #include "access/xact.h"
+#include "miscadmin.h"
+#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
 
 #include "client/settings.h"
 #include "compat.h"
@@ -185,12 +189,27 @@ static double dictionary_operations(const Planning *planning, const CompiledQuer
 	return operations;
 }
 
+/* PostgreSQL plans no workers for a cursor, which may stop half way. The heap reader's end before its first row. */
+static bool only_cursor_bars_workers(PlannerInfo *root, const HeapSource *source)
+{
+	while (root->parent_root)
+		root = root->parent_root;
+	if (root->glob->parallelModeOK || !IsUnderPostmaster || IsParallelWorker() ||
+	    root->parse->commandType != CMD_SELECT || root->parse->hasModifyingCTE)
+		return false;
+	for (int t = 0; t < item_count(&source->relations, Oid); t++)
+		if (get_rel_persistence(((Oid *)source->relations.data)[t]) == RELPERSISTENCE_TEMP)
+			return false;
+	return max_parallel_hazard(root->parse) != PROPARALLEL_UNSAFE;
+}
+
 /* The stock formula gives 6 workers for 5 GB, but reading scales with every core that it can have. */
 static int heap_workers(const Planning *planning, const HeapSource *source)
 {
 	double workers = 2 * source->blocks / Max(blocks_worth_workers(), 1);
 
-	if (!source->parallel_safe || source->blocks < blocks_worth_workers())
+	if (source->blocks < blocks_worth_workers() || max_parallel_workers_per_gather == 0 ||
+	    !(source->parallel_safe || only_cursor_bars_workers(planning->root, source)))
 		return 0;
 	if (planning->input->rel_parallel_workers >= 0)
 		workers = planning->input->rel_parallel_workers;

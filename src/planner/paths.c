@@ -56,6 +56,8 @@ static Plan *plan_count(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, Li
 	CustomScan *scan = make_scan(path->methods == &count_path_methods ? &count_scan_methods : &groups_scan_methods,
 	                             path, count->scan_list, tlist, list_truncate(list_copy(children), feeds));
 
+	/* Under a cursor, the feed enters parallel mode by itself, for as long as its Gather runs. */
+	root->glob->parallelModeNeeded &= root->glob->parallelModeOK;
 	scan->custom_plans = list_copy_tail(children, feeds);
 	scan->scan.plan.qual = count->having;
 	scan->custom_exprs = count->run_time;
