@@ -41,7 +41,7 @@ sql(q{
 	FROM generate_series(1, 1800) i;
 	INSERT INTO sharded SELECT * FROM whole;
 	CREATE FUNCTION is_odd(n int) RETURNS boolean STABLE LANGUAGE plpgsql AS 'BEGIN RETURN n % 2 = 1; END';
-	CREATE FUNCTION rows_shipped(query text) RETURNS numeric LANGUAGE sql RETURN (
+	CREATE FUNCTION rows_shipped(query text) RETURNS bigint LANGUAGE sql RETURN (
 		SELECT sum((scan->>'Actual Loops')::numeric * ((scan->>'Actual Rows')::numeric + coalesce((scan->>'Rows Removed by Filter')::numeric, 0)))
 		FROM jsonb_path_query(plan_of(query, 'ANALYZE'), 'strict $.** ? (@."Node Type" == "Foreign Scan")') scan)});
 
