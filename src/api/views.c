@@ -12,8 +12,11 @@
 #include "client/job_client.h"
 #include "client/shared_state.h"
 #include "compat.h"
+#include "executor/decline.h"
 
 #define MAX_VIEW_COLUMNS 12
+
+StaticAssertDecl(DECLINE_CAUSES <= MOST_DECLINE_CAUSES, "each cause needs a counter");
 
 static const NullableDatum null_cell = {0, true};
 
@@ -187,5 +190,9 @@ Datum gpucount_stats_rows(PG_FUNCTION_ARGS)
 	for (Counter counter = 0; counter < COUNTER_DECLINED; counter++)
 		emit_row(fcinfo, (NullableDatum[]){text_cell(names[counter][0]), text_cell(names[counter][1]),
 		                                   integer_cell(counter_value(counter))});
+	/* With gpucount.enable off, nothing is counted. */
+	for (DeclineCause cause = DECLINE_DISABLED + 1; cause < DECLINE_CAUSES; cause++)
+		emit_row(fcinfo, (NullableDatum[]){text_cell("declined"), text_cell(decline_cause_name(cause)),
+		                                   integer_cell(counter_value(COUNTER_DECLINED + cause))});
 	return (Datum)0;
 }

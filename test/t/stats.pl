@@ -32,6 +32,19 @@ is_deeply(raised_by("$query; $query"), { $jobs => 2, 'blocks cache' => 20 }, 'tw
 is_deeply(raised_by('SET gpucount.min_rows = 1000; SELECT gpu_mode(v) FROM t'),
 	{ 'jobs backend' => 1, 'blocks heap' => 10 }, 'a job in the backend');
 
+sql('CREATE TABLE indexed AS SELECT n AS id, n % 7 AS v FROM generate_series(1, 30000) n; CREATE INDEX ON indexed (id); VACUUM ANALYZE indexed');
+my %declined = (
+	small => 'SELECT count(*) FROM t',
+	unsupported => 'SELECT cardinality(array_agg(v)) FROM indexed',
+	cost => 'SELECT max(id) FROM indexed',
+	early_stop => 'SELECT id, count(*) FROM indexed GROUP BY 1 ORDER BY 1 LIMIT 1',
+	not_cached => 'SELECT sum(v) FROM indexed WHERE id < 15000');
+for my $cause (sort keys %declined) {
+	is_deeply(raised_by("SET gpucount.min_rows = 10000; $declined{$cause}"), { "declined $cause" => 1 }, "declined as $cause");
+}
+is_deeply(raised_by("SET gpucount.enable = off; $query"), {}, 'with the node off, nothing is declined');
+is_deeply(raised_by(q{SET gpucount.min_rows = 10000; SELECT FROM gpucount_explain('SELECT count(*) FROM t')}), {}, 'nor by gpucount_explain');
+
 my $spilled = raised_by(
 	q{SET gpucount.min_rows = 1000000; SET work_mem = '64kB'; CREATE TABLE many AS SELECT generate_series(1, 200000) AS v;
 	SELECT gpu_count_distinct(v) FROM many; SELECT pg_stat_force_next_flush()});
