@@ -34,6 +34,7 @@ SELECT why('SELECT gpu_mode(atan2(x, y)) FROM scratch');
 SELECT why('SELECT gpu_mode(atan2(x, y)) FROM orders WHERE v > random()');
 SELECT why('SELECT gpu_mode(atan2(x, y + (SELECT 1))) FROM orders');
 SELECT why('SELECT gpu_mode(ctid) FROM orders');
+SELECT why('SELECT count(*) FROM orders WHERE v > random()');
 SELECT why('SELECT max(v) FILTER (WHERE atan2(x, y) > 0) FROM orders');
 SELECT why('SELECT gpu_mode(v) FROM orders TABLESAMPLE SYSTEM (50)');
 SELECT why('SELECT v, count(*) FROM scratch GROUP BY v');

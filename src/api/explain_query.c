@@ -48,16 +48,16 @@ static CacheContents list_cache(void)
 	return contents;
 }
 
-static bool is_cached(const CacheContents *cache, Relation table, int attnum)
+static BlockNumber cached_blocks(const CacheContents *cache, Relation table, int attnum)
 {
 	for (const CachedColumnInfo *column = cache->columns; column < cache->columns + cache->count; column++)
 		if (column->table.database == MyDatabaseId && column->table.relation == RelationGetRelid(table) &&
 		    column->file == relation_file(table) && column->key.attnum == attnum)
-			return true;
-	return false;
+			return column->cached_blocks;
+	return 0;
 }
 
-/* A column that is in the cache counts as whole, whatever has been written since. */
+/* A block that is in the cache counts as good, whatever has been written since. */
 static Reading forecast_reading(const FeedPlan *feed, const CacheContents *cache)
 {
 	Reading reading = {0};
@@ -66,15 +66,16 @@ static Reading forecast_reading(const FeedPlan *feed, const CacheContents *cache
 		Relation table = table_open(feed->relations[t], NoLock);
 		const char *bypass = cache_bypass(table, GetActiveSnapshot());
 		BlockNumber blocks = RelationGetNumberOfBlocks(table);
-		bool has_all = feed->columns > 0 || is_cached(cache, table, ROW_COUNT_ATTNUM);
+		BlockNumber cached = feed->columns > 0 ? blocks : cached_blocks(cache, table, ROW_COUNT_ATTNUM);
 
-		for (int c = 0; c < feed->columns; c++)
-			has_all &= is_cached(cache, table,
-			                     feed->attnums[t * feed->columns + c] +
-			                         (feed->types[c].encoding == ENCODING_PRESENCE ? PRESENCE_ATTNUMS : 0));
+		for (int c = 0; c < feed->columns; c++) {
+			WantedColumn column = {.attnum = feed->attnums[t * feed->columns + c], .type = feed->types[c]};
+
+			cached = Min(cached, cached_blocks(cache, table, cached_attnum(&column)));
+		}
 		reading.blocks += blocks;
 		reading.bypassed += bypass ? blocks : 0;
-		reading.uncached += bypass || !has_all ? blocks : 0;
+		reading.uncached += bypass ? blocks : blocks - Min(cached, blocks);
 		reading.bypass = reading.bypass ? reading.bypass : bypass;
 		table_close(table, NoLock);
 	}

@@ -93,7 +93,7 @@ static const uint32 *intern_in_backend(JobClient *client, Interner *interner)
 	                        interner->request + sizeof(InternRequest),
 	                        interner->request_bytes - sizeof(InternRequest), ids);
 	if (status != ENGINE_OK)
-		raise_engine_failure(status, call.error);
+		raise_engine_failure(status, call.error, false);
 	interner->view = (DictionaryView){writer->file, writer->count};
 	return ids;
 }

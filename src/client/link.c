@@ -44,22 +44,25 @@ void raise_service_lost(void)
 	        errhint("Run the query again. The server log says why the service ended."));
 }
 
-void raise_engine_failure(EngineStatus status, const char *text)
+void raise_engine_failure(EngineStatus status, const char *text, bool in_service)
 {
+	const char *memory = in_service ? "gpucount.memory_limit" : "work_mem";
+
 	CHECK_FOR_INTERRUPTS();
 	if (status == ENGINE_OUT_OF_MEMORY)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory while counting"),
-		        text[0] ? errdetail_internal("%s", text) : 0, errhint("Raise gpucount.memory_limit."));
+		        text[0] ? errdetail_internal("%s", text) : 0,
+		        in_service ? errhint("Raise gpucount.memory_limit.") : 0);
 	if (status == ENGINE_TOO_LARGE)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("too many rows or values to count at once"),
 		        text[0] ? errdetail_internal("%s", text) : 0);
 	if (status == ENGINE_SPILL_FAILED)
 		ereport(ERROR, errcode(ERRCODE_DISK_FULL), errmsg("could not spill counts to a temporary file"),
-		        errdetail_internal("%s", text), errhint("Free some disk space, or raise gpucount.memory_limit."));
+		        errdetail_internal("%s", text), errhint("Free some disk space, or raise %s.", memory));
 	if (status == ENGINE_SPILL_LIMIT)
 		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 		        errmsg("spilled counts exceed temp_file_limit (%dkB)", temp_file_limit),
-		        errhint("Raise temp_file_limit or gpucount.memory_limit."));
+		        errhint("Raise temp_file_limit or %s.", memory));
 	ereport(ERROR, errcode(ERRCODE_SYSTEM_ERROR), errmsg("the gpucount job was abandoned"),
 	        text[0] ? errdetail_internal("%s", text) : 0);
 }
@@ -157,7 +160,7 @@ static bool receive_message(Link *link, MessageType *type)
 	link->body.len = (int)header.bytes;
 	*type = header.type;
 	if (*type == MESSAGE_FAILURE)
-		raise_engine_failure(((Failure *)link->body.data)->status, ((Failure *)link->body.data)->text);
+		raise_engine_failure(((Failure *)link->body.data)->status, ((Failure *)link->body.data)->text, true);
 	return true;
 }
 

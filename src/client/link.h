@@ -32,7 +32,7 @@ void link_map_file(Link *link, size_t bytes, bool is_same_file, MappedFile *view
 const Hello *link_hello(const Link *link);
 void *link_staging(const Link *link, uint32 slot);
 
-void raise_engine_failure(EngineStatus status, const char *text) __attribute__((noreturn));
+void raise_engine_failure(EngineStatus status, const char *text, bool in_service) __attribute__((noreturn));
 void raise_service_lost(void) __attribute__((noreturn));
 
 #endif

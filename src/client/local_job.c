@@ -67,7 +67,7 @@ static void check(const LocalJob *job, EngineStatus status)
 	if (job->interrupt)
 		ReThrowError(job->interrupt);
 	if (status != ENGINE_OK)
-		raise_engine_failure(status, job->call.error);
+		raise_engine_failure(status, job->call.error, false);
 }
 
 static void close_spill(void *spill)

@@ -17,9 +17,10 @@ static const struct {
     [DECLINE_COST] = {"cost", "PostgreSQL's plan costs less than even a job from the cache"},
     [DECLINE_EARLY_STOP] = {"early_stop",
                             "PostgreSQL's plan returns the first rows sooner, and they may be enough"},
-    [DECLINE_NOT_CACHED] = {"not_cached",
-                            "PostgreSQL's plan costs less than reading the blocks that are not cached; "
-                            "repeating the query caches them, and so does gpucount_load()"},
+    [DECLINE_NOT_CACHED] =
+        {"not_cached",
+         "PostgreSQL's plan costs less than reading the blocks that are not cached; "
+         "once their writers have ended, repeating the query caches them, and so does gpucount_load()"},
     [DECLINE_CACHE_BYPASSED] = {"cache_bypassed",
                                 "PostgreSQL's plan costs less than reading the table without the cache"},
     [DECLINE_GAVE_UP] = {"gave_up", "the engine cannot give the answer for these rows"},

@@ -134,6 +134,11 @@ static int64 identify_missing(const WantedColumn *column)
 	return (int64)hash_bytes_extended((const unsigned char *)bytes.data, (int)bytes.length, 0);
 }
 
+int16 cached_attnum(const WantedColumn *column)
+{
+	return (int16)(column->attnum + (column->type.encoding == ENCODING_PRESENCE ? PRESENCE_ATTNUMS : 0));
+}
+
 static void append_column_keys(const PageColumns *columns, StringInfo scans)
 {
 	size_t bytes = column_keys_for(columns->count) * sizeof(ColumnKey);
@@ -141,10 +146,8 @@ static void append_column_keys(const PageColumns *columns, StringInfo scans)
 
 	keys[0] = (ColumnKey){.attnum = ROW_COUNT_ATTNUM};
 	for (const WantedColumn *column = columns->wanted; column < columns->wanted + columns->count; column++)
-		keys[column->input] =
-		    (ColumnKey){TupleDescAttr(columns->description, column->attnum - 1)->atttypid,
-		                column->attnum + (column->type.encoding == ENCODING_PRESENCE ? PRESENCE_ATTNUMS : 0),
-		                column->has_missing, identify_missing(column)};
+		keys[column->input] = (ColumnKey){TupleDescAttr(columns->description, column->attnum - 1)->atttypid,
+		                                  cached_attnum(column), column->has_missing, identify_missing(column)};
 	appendBinaryStringInfo(scans, (char *)keys, (int)bytes);
 	pfree(keys);
 }

@@ -7,6 +7,9 @@
 /* Why a table cannot use the cache, with what would help; NULL if it can. */
 const char *cache_bypass(Relation relation, Snapshot snapshot);
 
+/* As in its ColumnKey. */
+int16 cached_attnum(const WantedColumn *column);
+
 /*
  * Appends a Viewpoint, and a TableScan for each table. Call it in the leader, once per execution, with the snapshot
  * taken and after heap_table_begin_scan(). Returns why a table bypasses the cache, or NULL.

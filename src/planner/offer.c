@@ -37,6 +37,17 @@ static bool has_sorting_aggregate(const CountQuery *query)
 	return false;
 }
 
+/* A child plan would have no column to send. */
+static bool reads_no_column(const CountQuery *query)
+{
+	ListCell *cell;
+
+	foreach (cell, query->aggregates)
+		if (((QueryAggregate *)lfirst(cell))->value || ((QueryAggregate *)lfirst(cell))->call->aggfilter)
+			return false;
+	return !query->keys && !query->call;
+}
+
 /* It returns each group as its scan passes it, as over an index. */
 static bool streams(const Path *path)
 {
@@ -78,6 +89,8 @@ static CountPath *best_child_fed_path(const Planning *planning, HeapObstacle obs
 		return declined(DECLINE_SMALL, cause);
 	/* Should the scan turn out small, only a sort in each group would be worth saving. */
 	if (!planning->forced && planning->scan_narrows && !has_sorting_aggregate(&planning->query))
+		return declined(DECLINE_COST, cause);
+	if (reads_no_column(&planning->query))
 		return declined(DECLINE_COST, cause);
 	ours = cheapest_child_fed_path(planning, obstacle);
 	if (!ours)

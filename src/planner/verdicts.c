@@ -1,8 +1,8 @@
 /* See verdicts.h. */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/transam.h"
-#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
@@ -15,6 +15,7 @@
 
 #include "client/settings.h"
 #include "executor/feed_node.h"
+#include "feed/cache_proof.h"
 #include "planner/capacity.h"
 #include "planner/costs.h"
 #include "planner/describe.h"
@@ -239,6 +240,23 @@ static void blame_cost(const Planning *planning, const CountPath *ours, Verdict 
 	                           rival_cost(planning, rival).total, cached->custom.path.total_cost);
 }
 
+/* Why the first of the input's tables that bypasses the cache does. */
+static const char *first_bypass(const Planning *planning)
+{
+	const char *bypass = NULL;
+	CompiledQuery compiled;
+	HeapSource source;
+
+	(void)find_heap_source(planning->root, planning->input, &planning->query, &compiled, &source);
+	for (int t = 0; !bypass && t < item_count(&source.relations, Oid); t++) {
+		Relation table = table_open(((Oid *)source.relations.data)[t], NoLock);
+
+		bypass = cache_bypass(table, GetActiveSnapshot());
+		table_close(table, NoLock);
+	}
+	return bypass;
+}
+
 static void blame(const Planning *planning, const CountPath *ours, Verdict *verdict)
 {
 	if (ours && ours->obstacle != OBSTACLE_COST)
@@ -255,10 +273,7 @@ static void blame(const Planning *planning, const CountPath *ours, Verdict *verd
 	else if (verdict->cause == DECLINE_COST)
 		blame_cost(planning, ours, verdict);
 	else if (verdict->cause == DECLINE_CACHE_BYPASSED)
-		verdict->reason = psprintf("%s: %s", decline_note(verdict->cause),
-		                           !settings.cache             ? "gpucount.cache is off"
-		                           : IsolationIsSerializable() ? "the transaction is SERIALIZABLE"
-		                                                       : "a table is unlogged or temporary");
+		verdict->reason = psprintf("%s: %s", decline_note(verdict->cause), first_bypass(planning));
 	if (!verdict->reason)
 		verdict->reason = decline_note(verdict->cause);
 }

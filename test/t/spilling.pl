@@ -98,8 +98,10 @@ leaves_nothing($backend, 22012, 'an error in a job of the backend');
 
 sql(q{SET temp_file_limit = '2MB'});
 for my $min_rows (1_000_000_000, 0) {
+	my $memory = $min_rows ? 'work_mem' : 'memory_limit';
+
 	sql("SET gpucount.min_rows = $min_rows");
-	like(sql(q{SELECT error_of('} . spread('gpu_mode(v)', 3e6, 3e6) . q{')}), qr/\A53400 . spilled counts/,
+	like(sql(q{SELECT error_of('} . spread('gpu_mode(v)', 3e6, 3e6) . q{')}), qr/\A53400 . spilled counts.*$memory/,
 		"temp_file_limit, with min_rows $min_rows");
 }
 
