@@ -129,6 +129,11 @@ bool client_pay_rent(JobClient *client, double share)
 	return false;
 }
 
+void client_withdraw(JobClient *client)
+{
+	(void)client_pay_rent(client, 0);
+}
+
 void client_join(JobClient *client, uint64 job)
 {
 	MemoryContext caller = MemoryContextSwitchTo(client->context);

@@ -71,6 +71,8 @@ bool client_open(JobClient *client, int tables, const StringInfoData *scans, boo
  * filling it takes. Returns whether to go on all the same, as service/rent.h decides. If not, the client has ended.
  */
 bool client_pay_rent(JobClient *client, double share);
+/* Ends an open job that has read nothing. */
+void client_withdraw(JobClient *client);
 /* For a parallel worker, in place of client_open(). */
 void client_join(JobClient *client, uint64 job);
 

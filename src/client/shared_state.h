@@ -2,10 +2,13 @@
 #ifndef GPUCOUNT_CLIENT_SHARED_STATE_H
 #define GPUCOUNT_CLIENT_SHARED_STATE_H
 
+#include "storage/dsm.h"
 #include "storage/latch.h"
 #include "storage/spin.h"
 
 #include "client/counters.h"
+
+#define MOST_LOAD_REQUESTS 16
 
 typedef struct WarmingProgress {
 	uint64 blocks_total; /* 0 when nothing is being warmed */
@@ -20,6 +23,8 @@ typedef struct SharedState {
 	Latch *prewarm_leader;
 	bool service_has_changed; /* one has become ready, or has ended, since the leader last looked */
 	WarmingProgress warming;
+	int load_request_count; /* see load_requests.h */
+	dsm_handle load_requests[MOST_LOAD_REQUESTS];
 } SharedState;
 
 /* While the library is being preloaded. Otherwise the state comes from PostgreSQL's spare memory, on first use. */

@@ -3,6 +3,9 @@
 
 #include <math.h>
 
+#include "optimizer/optimizer.h"
+
+#include "client/load_requests.h"
 #include "client/settings.h"
 #include "executor/chooser.h"
 #include "executor/early_stop.h"
@@ -109,6 +112,23 @@ bool job_is_worth_opening(Chooser *chooser, const Program *program)
 	       decline(chooser, DECLINE_CACHE_BYPASSED);
 }
 
+/*
+ * The cache would save each run `saving`, and filling it takes `price`. Once that is paid, this run does it only if
+ * that makes it little slower, or nobody else can. If it does not, the client has ended.
+ */
+static bool fills_cache(const Chooser *chooser, JobClient *client, Cost saving, Cost price)
+{
+	if (saving <= 0)
+		client_withdraw(client);
+	else if (saving * WHOLE_RENT >= price * FIRST_PRICE || !can_request_load())
+		return client_pay_rent(client, saving / price);
+	else if (client_pay_rent(client, saving / (price + parallel_setup_cost))) {
+		client_withdraw(client);
+		request_load(cacheable_columns(chooser->node));
+	}
+	return false;
+}
+
 bool job_is_worth_reading(Chooser *chooser, JobClient *client, double blocks_to_read)
 {
 	Cost cached;
@@ -123,8 +143,7 @@ bool job_is_worth_reading(Chooser *chooser, JobClient *client, double blocks_to_
 	cached = cost_of_job(chooser, chooser->blocks, 0);
 	now = cost_of_job(chooser, chooser->blocks, blocks_to_read);
 	if (now <= cost_to_beat(chooser) ||
-	    client_pay_rent(client,
-	                    cost_to_beat(chooser) > cached ? (cost_to_beat(chooser) - cached) / (now - cached) : 0)) {
+	    fills_cache(chooser, client, cost_to_beat(chooser) - cached, now - cached)) {
 		chooser->trust = 0;
 		return true;
 	}

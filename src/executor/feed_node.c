@@ -12,6 +12,7 @@
 #include "feed/slots.h"
 #include "executor/explain.h"
 #include "executor/feed_node.h"
+#include "protocol/column_list.h"
 #include "types/definitions.h"
 
 /* Checking a page's header takes about a tenth of the time of reading its rows. */
@@ -359,6 +360,30 @@ double open_feeds(PlanState *count_node, JobClient *client, bool cache_only)
 	return reads_heap(feed)
 	           ? open_heap_job(feed, client, others ? feed_in(others)->plan->expected_rows : 0, cache_only)
 	           : 0;
+}
+
+static List *list_column(List *columns, const HeapTable *table, int attnum)
+{
+	ListedColumn *column = palloc(sizeof(ListedColumn));
+
+	*column = (ListedColumn){{MyDatabaseId, RelationGetRelid(table->relation)}, (int16)attnum, table->blocks};
+	return lappend(columns, column);
+}
+
+List *cacheable_columns(PlanState *count_node)
+{
+	const FeedState *feed = feed_in(outerPlanState(count_node));
+	List *columns = NIL;
+
+	for (const HeapTable *table = feed->tables; table < feed->tables + feed->table_count; table++) {
+		if (table->blocks == 0 || cache_bypass(table->relation, count_node->state->es_snapshot))
+			continue;
+		for (int c = 0; c < table->columns.count; c++)
+			columns = list_column(columns, table, cached_attnum(&table->columns.wanted[c]));
+		if (table->columns.count == 0)
+			columns = list_column(columns, table, ROW_COUNT_ATTNUM);
+	}
+	return columns;
 }
 
 void run_feeds(PlanState *count_node, JobClient *client, double blocks, bool cache_only)

@@ -23,6 +23,8 @@ HeapSize measure_heap(PlanState *count_node, const Program *program);
 JobClient *create_feed_client(PlanState *count_node, const Program *program);
 /* Returns the work that is left for the heap reader, in blocks. */
 double open_feeds(PlanState *count_node, JobClient *client, bool cache_only);
+/* Instead of running the feeds that it has opened: the ListedColumns of those that the cache can take. */
+List *cacheable_columns(PlanState *count_node);
 /* Feeds all the input: from the node's outer plan, and from its inner one if it has one. */
 void run_feeds(PlanState *count_node, JobClient *client, double blocks, bool cache_only);
 

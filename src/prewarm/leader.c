@@ -20,6 +20,7 @@
 #include "utils/timestamp.h"
 
 #include "client/link.h"
+#include "client/load_requests.h"
 #include "client/settings.h"
 #include "client/shared_state.h"
 #include "client/supervisor.h"
@@ -106,10 +107,21 @@ static void warm_if_due(void)
 		return;
 	}
 	record_attempt();
-	if (!warm_service(status_from(link), columns))
+	if (!warm_service(status_from(link), columns, LOG))
 		return;
 	end_warming();
 	probation_end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PROBATION_MILLISECONDS);
+}
+
+/* Those of a service that has ended since are dropped. False if there were none. */
+static bool serve_requests(void)
+{
+	List *columns = take_load_requests();
+	Link *link = columns ? link_open_running(MESSAGE_STATUS, NULL, 0) : NULL;
+
+	if (link)
+		(void)warm_service(status_from(link), columns, DEBUG1);
+	return columns != NIL;
 }
 
 static bool take_service_change(void)
@@ -151,20 +163,17 @@ void gpucount_prewarm_leader_main(Datum argument)
 	before_shmem_exit(step_down, 0);
 	set_leader(MyLatch);
 
-	for (;;) {
+	MemoryContextSwitchTo(scratch);
+	for (;; MemoryContextReset(scratch)) {
 		if (settings.prewarm && take_service_change()) {
-			MemoryContextSwitchTo(scratch);
 			warm_if_due();
-			set_warming_progress((WarmingProgress){0});
-			MemoryContextSwitchTo(TopMemoryContext);
-			MemoryContextReset(scratch);
 			/* A warming that was turned off is taken up again when it is turned on. */
 			if (!settings.prewarm)
 				announce_service_change();
 		} else if (probation_end && GetCurrentTimestamp() >= probation_end) {
 			unlink(PREWARM_ATTEMPTS_PATH);
 			probation_end = 0;
-		} else
+		} else if (!serve_requests())
 			prewarm_sleep(probation_end ? TimestampDifferenceMilliseconds(GetCurrentTimestamp(), probation_end)
 			                            : -1);
 	}

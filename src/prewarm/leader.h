@@ -1,4 +1,7 @@
-/* The background worker that has the listed columns loaded whenever a new service starts. It needs preloading. */
+/*
+ * The background worker that has columns loaded: the listed ones whenever a new service starts, and those that
+ * queries request. It needs preloading.
+ */
 #ifndef GPUCOUNT_PREWARM_LEADER_H
 #define GPUCOUNT_PREWARM_LEADER_H
 

@@ -175,7 +175,7 @@ static void pause_before_round(const Warming *warming, int round)
 		prewarm_sleep(WATCH_MILLISECONDS);
 }
 
-bool warm_service(const ServiceStatus *service, List *columns)
+bool warm_service(const ServiceStatus *service, List *columns, int log_level)
 {
 	dsm_segment *segment = plan_warming(columns, service->memory_limit);
 	WarmingPlan *plan = dsm_segment_address(segment);
@@ -194,8 +194,9 @@ bool warm_service(const ServiceStatus *service, List *columns)
 	}
 	is_complete = goes_on(&warming);
 	if (is_complete)
-		ereport(LOG, errmsg("gpucount prewarm loaded %u of %d columns", columns_in_state(plan, LOAD_DONE),
-		                    list_length(columns)));
+		ereport(log_level, errmsg("gpucount prewarm loaded %u of %d columns", columns_in_state(plan, LOAD_DONE),
+		                          list_length(columns)));
+	set_warming_progress((WarmingProgress){0});
 	dsm_detach(segment);
 	return is_complete;
 }

@@ -6,8 +6,11 @@
 
 #include "protocol/messages.h"
 
-/* Loads the ListedColumns. False if it broke off, because that service ended or gpucount.prewarm was turned off. */
-bool warm_service(const ServiceStatus *service, List *columns);
+/*
+ * Loads the ListedColumns, and says how many at that level. False if it broke off, because that service ended or
+ * gpucount.prewarm was turned off.
+ */
+bool warm_service(const ServiceStatus *service, List *columns, int log_level);
 
 /* Sleeps until the leader is woken, at most; -1 is for ever. Reloads the settings, and exits at a shutdown. */
 void prewarm_sleep(long milliseconds);

@@ -43,9 +43,9 @@ static bool has_room(const Load *load)
 		raise_service_lost();
 	status = *(ServiceStatus *)link_body(link)->data;
 	link_release(link);
-	return (double)status.memory_used +
-	           Min(2.0 * (double)load->bytes, LARGEST_LOAD_SHARE * (double)status.memory_limit) <=
-	       (double)status.memory_limit;
+	return load->bytes == 0 || (double)status.memory_used + Min(2.0 * (double)load->bytes,
+	                                                            LARGEST_LOAD_SHARE * (double)status.memory_limit) <=
+	                               (double)status.memory_limit;
 }
 
 /* Those of the listed columns that the table still stores. */

@@ -14,7 +14,7 @@ typedef struct ListedColumn {
 	TableId table;
 	int16_t attnum;  /* as in ColumnKey */
 	uint32_t blocks; /* of the table */
-	uint64_t bytes;  /* that the column takes when all of those are cached */
+	uint64_t bytes;  /* that the column takes when all of those are cached; 0 loads it whatever that evicts */
 } ListedColumn;
 
 #endif

@@ -108,13 +108,38 @@ sql('RESET work_mem');
 my $indexed = 'SELECT count(*), sum(v) FROM t WHERE pair < 7500';
 sql(q{SELECT gpucount_evict('t')});
 takes_jobs($indexed, 0, 'an index beats a cold cache');
-like(node_says($indexed, 'Plan Note'), qr/not cached; repeating/, 'the note says so');
+like(node_says($indexed, 'Plan Note'), qr/not cached; .* repeating/, 'the note says so');
 my $before = jobs();
 my $runs = 0;
 sql($indexed, connection()) while jobs() == $before && ++$runs < 10;
 cmp_ok($runs, '<', 10, 'the runs of several connections fill the cache');
 takes_jobs($indexed, 1, 'a warm cache beats the index');
 is(sql('SELECT heap_blocks FROM gpucount_last_job'), 0, 'with no block to read');
+
+sql(q{SELECT gpucount_evict('t'); ALTER SYSTEM SET gpucount.prewarm = on; SELECT pg_reload_conf()});
+wait_until(q{current_setting('gpucount.prewarm')::bool});
+sql(q{
+	CREATE TABLE worded (LIKE t, word text) PARTITION BY LIST (tenant);
+	CREATE TABLE worded_0 PARTITION OF worded FOR VALUES IN (0);
+	CREATE TABLE worded_1 PARTITION OF worded FOR VALUES IN (1);
+	INSERT INTO worded SELECT *, 'w' || v % 9 FROM t;
+	CREATE INDEX ON worded (pair);
+	VACUUM ANALYZE worded});
+for my $case ([ $indexed, 't.pair t.v' ],
+	[ 'SELECT count(DISTINCT word) FROM worded WHERE pair < 7000 AND tenant = 1', 'worded_1.pair worded_1.tenant worded_1.word' ])
+{
+	my ($query, $columns) = @$case;
+	my $cached = q{SELECT string_agg(name, ' ' ORDER BY name) FROM gpucount_cache, format('%s.%s', relation, column_name) name};
+	my $reader = connection();
+
+	sql(q{SELECT gpucount_evict('t'), gpucount_evict('hashed')});
+	wait_until(sub { sql($query, $reader); sql($cached) eq $columns });
+	is(sql('SELECT count(*) FROM gpucount_last_job WHERE heap_blocks > 0', $reader), 0, "a worker loads $columns");
+	takes_jobs($query, 1, "$columns then serve the query");
+	is(sql('SELECT heap_blocks FROM gpucount_last_job'), 0, "$columns are whole");
+}
+sql(q{ALTER SYSTEM RESET gpucount.prewarm; SELECT pg_reload_conf(); SELECT gpucount_load('t', 'pair', 'v')});
+wait_until(q{NOT current_setting('gpucount.prewarm')::bool});
 
 my $writer = connection();
 sql('BEGIN; DELETE FROM t WHERE id % 100 = 0', $writer);
