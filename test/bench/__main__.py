@@ -8,6 +8,7 @@ from pathlib import Path
 from .break_even import run_break_even
 from .clients import BenchError, DuckDB, Psql
 from .concurrency import run_concurrency
+from .generated import run_generated
 from .load import load
 from .options import Options, parse_options
 from .pgbench import run_pgbench
@@ -57,6 +58,8 @@ def main() -> None:
             run_pgbench(options, report)
         if "planner" in options.parts:
             run_planner(options, report)
+        if "generated" in options.parts:
+            run_generated(options, report)
         if "break_even" in options.parts:
             run_break_even(options, report)
     except BenchError as error:

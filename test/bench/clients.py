@@ -9,6 +9,7 @@ from typing import TypeVar
 END_OF_REPLY = "end of reply"
 ERROR_LINES = 5
 QUERY_CANCELED = "57014"
+JOBS_SO_FAR = "SELECT sum(count) FROM gpucount_stats WHERE counter = 'jobs'"
 AnyClient = TypeVar("AnyClient", bound="Client")
 
 
@@ -98,8 +99,14 @@ class Psql(Client):
             raise BenchError("\n".join([f"{self.name} failed on: {sql}", *run.rows]))
         return None if failed == "true" else run
 
+    def fails(self, sql: str) -> bool:
+        return self.exchange(f"\\set ON_ERROR_STOP off\n{sql};\n\\echo :ERROR\n\\set ON_ERROR_STOP on")[-1] == "true"
+
     def run_on_node(self, sql: str) -> Run:
+        jobs = self.value(JOBS_SO_FAR)
         run = self.run(sql)
+        if self.value(JOBS_SO_FAR) == jobs:
+            raise BenchError(f"the node ran no job, which gpucount.min_rows=0 would force: {sql}")
         engine, strategy, cached, rechecked, heap, workers, feed_ms, count_ms, note = self.value(
             "SELECT engine, strategy, cached_blocks, rechecked_blocks, heap_blocks, workers, feed_ms, count_ms,"
             " cache_note FROM gpucount_last_job"

@@ -28,10 +28,15 @@ def time_over_stock(psql: Psql, query: Query, repeats: int, report: Report) -> f
     return ours.ms / stock.ms
 
 
-def run_planner(options: Options, report: Report) -> None:
+def table_sizes(options: Options) -> list[int]:
     sizes = [LEAST_ROWS]
     while sizes[-1] * 10 <= options.planner_rows:
         sizes.append(sizes[-1] * 10)
+    return sizes
+
+
+def run_planner(options: Options, report: Report) -> None:
+    sizes = table_sizes(options)
     cells: dict[Query, list[str]] = {query: [] for query in options.queries + HARD_QUERIES}
     tables = tables_of(list(cells))
     worst = (0.0, "")

@@ -16,7 +16,10 @@ from .workload import Query
 def run_uncached(psql: Psql, query: Query) -> Run:
     for name in (query.table.name, *query.table.small_tables):
         psql.execute(f"SELECT gpucount_evict('{name}')")
+    # Otherwise PostgreSQL's plan may run, where that beats reading the table.
+    psql.execute("SET gpucount.min_rows = 0")
     run = psql.run_on_node(query.sql)
+    psql.execute("RESET gpucount.min_rows")
     if run.job and run.job.cached_blocks:
         raise BenchError(f"a first run used the cache: {query.sql}")
     return run

@@ -32,7 +32,11 @@ class Report:
     def check_same_answer(self, query: Query, answers: dict[str, list[str]]) -> None:
         """A difference fails the run, but only at its end: the other queries are still worth measuring."""
         difference = query.difference(answers)
-        if difference and difference not in self.differences:
+        if difference:
+            self.add_difference(difference)
+
+    def add_difference(self, difference: str) -> None:
+        if difference not in self.differences:
             progress(f"ANSWERS DIFFER: {difference}")
             self.differences.append(difference)
             self.set_section("Answers that differ", *self.differences)
