@@ -95,6 +95,32 @@ BEGIN
 	END LOOP;
 END $$;
 
+-- The same five over values with their counts, which merge what Citus's workers have counted
+
+CREATE FUNCTION gpucount_add_counted(internal, anyelement, bigint) RETURNS internal
+	AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+
+COMMENT ON FUNCTION gpucount_add_counted(internal, anyelement, bigint) IS 'transition function of the merging aggregates';
+
+DO $$
+DECLARE
+	aggregate record;
+BEGIN
+	FOR aggregate IN SELECT * FROM (VALUES
+		('mode', 'anyelement'), ('mode_count', 'bigint'), ('modes', 'anyarray'), ('count_distinct', 'bigint'), ('distinct', 'anyarray')
+	) aggregates(name, result) LOOP
+		EXECUTE pg_catalog.format($sql$
+			CREATE FUNCTION gpucount_%1$s_final(internal, anyelement, bigint) RETURNS %2$s
+				AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+			COMMENT ON FUNCTION gpucount_%1$s_final(internal, anyelement, bigint) IS 'final function of gpucount_merge_%1$s';
+			CREATE AGGREGATE gpucount_merge_%1$s(value anyelement, count bigint) (
+				SFUNC = gpucount_add_counted, STYPE = internal, SSPACE = 512,
+				FINALFUNC = gpucount_%1$s_final, FINALFUNC_EXTRA, FINALFUNC_MODIFY = READ_ONLY, PARALLEL = SAFE);
+			COMMENT ON AGGREGATE gpucount_merge_%1$s(anyelement, bigint) IS 'gpu_%1$s of values that come with their counts'
+		$sql$, aggregate.name, aggregate.result);
+	END LOOP;
+END $$;
+
 -- The cache
 
 COMMENT ON FUNCTION gpucount_load IS 'caches columns, and returns the rows cached';

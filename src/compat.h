@@ -23,6 +23,7 @@
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
 /* Above grouping sets, a key's columns are marked as ones that the grouping can make NULL. */
 #define without_grouping_nulls(root, key)                                                                          \
@@ -36,7 +37,22 @@
 #define executor_run_to_end(query) ExecutorRun(query, ForwardScanDirection, 0)
 #define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
 #define EXECUTOR_RUN_ARGUMENTS query, direction, count
+
+/* A parsed query reads its keys through an entry of its range table. False if others follow, and it must stay. */
+static inline bool remove_group_entry(Query *query)
+{
+	if (!query->hasGroupRTE)
+		return true;
+	if (llast_node(RangeTblEntry, query->rtable)->rtekind != RTE_GROUP)
+		return false;
+	query->targetList = (List *)flatten_group_exprs(NULL, query, (Node *)query->targetList);
+	query->havingQual = flatten_group_exprs(NULL, query, query->havingQual);
+	query->rtable = list_delete_last(query->rtable);
+	query->hasGroupRTE = false;
+	return true;
+}
 #else
+#define remove_group_entry(query) true
 #define without_grouping_nulls(root, key) (key)
 #define explained_tables(es) list_length((es)->rtable)
 /* A disabled node shows in its cost. */
@@ -84,6 +100,9 @@
 #define sorts_its_input(call) (((call)->aggorder || (call)->aggdistinct) && !(call)->aggpresorted)
 #define take_range_table(query, parser)                                                                            \
 	((query)->rtable = (parser)->p_rtable, (query)->rteperminfos = (parser)->p_rteperminfos)
+#define move_range_table(to, from)                                                                                 \
+	((to)->rtable = (from)->rtable, (to)->rteperminfos = (from)->rteperminfos,                                     \
+	 (from)->rtable = (from)->rteperminfos = NIL)
 #else
 #define function_aclcheck(function, role) pg_proc_aclcheck(function, role, ACL_EXECUTE)
 #define owns_relation(relation, role) pg_class_ownercheck(relation, role)
@@ -95,6 +114,7 @@
 #define relation_tuples_returned(relation) ((relation)->pgstat_info->t_counts.t_tuples_returned)
 #define sorts_its_input(call) ((call)->aggorder || (call)->aggdistinct)
 #define take_range_table(query, parser) ((query)->rtable = (parser)->p_rtable)
+#define move_range_table(to, from) ((to)->rtable = (from)->rtable, (from)->rtable = NIL)
 #endif
 
 #endif

@@ -66,6 +66,25 @@ Datum gpucount_add(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(state);
 }
 
+/* For the merging aggregates, which are polymorphic and so keep a Multiset of integers too. */
+PG_FUNCTION_INFO_V1(gpucount_add_counted);
+Datum gpucount_add_counted(PG_FUNCTION_ARGS)
+{
+	MemoryContext context;
+	Multiset *set = state_argument(fcinfo, 0);
+	int64 count = PG_ARGISNULL(1) || PG_ARGISNULL(2) ? 0 : PG_GETARG_INT64(2);
+
+	if (is_window(fcinfo, &context))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("counts cannot be merged in a window"));
+	if (count < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("count must not be negative"));
+	if (!set)
+		set = create_state(fcinfo, false, context);
+	if (count > 0)
+		multiset_add(set, PG_GETARG_DATUM(1), count);
+	PG_RETURN_POINTER(set);
+}
+
 PG_FUNCTION_INFO_V1(gpucount_remove);
 Datum gpucount_remove(PG_FUNCTION_ARGS)
 {

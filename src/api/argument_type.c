@@ -26,7 +26,7 @@ ArgumentType *look_up_argument_type(FmgrInfo *function)
 	int count;
 
 	get_func_signature(function->fn_oid, &declared, &count);
-	if (count != 2)
+	if (count < 2)
 		elog(ERROR, "gpucount aggregate function %u is declared without a value", function->fn_oid);
 	argument.type = IsPolymorphicType(declared[1]) ? get_fn_expr_argtype(function, 1) : declared[1];
 	if (!OidIsValid(argument.type))

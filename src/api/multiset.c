@@ -5,6 +5,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
 #include "common/hashfn.h"
+#include "common/int.h"
 #include "common/pg_prng.h"
 #include "lib/rbtree.h"
 #include "libpq/pqformat.h"
@@ -192,7 +193,8 @@ Member *multiset_add(Multiset *set, Datum value, int64 count)
 		MemoryContextSwitchTo(caller);
 	}
 	set->distinct += !found;
-	(*place)->count += count;
+	if (pg_add_s64_overflow((*place)->count, count, &(*place)->count))
+		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE), errmsg("bigint out of range"));
 	return *place;
 }
 

@@ -19,6 +19,7 @@
 #include "client/settings.h"
 #include "executor/early_stop.h"
 #include "executor/shards_node.h"
+#include "planner/citus.h"
 #include "planner/hooks.h"
 #include "planner/offer.h"
 #include "planner/other_children.h"
@@ -75,7 +76,8 @@ static bool match(Planning *planning, UpperRelationKind stage, const GroupPathEx
 	else if (!call && is_plainly_small(planning))
 		*cause = DECLINE_SMALL;
 	/* What another extension has added or wrapped already may differ in its rows, and so must not be outbid. */
-	else if ((!must_load && foreign_servers_group(root)) || !has_only_stock_grouping(root, planning->output))
+	else if ((!must_load && foreign_servers_group(root)) || !has_only_stock_grouping(root, planning->output) ||
+	         is_citus_subplan(planning->input))
 		*cause = DECLINE_OTHER_PLANNER;
 	else if (call) {
 		planning->query = (CountQuery){.call = call, .target = planning->output->reltarget};
@@ -164,4 +166,5 @@ void install_planner_hooks(void)
 	next_executor_start_hook = ExecutorStart_hook;
 	ExecutorStart_hook = executor_start_hook;
 	install_early_stop_hook();
+	install_citus_hook();
 }

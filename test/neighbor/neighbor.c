@@ -11,6 +11,7 @@
 #include "nodes/extensible.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
@@ -32,13 +33,13 @@ typedef enum Change {
 	CHANGE_MASK,   /* a projection turns every value into NULL */
 	CHANGE_FILTER, /* an added condition keeps the rows whose first column, an integer, is under 10 */
 	CHANGE_HIDE,   /* the Append of a parent loses its last child */
+	CHANGE_GATHER, /* a custom path with the name of Citus's returns every row once */
 } Change;
 
 static const struct config_enum_entry changes[] = {
-    {"none", CHANGE_NONE, false},     {"custom", CHANGE_CUSTOM, false},
-    {"append", CHANGE_APPEND, false}, {"limit", CHANGE_LIMIT, false},
-    {"mask", CHANGE_MASK, false},     {"filter", CHANGE_FILTER, false},
-    {"hide", CHANGE_HIDE, false},     {NULL, 0, false},
+    {"none", CHANGE_NONE, false},   {"custom", CHANGE_CUSTOM, false}, {"append", CHANGE_APPEND, false},
+    {"limit", CHANGE_LIMIT, false}, {"mask", CHANGE_MASK, false},     {"filter", CHANGE_FILTER, false},
+    {"hide", CHANGE_HIDE, false},   {"gather", CHANGE_GATHER, false}, {NULL, 0, false},
 };
 
 static char *changed_table;
@@ -46,12 +47,18 @@ static int scan_change;
 static int grouping_change;
 static bool goes_first;
 static bool skips_planner_hooks;
+static bool plans_as_subquery;
 static char *forbidden_function;
 
 static set_rel_pathlist_hook_type next_rel_pathlist_hook;
 static create_upper_paths_hook_type next_upper_paths_hook;
 static planner_hook_type next_planner_hook;
 static object_access_hook_type next_object_access_hook;
+
+static Node *create_twice_state(CustomScan *scan);
+
+static const CustomScanMethods twice_scan_methods = {"Twice", create_twice_state};
+static const CustomScanMethods gather_scan_methods = {"Citus Adaptive", create_twice_state};
 
 typedef struct TwiceState {
 	CustomScanState node;
@@ -70,7 +77,8 @@ static TupleTableSlot *exec_twice(CustomScanState *node)
 
 	if (TupIsNull(row))
 		return NULL;
-	state->repeated = state->repeated ? NULL : row;
+	if (((CustomScan *)node->ss.ps.plan)->methods == &twice_scan_methods)
+		state->repeated = state->repeated ? NULL : row;
 	return ExecCopySlot(node->ss.ps.ps_ResultTupleSlot, row);
 }
 
@@ -94,14 +102,12 @@ static Node *create_twice_state(CustomScan *scan)
 	return (Node *)state;
 }
 
-static const CustomScanMethods twice_scan_methods = {"Twice", create_twice_state};
-
 static Plan *plan_twice(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
                         List *children)
 {
 	CustomScan *scan = makeNode(CustomScan);
 
-	scan->methods = &twice_scan_methods;
+	scan->methods = scan_change == CHANGE_GATHER ? &gather_scan_methods : &twice_scan_methods;
 	scan->scan.plan.targetlist = tlist;
 	scan->scan.plan.lefttree = linitial(children);
 	scan->custom_scan_tlist = copyObject(scan->scan.plan.lefttree->targetlist);
@@ -111,6 +117,7 @@ static Plan *plan_twice(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, Li
 static Path *twice_path(Path *child)
 {
 	static const CustomPathMethods methods = {"Twice", plan_twice};
+	static const CustomPathMethods gather_methods = {"CitusCustomScanPath", plan_twice};
 	CustomPath *path = makeNode(CustomPath);
 
 	path->path = *child;
@@ -118,7 +125,7 @@ static Path *twice_path(Path *child)
 	path->path.pathtype = T_CustomScan;
 	path->path.parallel_aware = false;
 	path->path.total_cost *= 2;
-	path->methods = &methods;
+	path->methods = scan_change == CHANGE_GATHER ? &gather_methods : &methods;
 	path->custom_paths = list_make1(child);
 	return &path->path;
 }
@@ -147,6 +154,7 @@ static Path *changed_path(PlannerInfo *root, RelOptInfo *rel, Path *path, Change
 
 	switch (change) {
 	case CHANGE_CUSTOM:
+	case CHANGE_GATHER:
 		return twice_path(path);
 	case CHANGE_APPEND:
 		return appended_to_itself(root, rel, path);
@@ -221,6 +229,8 @@ static PlannedStmt *plan_query(Query *query, const char *text, int options, Para
 	/* Citus relies on this. */
 	if (parameters && !copyParamList(parameters))
 		elog(ERROR, "a parameter list is empty");
+	if (plans_as_subquery && text)
+		return planner(query, NULL, options, parameters);
 	return plan(query, text, options, parameters);
 }
 
@@ -296,9 +306,12 @@ void _PG_init(void)
 	                         &goes_first, false, PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomBoolVariable("neighbor.skips_planner_hooks", "Calls the standard planner directly.", NULL,
 	                         &skips_planner_hooks, false, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("neighbor.plans_as_subquery", "Starts planning anew, as Citus does for a subquery.",
+	                         NULL, &plans_as_subquery, false, PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomStringVariable("neighbor.forbids", "A function that the object access hook refuses.", NULL,
 	                           &forbidden_function, "", PGC_USERSET, 0, NULL, NULL, NULL);
 	RegisterCustomScanMethods(&twice_scan_methods);
+	RegisterCustomScanMethods(&gather_scan_methods);
 	next_rel_pathlist_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = rel_pathlist_hook;
 	next_upper_paths_hook = create_upper_paths_hook;
