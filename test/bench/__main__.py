@@ -16,11 +16,13 @@ from .planner import run_planner
 from .queries import run_queries
 from .report import Report, progress, table
 from .server import changed_settings, cluster, create_schema, describe_machine, tuned_settings
+from .shards import run_shards
 from .writes import run_writes
 
 
 def run_large_table_parts(options: Options, report: Report) -> None:
-    with cluster(tuned_settings(options)) as host, Psql(host) as psql, Psql(host) as stock, ExitStack() as stack:
+    settings = tuned_settings(options, options.tables)
+    with cluster(settings) as host, Psql(host) as psql, Psql(host) as stock, ExitStack() as stack:
         stock.execute("SET gpucount.enable = off")
         facts = {
             "gpucount's engine": create_schema(psql, options.tables),
@@ -62,6 +64,8 @@ def main() -> None:
             run_generated(options, report)
         if "break_even" in options.parts:
             run_break_even(options, report)
+        if "shards" in options.parts:
+            run_shards(options, report)
     except BenchError as error:
         sys.exit(f"bench: {error}")
     except KeyboardInterrupt:

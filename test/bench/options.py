@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from .workload import INTEGERS, QUERIES, Query, Table, tables_of
 
 PEERS = ["stock", "own_plan", "duckdb"]
-PARTS = ["clients", "queries", "writes", "pgbench", "planner", "generated", "break_even"]
+PARTS = ["clients", "queries", "writes", "pgbench", "planner", "generated", "break_even", "shards"]
 
 
 @dataclass(frozen=True)

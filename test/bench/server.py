@@ -25,9 +25,9 @@ def describe_machine(cores: int) -> str:
     return f"{model[1] if model else platform.machine()}, {cores} cores, {memory_mb() / 1024:.0f} GB"
 
 
-def tuned_settings(options: Options) -> dict[str, str]:
+def tuned_settings(options: Options, tables: list[Table]) -> dict[str, str]:
     """The same for gpucount and for stock PostgreSQL."""
-    table_mb = options.rows * sum(table.heap_bytes_per_row for table in options.tables) // MB
+    table_mb = options.rows * sum(table.heap_bytes_per_row for table in tables) // MB
     return {
         **PRELOADED,
         "gpucount.fallback": "off",
