@@ -47,7 +47,7 @@ SERVICE_OBJS := $(call objects_of,build/common,src/service/*.c src/service/*/*.c
 
 EXTENSION = gpucount
 MODULE_big = gpucount
-OBJS := $(call objects_of,$(PG_BUILD),src/api/*.c src/prewarm/*.c src/planner/*.c src/executor/*.c src/types/*.c src/feed/*.c src/client/*.c) $(ENGINE_OBJS)
+OBJS := $(call objects_of,$(PG_BUILD),src/api/*.c src/prewarm/*.c src/planner/*.c src/executor/*.c src/formulas/*.c src/types/*.c src/feed/*.c src/client/*.c) $(ENGINE_OBJS)
 DATA = $(wildcard sql/gpucount--*.sql)
 REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
 PG_CPPFLAGS = -Isrc $(GIVEN_CPPFLAGS)

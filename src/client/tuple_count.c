@@ -108,10 +108,10 @@ ResultStore *tuple_count_finish(TupleCount *count, JobClient *client)
 {
 	Program program;
 
-	if (!needs_least_value(count))
-		return client_finish(client, NULL)[0];
-	count->lo = find_least_value(count, client);
-	add_grouping(count);
+	if (needs_least_value(count)) {
+		count->lo = find_least_value(count, client);
+		add_grouping(count);
+	}
 	program = builder_program(count->builder);
 	return client_finish(client, &program)[0];
 }

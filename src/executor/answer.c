@@ -126,6 +126,11 @@ static NullableDatum read_output(const Answer *answer, int index)
 {
 	const Output *output = &answer->binding->plan->outputs[index];
 
+	if (output->kind == OUTPUT_TOTAL) {
+		const int64 *row = answer_reader(answer, 0)->row;
+
+		return total_result(&answer->binding->totals[index], row, row ? row[output->column] : 0);
+	}
 	if (output->kind == OUTPUT_PERCENTILE)
 		return read_percentile(answer, output, answer->finishers[index]);
 	if (output->kind == OUTPUT_OF_DISTINCT)

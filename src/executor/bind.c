@@ -6,6 +6,7 @@
 #include "engine/key_layout.h"
 #include "executor/bind.h"
 #include "executor/codings.h"
+#include "executor/formulas.h"
 #include "executor/percentiles.h"
 #include "types/wide_numbers.h"
 
@@ -88,14 +89,68 @@ static bool has_table(const Instruction *instruction)
 	return instruction->opcode == OP_TEST || instruction->opcode == OP_SEARCH || instruction->opcode == OP_LOOK_UP;
 }
 
-/* A dictionary grows with the rows, and buckets are made for their range. */
+/* An operand that is not yet known, and may be evaluated only if a row gets to it. */
+static bool is_lazy(const Binding *binding, const Instruction *instruction)
+{
+	const TableSource *source = has_table(instruction) ? &binding->plan->sources[instruction->operand] : NULL;
+
+	return source && source->kind == SOURCE_TEST && binding->plan->tests[source->index].is_lazy &&
+	       binding->tables[instruction->operand].opcode != OP_TEST;
+}
+
+/* A dictionary grows with the rows, and buckets and steps are made for their range. */
 static bool needs_rows(const Binding *binding, const Instruction *instruction)
 {
 	const TableSource *source = has_table(instruction) ? &binding->plan->sources[instruction->operand] : NULL;
 	const Coding *coding = source && source->kind == SOURCE_TEST ? coding_of_test(binding, source->index) : NULL;
 
-	return instruction->opcode == OP_MAP || (source && source->kind >= SOURCE_BUCKET_EDGES) ||
+	return instruction->opcode == OP_MAP || is_placeholder(instruction) || is_lazy(binding, instruction) ||
+	       (source && source->kind >= SOURCE_BUCKET_EDGES) ||
 	       (coding && coding->stored.encoding == ENCODING_DICTIONARY);
+}
+
+/* Emits what leaves those rows active that get to an instruction. A SAVE that is still open does not matter to
+ * that. */
+static bool emit_way_to(ProgramBuilder *builder, Expression expression, uint32 end)
+{
+	Bitmapset *open_saves = NULL;
+	bool has_test = false;
+
+	for (uint32 i = expression.first; i < end; i++)
+		if (builder_instruction(builder, i)->opcode == OP_SAVE)
+			open_saves = bms_add_member(open_saves, (int)i);
+		else if (builder_instruction(builder, i)->opcode == OP_COMPLEMENT)
+			open_saves = bms_del_member(open_saves, bms_prev_member(open_saves, -1));
+	for (uint32 i = expression.first; i < end; i++)
+		if (!bms_is_member((int)i, open_saves)) {
+			has_test |= builder_instruction(builder, i)->opcode == OP_TEST;
+			builder_emit(builder, *builder_instruction(builder, i));
+		}
+	builder_emit(builder, (Instruction){OP_CONSTANT});
+	return has_test;
+}
+
+static bool row_gets_to(Binding *binding, Expression expression, uint32 index)
+{
+	bool in_where = same_expression(expression, binding->plan->program.filter) && !binding->has_filter;
+	Program program =
+	    builder_provisional(binding->builder, in_where ? binding->early_filter : binding->builder->filter);
+	ProgramBuilder *probe = builder_create(&program);
+	bool takes_all_selected = !emit_way_to(probe, expression, index) && !in_where;
+	ResultReader reader;
+	bool does;
+
+	if (takes_all_selected && binding->selects_rows != 0)
+		return binding->selects_rows > 0;
+	builder_begin_grouping(probe);
+	builder_add_aggregate(probe, AGGREGATE_COUNT, builder_end_expression(probe), false);
+	program = builder_program(probe);
+	result_reader_begin(&reader, client_probe(binding->client, &program)[0]);
+	does = reader.row && reader.row[0] > 0;
+	result_store_end(reader.store);
+	if (takes_all_selected)
+		binding->selects_rows = does ? 1 : -1;
+	return does;
 }
 
 static void bind_instruction(const Binding *binding, uint32 index)
@@ -116,7 +171,7 @@ static void bind_instruction(const Binding *binding, uint32 index)
  * An operand that no row can get to is not evaluated, so that `$1 <> 0 AND v > 100 / $1` raises no error. Returns
  * the longest start of the expression that is bound and is one itself. As a condition, the whole implies it.
  */
-static Expression bind_expression(Binding *binding, Expression expression, bool has_rows)
+static Expression bind_expression(Binding *binding, Expression expression)
 {
 	Prospect prospect = first_prospect();
 	Expression bound = {expression.first};
@@ -127,12 +182,13 @@ static Expression bind_expression(Binding *binding, Expression expression, bool 
 		Program program;
 		Code code;
 
-		if (!has_rows && needs_rows(binding, planned)) {
+		if (!binding->client && needs_rows(binding, planned)) {
 			binding->is_provisional = true;
 			return bound;
 		}
 		if (has_table(planned) &&
-		    (planned->opcode != OP_TEST || (prospect.may_pass && !prospect.outer_cannot_pass)))
+		    (planned->opcode != OP_TEST || (prospect.may_pass && !prospect.outer_cannot_pass)) &&
+		    (!is_lazy(binding, planned) || row_gets_to(binding, expression, i)))
 			bind_instruction(binding, i);
 		program = builder_program(binding->builder);
 		code = program_code(&program);
@@ -144,25 +200,25 @@ static Expression bind_expression(Binding *binding, Expression expression, bool 
 	return bound;
 }
 
-static void bind_program(Binding *binding, bool has_rows)
+static void bind_groupings(Binding *binding)
 {
 	const Program *program = &binding->plan->program;
 
-	binding->early_filter = bind_expression(binding, program->filter, has_rows);
 	for (uint32 k = 0; k < program->key_count; k++)
-		bind_expression(binding, program->keys[k].value, has_rows);
+		bind_expression(binding, program->keys[k].value);
 	for (uint32 a = 0; a < program->aggregate_count; a++)
-		bind_expression(binding, program->aggregates[a].argument, has_rows);
+		bind_expression(binding, program->aggregates[a].argument);
 	for (uint32 g = 0; g < program->grouping_count; g++)
-		bind_expression(binding, program->groupings[g].having, has_rows);
+		bind_expression(binding, program->groupings[g].having);
 }
 
-Binding *bind_before_rows(const CountPlan *plan, List *run_time, ExprContext *context)
+Binding *bind_before_rows(const CountPlan *plan, List *run_time, List *formulas, ExprContext *context)
 {
 	Binding *binding = palloc(sizeof(Binding));
 
 	*binding = (Binding){plan,
 	                     run_time,
+	                     formulas,
 	                     context,
 	                     builder_create(&plan->program),
 	                     palloc0(plan->source_count * sizeof(Instruction)),
@@ -171,7 +227,9 @@ Binding *bind_before_rows(const CountPlan *plan, List *run_time, ExprContext *co
 	                     palloc(plan->coding_count * sizeof(Coding))};
 	for (int c = 0; c < plan->coding_count; c++)
 		binding->codings[c] = begin_coding(&plan->codings[c]);
-	bind_program(binding, false);
+	binding->is_provisional = plan->formula_count > 0;
+	binding->early_filter = bind_expression(binding, plan->program.filter);
+	bind_groupings(binding);
 	bind_fractions(binding);
 	return binding;
 }
@@ -255,17 +313,26 @@ static void drop_needless_spellings(const Binding *binding)
 
 Program bind_after_rows(Binding *binding, JobClient *client)
 {
-	for (int c = 0; c < binding->plan->coding_count; c++)
-		if (binding->codings[c].stored.encoding == ENCODING_DICTIONARY)
+	const CountPlan *plan = binding->plan;
+
+	for (int c = 0; c < plan->coding_count; c++)
+		if (binding->codings[c].stored.encoding == ENCODING_DICTIONARY && plan->codings[c].input >= 0)
 			complete_coding(&binding->codings[c], client, c, (IdMap *)binding->builder->maps.data + 2 * (size_t)c);
-	if (binding->plan->bucket_count > 0) {
-		/* The probes have the whole filter. */
-		bind_expression(binding, binding->plan->program.filter, true);
+	if (!binding->is_provisional)
+		return builder_program(binding->builder);
+	/* The probes of each stage have all that the earlier ones have bound. */
+	binding->client = client;
+	bind_expression(binding, plan->program.filter);
+	binding->has_filter = true;
+	if (plan->formula_count > 0)
+		bind_formulas(binding, client);
+	if (binding->gave_up)
+		return (Program){PROGRAM_FINAL, client->program.columns, client->program.weighted};
+	if (plan->bucket_count > 0)
 		find_buckets(binding, client);
-	}
-	if (binding->is_provisional) {
-		bind_program(binding, true);
-		drop_needless_spellings(binding);
-	}
+	bind_groupings(binding);
+	drop_needless_spellings(binding);
+	if (plan->formula_count > 0 && !plan->serves_call)
+		add_total_aggregates(binding);
 	return builder_program(binding->builder);
 }

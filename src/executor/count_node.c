@@ -3,6 +3,8 @@
 
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "utils/memutils.h"
 
@@ -28,7 +30,8 @@ typedef struct CountState {
 	CustomScanState node;
 	const CountPlan *plan;
 	Chooser chooser;
-	List *run_time; /* its custom_exprs */
+	List *run_time; /* its custom_exprs, as a Binding has them */
+	List *formulas;
 	Bitmapset *run_time_parameters;
 	MemoryContext results;
 	Answer answer;
@@ -41,11 +44,27 @@ typedef struct CountState {
 	ScrollBuffer *scroll; /* NULL unless the rows may be read backward */
 } CountState;
 
+/* The planner has made a part that equals a constant key read it from a group, of which there is none yet. */
+static Node *over_inputs(Node *node, void *scan)
+{
+	const Param *input = (Param *)node;
+
+	if (node && IsA(node, Var))
+		return (Node *)list_nth_node(TargetEntry, ((CustomScan *)scan)->custom_scan_tlist,
+		                             ((Var *)node)->varattno - 1)
+		    ->expr;
+	if (node && IsA(node, Param) && input->paramkind == PARAM_SUBLINK)
+		return (Node *)makeVar(1, (AttrNumber)(input->paramid + 1), input->paramtype, input->paramtypmod,
+		                       input->paramcollid, 0);
+	return expression_tree_mutator(node, over_inputs, scan);
+}
+
 static void begin_count(CustomScanState *node, EState *estate, int flags)
 {
 	CountState *state = (CountState *)node;
 	CustomScan *scan = (CustomScan *)node->ss.ps.plan;
 	int feed_flags = flags & ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK);
+	List *expressions = (List *)over_inputs((Node *)scan->custom_exprs, scan);
 	ListCell *cell;
 
 	state->plan = unpack_count_plan(list_nth(scan->custom_private, PRIVATE_PLAN));
@@ -53,8 +72,9 @@ static void begin_count(CustomScanState *node, EState *estate, int flags)
 	                           list_nth(scan->custom_private, PRIVATE_NARROWED_SCAN), .rows_returned = -1};
 	state->alternative =
 	    alternative_begin(node, feed_flags | (flags & EXEC_FLAG_REWIND), state->chooser.plan->rows_needed);
-	state->run_time_parameters = pull_paramids((Expr *)scan->custom_exprs);
-	state->run_time = ExecInitExprList(scan->custom_exprs, &node->ss.ps);
+	state->run_time_parameters = pull_paramids((Expr *)expressions);
+	state->formulas = list_copy_tail(expressions, state->plan->first_formula);
+	state->run_time = ExecInitExprList(list_truncate(expressions, state->plan->first_formula), &node->ss.ps);
 	state->results = AllocSetContextCreate(CurrentMemoryContext, "gpucount results", ALLOCSET_DEFAULT_SIZES);
 	state->scroll = flags & EXEC_FLAG_BACKWARD ? scroll_create(&node->ss.ps) : NULL;
 	outerPlanState(node) = ExecInitNode(outerPlan(scan), estate, feed_flags);
@@ -77,15 +97,6 @@ static void *follow_chooser(CountState *state)
 {
 	use_alternative(state, state->chooser.cause, decline_note(state->chooser.cause));
 	return NULL;
-}
-
-static bool has_given_up(CountState *state, const Binding *binding)
-{
-	if (binding->gave_up) {
-		use_alternative(state, DECLINE_GAVE_UP, binding->gave_up);
-		state->chooser.rows_to_review = PG_INT64_MAX;
-	}
-	return binding->gave_up != NULL;
 }
 
 /* NULL if the alternative is to run. */
@@ -114,34 +125,40 @@ static JobClient *feed_job(CountState *state, const Program *program, bool cache
 Binding *bind_count_node(PlanState *node)
 {
 	CountState *state = (CountState *)node;
-	Binding *binding;
 
 	if (!job_is_worth_binding(&state->chooser))
 		return follow_chooser(state);
-	binding = bind_before_rows(state->plan, state->run_time, node->ps_ExprContext);
-	return has_given_up(state, binding) ? NULL : binding;
+	return bind_before_rows(state->plan, state->run_time, state->formulas, node->ps_ExprContext);
+}
+
+/* NULL if the alternative is to run. A job that is given up is still finished, which caches what it has read. */
+static JobClient *feed_and_bind(CountState *state, Binding *binding)
+{
+	Program program = opening_program(binding);
+	JobClient *client = feed_job(state, &program, false);
+
+	if (!client)
+		return NULL;
+	program = bind_after_rows(binding, client);
+	if (!binding->gave_up)
+		return client;
+	client_finish(client, &program);
+	state->facts = last_job;
+	use_alternative(state, DECLINE_GAVE_UP, binding->gave_up);
+	state->chooser.rows_to_review = PG_INT64_MAX;
+	return NULL;
 }
 
 ResultStore **run_count_job(PlanState *node, Binding *binding)
 {
 	CountState *state = (CountState *)node;
-	Program program = opening_program(binding);
-	JobClient *client = feed_job(state, &program, false);
-	ResultStore **stores;
+	JobClient *client = feed_and_bind(state, binding);
+	Program program = builder_program(binding->builder);
+	ResultStore **stores = client ? client_finish(client, &program) : NULL;
 
-	if (!client)
-		return NULL;
-	program = bind_after_rows(binding, client);
-	/* Even so the job is finished, which caches what it has read. */
-	if (binding->gave_up)
-		program = (Program){.kind = PROGRAM_FINAL, .columns = client->program.columns};
-	stores = client_finish(client, &program);
-	state->facts = last_job;
-	if (!has_given_up(state, binding))
-		return stores;
-	for (uint32 result = 0; !binding->is_provisional && result < program_results(&binding->plan->program); result++)
-		result_store_end(stores[result]);
-	return NULL;
+	if (client)
+		state->facts = last_job;
+	return stores;
 }
 
 static void serve_call(CountState *state, Binding *binding)
@@ -152,11 +169,14 @@ static void serve_call(CountState *state, Binding *binding)
 
 	if (!call || call->served)
 		raise_call_rerouted();
-	if (call->cache_only)
+	if (call->cache_only) {
 		program.filter = (Expression){0};
-	else
+		client = feed_job(state, &program, true);
+	} else if (!binding->is_provisional) {
 		program = tuple_count_program(call->count, binding->builder, state->plan->call_inputs);
-	client = feed_job(state, &program, call->cache_only);
+		client = feed_job(state, &program, false);
+	} else if ((client = feed_and_bind(state, binding)))
+		tuple_count_program(call->count, binding->builder, state->plan->call_inputs);
 	if (!client)
 		return;
 	MemoryContextSwitchTo(call->context);

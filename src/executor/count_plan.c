@@ -41,9 +41,10 @@ List *pack_count_plan(const CountPlan *plan)
 	return list_concat(list_make4(pack(plan, 1, sizeof(CountPlan)), pack(program, program_bytes(&plan->program), 1),
 	                              pack(plan->outputs, plan->output_count, sizeof(Output)),
 	                              pack(plan->sources, plan->source_count, sizeof(TableSource))),
-	                   list_make3(pack(plan->tests, plan->test_count, sizeof(PlannedTest)),
+	                   list_make4(pack(plan->tests, plan->test_count, sizeof(PlannedTest)),
 	                              pack(plan->buckets, plan->bucket_count, sizeof(PlannedBuckets)),
-	                              pack(plan->codings, plan->coding_count, sizeof(PlannedCoding))));
+	                              pack(plan->codings, plan->coding_count, sizeof(PlannedCoding)),
+	                              pack(plan->formulas, plan->formula_count, sizeof(PlannedFormula))));
 }
 
 CountPlan *unpack_count_plan(const List *packed)
@@ -56,6 +57,7 @@ CountPlan *unpack_count_plan(const List *packed)
 	plan->tests = unpack(packed, 4);
 	plan->buckets = unpack(packed, 5);
 	plan->codings = unpack(packed, 6);
+	plan->formulas = unpack(packed, 7);
 	return plan;
 }
 

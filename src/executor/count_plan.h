@@ -13,6 +13,7 @@
 #include "nodes/extensible.h"
 
 #include "client/tuple_count.h"
+#include "formulas/totals.h"
 #include "types/boundaries.h"
 #include "types/buckets.h"
 
@@ -35,11 +36,44 @@ typedef struct TableSource {
 	int word;
 } TableSource;
 
+#define NO_FORMULA (-1)
+
+typedef enum FormulaRole {
+	ROLE_CONJUNCT, /* of WHERE. These come first, and a row gets to a later formula only if it passes them. */
+	ROLE_FILTER,
+	ROLE_VALUE,
+} FormulaRole;
+
+/* An expression of a row that takes steps to evaluate; see executor/formulas.h. */
+typedef struct PlannedFormula {
+	FormulaRole role;
+	int filter; /* unless a row passes this earlier one, it is NULL and not evaluated */
+} PlannedFormula;
+
+/* What is to be in a computed column. */
+typedef enum Placeholder {
+	PLACEHOLDER_VALUE, /* these two of a formula, as its coding has them */
+	PLACEHOLDER_CLASS,
+	PLACEHOLDER_PRESENCE, /* of an output that is a total: NULL for the rows that it skips */
+} Placeholder;
+
+/* It becomes an OP_COLUMN at run time. */
+static inline Instruction placeholder(Placeholder kind, int index)
+{
+	return (Instruction){OP_CONSTANT, kind, true, index};
+}
+
+static inline bool is_placeholder(const Instruction *instruction)
+{
+	return instruction->opcode == OP_CONSTANT && instruction->inverted;
+}
+
 typedef enum OutputKind {
 	OUTPUT_VALUE,
 	OUTPUT_COUNT,       /* a value that is 0, not NULL, without rows */
 	OUTPUT_SUM,         /* a numeric, from two columns */
 	OUTPUT_AVERAGE,     /* from such a sum, and the count after it */
+	OUTPUT_TOTAL,       /* from its count, and from columns that are added at run time */
 	OUTPUT_LIST,        /* an array of the values that a grouping of its own has for the group */
 	OUTPUT_MODES,       /* the same, of those with the highest count */
 	OUTPUT_MODE,        /* the first of those */
@@ -69,6 +103,7 @@ typedef struct Output {
 	int without_rows; /* unless 0, the value of a grouping() in the total of no rows */
 	Oid aggregate;    /* for OUTPUT_OF_DISTINCT */
 	PlannedPercentile percentile;
+	PlannedTotal total;
 } Output;
 
 /* Why rows come from a child plan. */
@@ -76,12 +111,12 @@ typedef enum HeapObstacle {
 	NO_OBSTACLE,
 	OBSTACLE_NOT_ONE_TABLE,
 	OBSTACLE_STORAGE,
-	OBSTACLE_ROW_SECURITY,
 	OBSTACLE_FILTER,
 	OBSTACLE_EXPRESSION,
 	OBSTACLE_COST,
 	OBSTACLE_RUN_TIME_SCAN,
 	OBSTACLE_TOO_MANY_VALUES,
+	OBSTACLE_TOO_MANY_KEYS,
 	OBSTACLE_SHARDS,
 } HeapObstacle;
 
@@ -95,6 +130,8 @@ typedef struct CountPlan {
 	int results_per_set;
 	int first_result;   /* those before it are of subqueries, and empty */
 	int first_fraction; /* among the custom_exprs */
+	int first_formula;
+	int formula_count;
 	int source_count;
 	int test_count;
 	int bucket_count;
@@ -103,6 +140,7 @@ typedef struct CountPlan {
 	const TableSource *sources;
 	const PlannedTest *tests;
 	const PlannedBuckets *buckets;
+	const PlannedFormula *formulas;
 	const PlannedCoding *codings; /* each has two of the program's maps: of positions, and of classes */
 	bool serves_call;             /* see count_call.h; the program then has only a filter */
 	int call_inputs[MAX_COUNTED_COLUMNS];
@@ -164,8 +202,10 @@ ChoicePlan *unpack_choice_plan(const List *packed);
 List *pack_feed_plan(const FeedPlan *plan);
 FeedPlan *unpack_feed_plan(const List *packed);
 
-/* Places in the custom_private of GpuCount. Its custom_exprs are the tests' operands, then the buckets'
- * expressions, then the percentiles' fractions. */
+/*
+ * Places in the custom_private of GpuCount. Its custom_exprs are the tests' operands, the buckets' expressions, the
+ * percentiles' fractions, and the formulas. In those, a PARAM_SUBLINK stands for the input column of its number.
+ */
 enum {
 	PRIVATE_PLAN,
 	PRIVATE_FUNCTIONS, /* see privileges.h */

@@ -41,7 +41,6 @@ const char *describe_obstacle(HeapObstacle obstacle)
 	        "the rows come from a join, a subquery, an array or a function, which are not cached",
 	    [OBSTACLE_STORAGE] =
 	        "the rows come from a foreign table, a sample, a non-heap table or an extension's scan",
-	    [OBSTACLE_ROW_SECURITY] = "row security or a security barrier applies, so PostgreSQL reads the rows",
 	    [OBSTACLE_FILTER] = "the engine cannot evaluate the WHERE or FILTER clause, so PostgreSQL reads the rows; "
 	                        "gpucount_explain() says which part",
 	    [OBSTACLE_EXPRESSION] = "the engine cannot evaluate a key or an argument, so PostgreSQL reads the rows; "
@@ -51,6 +50,8 @@ const char *describe_obstacle(HeapObstacle obstacle)
 	                               "extension's; pass a constant",
 	    [OBSTACLE_TOO_MANY_VALUES] =
 	        "statistics say that a column has more distinct values than the cache can hold",
+	    [OBSTACLE_TOO_MANY_KEYS] =
+	        "statistics say that an expression has more distinct arguments than fit in work_mem",
 	    [OBSTACLE_SHARDS] = "this job merges the groups of the shards, each of which has its own cache",
 	};
 

@@ -4,9 +4,13 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_statistic.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
 #include "utils/selfuncs.h"
 
+#include "formulas/look_up.h"
+#include "formulas/time_grain.h"
 #include "planner/capacity.h"
 #include "types/encodings.h"
 
@@ -84,4 +88,44 @@ bool inputs_fit_dictionaries(PlannerInfo *root, List *inputs, double rows)
 		    estimate_num_groups(root, list_make1(lfirst(cell)), rows, NULL, NULL) > MOST_EXPECTED_VALUES)
 			return false;
 	return true;
+}
+
+/* Nothing is known of a computed source, so it counts as one value. A job that finds too many gives up. */
+static void add_look_ups(PlannerInfo *root, const Term *term, double table_rows, double rows,
+                         LookUpEstimate *estimate)
+{
+	bool is_dense = list_length(term->arguments) == 1;
+	double keys = 1;
+	QualCost cost;
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach (cell, term->arguments) {
+		const Term *source = lfirst(cell);
+
+		add_look_ups(root, source, table_rows, rows, estimate);
+		if (term->operation == TERM_LOOK_UP && source->operation == TERM_COLUMN)
+			keys = Min(keys * Max(distinct_in_table(root, (Node *)source->expression, table_rows), 1), rows);
+		is_dense &= source->form != FORM_FLOAT && !is_timestamp(source->type);
+	}
+	if (term->operation != TERM_LOOK_UP)
+		return;
+	cost_qual_eval_node(&cost, (Node *)term->expression, root);
+	estimate->keys += keys;
+	estimate->cost += keys * cost.per_tuple;
+	estimate->bytes += keys * (is_dense ? sizeof(int32) : LISTED_KEY_BYTES);
+}
+
+LookUpEstimate estimate_look_ups(PlannerInfo *root, const CompiledQuery *compiled, double table_rows,
+                                 double selected_rows)
+{
+	LookUpEstimate estimate = {0};
+	ListCell *cell;
+
+	foreach (cell, compiled->formulas)
+		add_look_ups(root, make_term(lfirst(cell)), table_rows,
+		             compiled->plan.formulas[foreach_current_index(cell)].role == ROLE_CONJUNCT ? table_rows
+		                                                                                        : selected_rows,
+		             &estimate);
+	return estimate;
 }

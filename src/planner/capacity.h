@@ -16,4 +16,7 @@ double distinct_in_table(PlannerInfo *root, Node *column, double rows);
 /* For the rows of a child plan. */
 bool inputs_fit_dictionaries(PlannerInfo *root, List *inputs, double rows);
 
+LookUpEstimate estimate_look_ups(PlannerInfo *root, const CompiledQuery *compiled, double table_rows,
+                                 double selected_rows);
+
 #endif

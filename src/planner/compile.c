@@ -10,7 +10,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
-#include "planner/compiler.h"
+#include "planner/conjuncts.h"
 #include "planner/grouping_sets.h"
 #include "planner/inner_groups.h"
 #include "types/definitions.h"
@@ -161,6 +161,23 @@ static Output compile_scalar(Compiler *compiler, const QueryAggregate *aggregate
 	return output;
 }
 
+static Output compile_total(Compiler *compiler, const QueryAggregate *aggregate, int index)
+{
+	Output output = {OUTPUT_TOTAL, .value_type = aggregate->call->aggtype, NO_BUCKETS, NO_CODING,
+	                 .total = plan_total(aggregate->call->aggfnoid)};
+	List *arguments = aggregate->call->args;
+	int *formulas = output.total.formulas;
+
+	formulas[0] = formulas[1] = value_formula(compiler, aggregate->value, aggregate->call->aggfilter);
+	if (list_length(arguments) == 2)
+		formulas[1] =
+		    value_formula(compiler, lsecond_node(TargetEntry, arguments)->expr, aggregate->call->aggfilter);
+	builder_emit(compiler->program, placeholder(PLACEHOLDER_PRESENCE, index));
+	output.column =
+	    builder_add_aggregate(compiler->program, AGGREGATE_COUNT, builder_end_expression(compiler->program), false);
+	return output;
+}
+
 /* A sum or an average with DISTINCT is the plain one, turned to read the distinct tuples. */
 static Output compile_unlisted(Compiler *compiler, const QueryAggregate *aggregate, Expression *argument)
 {
@@ -270,7 +287,7 @@ static bool find_output_subject(void *context, Expr *expression, Subject *subjec
 		builder_make_distinct(compiler->program, subject->column,
 		                      builder_aggregate(compiler->program, output->column)->distinct_by);
 	}
-	return true;
+	return output->kind != OUTPUT_TOTAL;
 }
 
 /* A comparison may have another collation than the one that a coded key or aggregate is ranked by. */
@@ -336,7 +353,10 @@ static void compile_groupings(Compiler *compiler)
 	if (lists == 0 || lists < list_length(query->aggregates))
 		begin_grouping(compiler);
 	foreach (cell, query->aggregates)
-		if (!is_listed(lfirst(cell)))
+		if (((QueryAggregate *)lfirst(cell))->function == FUNCTION_TOTAL)
+			compiler->outputs[keys + foreach_current_index(cell)] =
+			    compile_total(compiler, lfirst(cell), keys + foreach_current_index(cell));
+		else if (!is_listed(lfirst(cell)))
 			compiler->outputs[keys + foreach_current_index(cell)] =
 			    compile_unlisted(compiler, lfirst(cell), &compiler->arguments[foreach_current_index(cell)]);
 	spell_keys(compiler);
@@ -410,55 +430,34 @@ static void compile_call(PlannerInfo *root, Compiler *compiler)
 	compiler->compiled->scan_list = compiler->query->target->exprs;
 }
 
-static bool reads_dictionary(Node *node, void *unused)
-{
-	if (node && IsA(node, Var))
-		return stored_type(((Var *)node)->vartype).encoding == ENCODING_DICTIONARY;
-	return node && expression_tree_walker(node, reads_dictionary, unused);
-}
-
-/* Those that are known before the rows come first, since only the start of a filter can prune tables and zones. */
-static Expr *filter_of(List *conditions)
-{
-	List *parts[2] = {NIL, NIL};
-	ListCell *cell;
-
-	foreach (cell, conditions) {
-		List **part = &parts[reads_dictionary(lfirst(cell), NULL)];
-
-		*part = lappend(*part, lfirst(cell));
-	}
-	return make_ands_explicit(list_concat(parts[0], parts[1]));
-}
-
 /* False if the program passes a limit, or has nothing to compute. */
 static bool compile(PlannerInfo *root, Compiler *compiler)
 {
 	CompiledQuery *compiled = compiler->compiled;
 	ConditionBuilder *conditions = &compiler->conditions;
 	CountPlan *plan = &compiled->plan;
+	List *formulas;
 
 	compiler->program = builder_create(NULL);
-	*conditions =
-	    (ConditionBuilder){compiler->program, .find_subject = find_input_subject, is_same_for_all_rows, compiler};
-	initStringInfo(&conditions->sources);
-	initStringInfo(&conditions->tests);
-	initStringInfo(&conditions->codings);
+	compiler->root = compiler->query->inner ? compiler->query->inner->root : root;
+	*conditions = conditions_over(compiler->program, find_input_subject, compiler);
 	initStringInfo(&compiler->filter_code);
 	initStringInfo(&compiler->buckets);
-	if (compiled->where)
-		compiler->program->filter = compile_condition(compiler, filter_of(compiled->where));
+	initStringInfo(&compiler->formulas);
+	compile_where(compiler);
 	if (compiler->query->call)
 		compile_call(root, compiler);
 	else
 		compile_query(compiler);
+	formulas = formulas_over_inputs(compiler);
 
 	plan->codings = (PlannedCoding *)conditions->codings.data;
 	plan->coding_count = item_count(&conditions->codings, PlannedCoding);
 	for (int c = 0; c < plan->coding_count; c++)
 		root->glob->relationOids = list_concat(root->glob->relationOids, defining_relations(plan->codings[c].type));
 	for (int c = 0; c < plan->coding_count; c++)
-		compiled->valued = bms_add_member(compiled->valued, plan->codings[c].input);
+		if (plan->codings[c].input >= 0)
+			compiled->valued = bms_add_member(compiled->valued, plan->codings[c].input);
 	if (compiler->query->call)
 		compiled->valued = bms_add_range(compiled->valued, 0, list_length(compiled->inputs) - 1);
 	for (int map = 0; map < 2 * plan->coding_count; map++)
@@ -473,6 +472,11 @@ static bool compile(PlannerInfo *root, Compiler *compiler)
 	compiled->run_time = list_concat(conditions->operands, compiler->bucket_functions);
 	plan->first_fraction = list_length(compiled->run_time);
 	compiled->run_time = list_concat(compiled->run_time, compiler->fractions);
+	plan->first_formula = list_length(compiled->run_time);
+	compiled->run_time = list_concat(compiled->run_time, formulas);
+	plan->formulas = (PlannedFormula *)compiler->formulas.data;
+	plan->formula_count = list_length(formulas);
+	plan->may_give_up = formulas != NIL;
 	/* The executor adds a copy of the filter and a few instructions for each probe, and a grouping for each. */
 	return program_is_valid(&plan->program) && plan->bucket_count <= MAX_GROUPINGS &&
 	       plan->program.instruction_count + plan->program.filter.count + 4 * (plan->bucket_count + 2) <=

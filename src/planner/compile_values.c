@@ -5,7 +5,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
-#include "planner/compiler.h"
+#include "planner/conjuncts.h"
 
 static int position_in(List *list, const void *expression)
 {
@@ -47,17 +47,78 @@ bool find_input_subject(void *compiler, Expr *expression, Subject *subject)
 	return true;
 }
 
-Expression compile_condition(Compiler *compiler, Expr *condition)
+int add_formula(Compiler *compiler, Expr *expression, FormulaRole role, int filter)
 {
-	int position = position_in(compiler->filters, condition);
+	PlannedFormula planned = {role, filter};
+	List **formulas = &compiler->compiled->formulas;
+	ListCell *cell;
+
+	if (compiler->for_heap && !can_be_term(expression)) {
+		note_obstacle(compiler, role == ROLE_VALUE ? OBSTACLE_EXPRESSION : OBSTACLE_FILTER);
+		return NO_FORMULA;
+	}
+	foreach (cell, contain_volatile_functions((Node *)expression) ? NIL : *formulas)
+		if (equal(lfirst(cell), expression) &&
+		    memcmp((PlannedFormula *)compiler->formulas.data + foreach_current_index(cell), &planned,
+		           sizeof(planned)) == 0)
+			return foreach_current_index(cell);
+	*formulas = lappend(*formulas, expression);
+	append_item(&compiler->formulas, planned);
+	return list_length(*formulas) - 1;
+}
+
+int value_formula(Compiler *compiler, Expr *value, Expr *filter)
+{
+	if (filter && !compiler->for_heap)
+		return add_formula(compiler, null_unless(filter, value), ROLE_VALUE, NO_FORMULA);
+	return add_formula(compiler, value, ROLE_VALUE,
+	                   filter ? add_formula(compiler, filter, ROLE_FILTER, NO_FORMULA) : NO_FORMULA);
+}
+
+/* A Var would have to be one of the node's scan tuple. A child plan supplies each formula whole. */
+static Node *read_inputs(Node *node, void *context)
+{
+	Compiler *compiler = context;
+	Param *input;
+
+	if (!node || (compiler->for_heap && !IsA(node, Var)))
+		return expression_tree_mutator(node, read_inputs, compiler);
+	input = makeNode(Param);
+	*input = (Param){input->xpr,
+	                 PARAM_SUBLINK,
+	                 input_for(compiler, (Expr *)node),
+	                 exprType(node),
+	                 exprTypmod(node),
+	                 exprCollation(node),
+	                 -1};
+	compiler->compiled->valued = bms_add_member(compiler->compiled->valued, input->paramid);
+	return (Node *)input;
+}
+
+List *formulas_over_inputs(Compiler *compiler)
+{
+	List *formulas = NIL;
+	ListCell *cell;
+
+	foreach (cell, compiler->compiled->formulas)
+		formulas = lappend(formulas, read_inputs(lfirst(cell), compiler));
+	return formulas;
+}
+
+static Expression compile_filter(Compiler *compiler, Expr *filter)
+{
+	int position = position_in(compiler->filters, filter);
+	int first_test = list_length(compiler->conditions.operands);
 	Expression code;
 
 	if (position >= 0)
 		return ((Expression *)compiler->filter_code.data)[position];
-	if (!emit_condition(&compiler->conditions, condition))
-		note_obstacle(compiler, OBSTACLE_FILTER);
+	if (emit_condition(&compiler->conditions, filter))
+		defer_operands(compiler, first_test, false);
+	else
+		emit_formula_test(&compiler->conditions, add_formula(compiler, filter, ROLE_FILTER, NO_FORMULA));
 	code = builder_end_expression(compiler->program);
-	compiler->filters = lappend(compiler->filters, condition);
+	compiler->filters = lappend(compiler->filters, filter);
 	append_item(&compiler->filter_code, code);
 	return code;
 }
@@ -87,6 +148,16 @@ static Expr *presence_of(Expr *value)
 	test->nulltesttype = IS_NOT_NULL;
 	test->location = -1;
 	return null_unless((Expr *)test, (Expr *)makeBoolConst(true, false));
+}
+
+/* Buckets would be evaluated for the rows that FILTER keeps the expression from failing on. */
+static bool needs_formula(const Compiler *compiler, Expr *value, const Expr *filter)
+{
+	PlannedBuckets planned;
+	Expr *of_value;
+
+	return compiler->for_heap && value && !plain_column(value) &&
+	       (filter || !match_buckets(value, &planned, &of_value));
 }
 
 /* Returns the number of the buckets whose ranks it has emitted, if the value is such an expression. */
@@ -119,8 +190,36 @@ static int choose_coding(Compiler *compiler, const Expr *value, int input, Need 
 
 	if (need == NEED_NULLS || countable_width(type) > 0 || (need == NEED_EQUALITY && is_grouped_by_id(value)))
 		return NO_CODING;
-	return add_coding(&compiler->conditions, (PlannedCoding){input, type, exprCollation((const Node *)value),
-	                                                         need >= NEED_ORDER || !is_grouped_by_id(value)});
+	return add_coding(&compiler->conditions,
+	                  (PlannedCoding){input, type, exprCollation((const Node *)value),
+	                                  input < 0 || need >= NEED_ORDER || !is_grouped_by_id(value)});
+}
+
+static bool takes_classes(const Expr *value, int coding, Need need)
+{
+	return coding != NO_CODING && need != NEED_POSITIONS && expression_has_spellings(value);
+}
+
+static Expression end_formula(Compiler *compiler, int formula, int coding, bool as_classes)
+{
+	builder_emit(compiler->program, placeholder(as_classes ? PLACEHOLDER_CLASS : PLACEHOLDER_VALUE, formula));
+	if (coding != NO_CODING)
+		emit_coded(&compiler->conditions, coding, as_classes);
+	return builder_end_expression(compiler->program);
+}
+
+static CompiledValue compile_formula(Compiler *compiler, Expr *value, Expr *filter, Need need)
+{
+	int formula = value_formula(compiler, value, filter);
+	CompiledValue compiled = {.buckets = NO_BUCKETS,
+	                          formula == NO_FORMULA ? NO_CODING
+	                                                : choose_coding(compiler, value, formula_input(formula), need)};
+	bool as_classes = takes_classes(value, compiled.coding, need);
+
+	compiled.code = end_formula(compiler, formula, compiled.coding, as_classes);
+	if (as_classes && need != NEED_EQUALITY)
+		compiled.positions = end_formula(compiler, formula, compiled.coding, false);
+	return compiled;
 }
 
 CompiledValue compile_value(Compiler *compiler, Expr *value, Expr *filter, Need need)
@@ -130,6 +229,8 @@ CompiledValue compile_value(Compiler *compiler, Expr *value, Expr *filter, Need 
 	bool as_classes;
 	int input = 0;
 
+	if (needs_formula(compiler, value, filter))
+		return compile_formula(compiler, value, filter, need);
 	/* A dictionary that no later query uses would be built for nothing. */
 	if (need == NEED_NULLS && value && !compiler->for_heap &&
 	    stored_type(base_type_of(value)).encoding == ENCODING_DICTIONARY)
@@ -137,7 +238,7 @@ CompiledValue compile_value(Compiler *compiler, Expr *value, Expr *filter, Need 
 	if (filter && !compiler->for_heap)
 		value = null_unless(filter, value ? value : (Expr *)makeBoolConst(true, false));
 	else if (filter)
-		condition = compile_condition(compiler, filter);
+		condition = compile_filter(compiler, filter);
 	builder_emit_copy(compiler->program, condition);
 	if (value) {
 		compiled.buckets = emit_value(compiler, value, &input);
@@ -146,10 +247,7 @@ CompiledValue compile_value(Compiler *compiler, Expr *value, Expr *filter, Need 
 			compiler->compiled->valued = bms_add_member(compiler->compiled->valued, input);
 	} else if (filter)
 		builder_emit(compiler->program, (Instruction){OP_CONSTANT});
-	/* Buckets would be evaluated for the rows that FILTER keeps the expression from failing on. */
-	if (filter && compiled.buckets != NO_BUCKETS)
-		note_obstacle(compiler, OBSTACLE_EXPRESSION);
-	as_classes = compiled.coding != NO_CODING && need != NEED_POSITIONS && expression_has_spellings(value);
+	as_classes = takes_classes(value, compiled.coding, need);
 	if (compiled.coding != NO_CODING)
 		emit_coded(&compiler->conditions, compiled.coding, as_classes);
 	compiled.code = builder_end_expression(compiler->program);

@@ -1,4 +1,5 @@
-/* What the two halves of the compiler share: compile_values.c reads rows, and compile.c groups them. */
+/* What the parts of the compiler share: conjuncts.c filters rows, compile_values.c reads them, compile.c groups
+ * them. */
 #ifndef GPUCOUNT_PLANNER_COMPILER_H
 #define GPUCOUNT_PLANNER_COMPILER_H
 
@@ -27,6 +28,7 @@ typedef struct InnerGroups InnerGroups;
 typedef struct Compiler {
 	const CountQuery *query;
 	CompiledQuery *compiled;
+	PlannerInfo *root; /* of the query that reads the input */
 	ProgramBuilder *program;
 	ConditionBuilder conditions;
 	bool for_heap;
@@ -37,6 +39,8 @@ typedef struct Compiler {
 	List *bucketed; /* likewise the expressions of the plan's buckets */
 	List *bucket_functions;
 	StringInfoData buckets;
+
+	StringInfoData formulas; /* PlannedFormulas, beside compiled->formulas */
 
 	Output *outputs;
 	CompiledValue *keys;
@@ -50,7 +54,12 @@ int input_for(Compiler *compiler, Expr *expression);
 Expr *null_unless(Expr *condition, Expr *value);
 /* For a ConditionBuilder over the input's rows. */
 bool find_input_subject(void *compiler, Expr *expression, Subject *subject);
-Expression compile_condition(Compiler *compiler, Expr *condition);
+/* Returns its number; NO_FORMULA, with an obstacle, if it cannot be one. */
+int add_formula(Compiler *compiler, Expr *expression, FormulaRole role, int filter);
+/* Of a value that is NULL for the rows that the filter rejects, if there is one. */
+int value_formula(Compiler *compiler, Expr *value, Expr *filter);
+/* The formulas as the plan has them. */
+List *formulas_over_inputs(Compiler *compiler);
 /* It is NULL for the rows that the filter rejects. Either may be missing. */
 CompiledValue compile_value(Compiler *compiler, Expr *value, Expr *filter, Need need);
 

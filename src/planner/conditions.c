@@ -34,6 +34,17 @@ bool is_same_for_all_rows(Node *expression)
 	       !contain_subplans(expression) && !contain_agg_clause(expression);
 }
 
+ConditionBuilder conditions_over(ProgramBuilder *program, bool (*find_subject)(void *, Expr *, Subject *),
+                                 void *context)
+{
+	ConditionBuilder builder = {program, .find_subject = find_subject, is_same_for_all_rows, context};
+
+	initStringInfo(&builder.sources);
+	initStringInfo(&builder.tests);
+	initStringInfo(&builder.codings);
+	return builder;
+}
+
 void emit_with_source(ConditionBuilder *builder, Instruction instruction, TableSource source)
 {
 	const TableSource *sources = (TableSource *)builder->sources.data;
@@ -67,7 +78,7 @@ void emit_coded(ConditionBuilder *builder, int coding, bool as_classes)
 	if (stored_type(planned->type).encoding == ENCODING_FLOAT) {
 		if (as_classes)
 			builder_emit(builder->program, (Instruction){OP_JOIN_ZEROS});
-	} else if (planned->is_ranked)
+	} else if (planned->is_ranked && planned->input >= 0)
 		builder_emit(builder->program, (Instruction){OP_MAP, .operand = 2 * coding + as_classes});
 }
 
@@ -352,6 +363,12 @@ static void emit(Emitter *emitter, Expr *expression, Sense sense)
 		                comparison->args, sense);
 	} else
 		emitter->failed = true;
+}
+
+void emit_formula_test(ConditionBuilder *builder, int formula)
+{
+	builder_emit(builder->program, placeholder(PLACEHOLDER_VALUE, formula));
+	emit_test(&(Emitter){builder}, (PlannedTest){TEST_TRUE, .coding = NO_CODING}, NULL, NULL, (Sense){0});
 }
 
 bool emit_condition(ConditionBuilder *builder, Expr *condition)

@@ -28,11 +28,17 @@ typedef struct ConditionBuilder {
 	void *context;
 } ConditionBuilder;
 
+/* It takes every operand that is the same for all rows. */
+ConditionBuilder conditions_over(ProgramBuilder *program, bool (*find_subject)(void *, Expr *, Subject *),
+                                 void *context);
+
 /*
  * Emits instructions that keep the rows for which the condition is true. If the engine cannot evaluate it, it emits
  * none and returns false.
  */
 bool emit_condition(ConditionBuilder *builder, Expr *condition);
+/* The same for a condition that is a formula. */
+void emit_formula_test(ConditionBuilder *builder, int formula);
 
 /* Emits an instruction whose table is bound at run time. */
 void emit_with_source(ConditionBuilder *builder, Instruction instruction, TableSource source);

@@ -22,6 +22,8 @@
 #define COUNT_PER_ROW 0.5
 #define ANSWER_PER_GROUP 4
 #define ANSWER_PER_VALUE 4
+#define FORMULA_PER_ROW 1.0
+#define LOOK_UP_PER_KEY 12
 #define FEED_PER_VALUE 1.25
 #define READ_PER_BLOCK 200
 #define READ_PER_ROW 1.5
@@ -160,7 +162,8 @@ Cost feeding_cost(const CountPlan *plan, double rows)
 
 static Cost grouping_cost(const CountPlan *plan, double rows)
 {
-	return COUNT_PER_ROW * cpu_operator_cost * scans_of(&plan->program) * rows;
+	return (COUNT_PER_ROW * scans_of(&plan->program) + FORMULA_PER_ROW * plan->formula_count) * cpu_operator_cost *
+	       rows;
 }
 
 Cost counting_cost(const Planning *planning, const CountPlan *plan, double rows)
@@ -230,7 +233,9 @@ JobCosts heap_job_costs(const Planning *planning, const CompiledQuery *compiled,
 	    .other_children =
 	        source->others ? rival_cost(planning, source->others).total + feeding_cost(plan, source->others->rows)
 	                       : 0,
-	    .answering = answering_cost(planning, plan) / blocks,
+	    .answering = (answering_cost(planning, plan) + source->look_ups.cost +
+	                  LOOK_UP_PER_KEY * cpu_operator_cost * source->look_ups.keys) /
+	                 blocks,
 	    .counting = FILTER_PER_VALUE * cpu_operator_cost * filtered * rows_per_block +
 	                grouping_cost(plan, planning->input->rows) / blocks,
 	    .reading = reading * cpu_operator_cost,

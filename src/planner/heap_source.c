@@ -20,6 +20,7 @@
 #include "compat.h"
 #include "types/integer_types.h"
 #include "planner/heap_source.h"
+#include "planner/conjuncts.h"
 #include "planner/other_children.h"
 #include "protocol/messages.h"
 
@@ -234,9 +235,7 @@ HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQ
 	if (!IS_SIMPLE_REL(input) || input->rtekind != RTE_RELATION || input->lateral_relids)
 		return OBSTACLE_NOT_ONE_TABLE;
 	entry = planner_rt_fetch(input->relid, root);
-	if (entry->securityQuals)
-		return OBSTACLE_ROW_SECURITY;
-	obstacle = compile_for_heap(root, query, conditions_of(input), compiled);
+	obstacle = compile_for_heap(root, query, in_stock_order(root, input->baserestrictinfo), compiled);
 	if (obstacle != NO_OBSTACLE)
 		return obstacle;
 	*source = (HeapSource){.dictionaries = palloc(list_length(compiled->inputs) * sizeof(DictionaryKey)),

@@ -85,7 +85,7 @@ static bool engine_can_order(const QueryAggregate *aggregate, Oid sort_operator)
 {
 	bool descending;
 
-	return !is_listed(aggregate) && !aggregate->has_spellings &&
+	return !is_listed(aggregate) && !aggregate->has_spellings && aggregate->function != FUNCTION_TOTAL &&
 	       (aggregate->function != FUNCTION_MODE ||
 	        is_own_order(base_type_of(aggregate->value), sort_operator, &descending));
 }

@@ -24,6 +24,7 @@ typedef enum AggregateFunction {
 	FUNCTION_DISTINCT_ROWS, /* count(DISTINCT (a, b)) */
 	FUNCTION_PERCENTILE_DISC,
 	FUNCTION_PERCENTILE_CONT,
+	FUNCTION_TOTAL,       /* see formulas/totals.h */
 	FUNCTION_OF_DISTINCT, /* PostgreSQL's own functions run over the distinct values */
 } AggregateFunction;
 

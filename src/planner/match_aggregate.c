@@ -217,9 +217,13 @@ QueryAggregate *match_aggregate(Aggref *call)
 	*aggregate = (QueryAggregate){call, FUNCTION_COUNT};
 	if (call->aggfnoid == F_COUNT_)
 		return aggregate;
+	aggregate->value = call->args ? linitial_node(TargetEntry, call->args)->expr : NULL;
+	if (!call->aggdistinct && !call->aggorder && plan_total(call->aggfnoid).kind != TOTAL_NONE) {
+		aggregate->function = FUNCTION_TOTAL;
+		return aggregate;
+	}
 	if (list_length(call->args) != 1)
 		return NULL;
-	aggregate->value = linitial_node(TargetEntry, call->args)->expr;
 	type = base_type_of(aggregate->value);
 	if (match_distinct_rows(call, aggregate))
 		return aggregate;

@@ -1,6 +1,7 @@
 /* Builds the paths of GpuCount and its feeds, and turns the chosen ones into plan nodes. */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -221,6 +222,10 @@ CountPath *heap_fed_path(const Planning *planning, HeapObstacle *obstacle)
 	if (*obstacle == NO_OBSTACLE &&
 	    !(source.types = choose_encodings(planning->root, &compiled, &source, source_rows(&source))))
 		*obstacle = OBSTACLE_TOO_MANY_VALUES;
+	if (*obstacle == NO_OBSTACLE) {
+		source.look_ups = estimate_look_ups(planning->root, &compiled, source_rows(&source), planning->input->rows);
+		*obstacle = source.look_ups.bytes > (double)get_hash_memory_limit() ? OBSTACLE_TOO_MANY_KEYS : NO_OBSTACLE;
+	}
 	return *obstacle == NO_OBSTACLE ? path_over_heap(planning, &compiled, &source) : NULL;
 }
 

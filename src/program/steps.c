@@ -18,13 +18,13 @@ static void admit(Outlook *outlook, Register result)
 	if (result.status == STATUS_VALUE)
 		widen_range(&outlook->range, result.value);
 	outlook->range.has_nulls |= result.status == STATUS_NULL;
-	outlook->may_fault |= result.status >= STATUS_FAULT;
+	outlook->faults |= result.status > STATUS_FAULT ? MAY_LACK : result.status == STATUS_FAULT ? MAY_FAIL : 0;
 }
 
 static void admit_all(Outlook *outlook, Outlook other)
 {
 	merge_range(&outlook->range, &other.range);
-	outlook->may_fault |= other.may_fault;
+	outlook->faults |= other.faults;
 }
 
 static Outlook table_outlook(const Step *step, const int64_t *tables, ValueRange keys)
@@ -93,15 +93,15 @@ static Outlook corner_outlook(const Step *step, const int64_t *tables, ValueRang
 		admit(&outlook,
 		      apply_to_values(kind, step, tables, corner & 1 ? a.max : a.min, corner & 2 ? b.max : b.min, 0));
 	if ((kind == STEP_DIVIDE || kind == STEP_FLOOR_DIVIDE) && includes(b, 0, 0) && a.min > INT64_MIN)
-		return (Outlook){{-greatest_magnitude(a), greatest_magnitude(a)}, true};
-	if (outlook.may_fault || ((kind == STEP_DIVIDE || kind == STEP_FLOOR_DIVIDE) && includes(b, 0, 0)) ||
+		return (Outlook){{-greatest_magnitude(a), greatest_magnitude(a)}, MAY_FAIL};
+	if (outlook.faults || ((kind == STEP_DIVIDE || kind == STEP_FLOOR_DIVIDE) && includes(b, 0, 0)) ||
 	    (kind == STEP_FLOAT_DIVIDE && includes(b, -1, 0)) ||
 	    (combines_floats && !(are_finite(a) && are_finite(b))) || (kind == STEP_NARROW && !are_finite(a)))
 		return (Outlook){kind == STEP_NARROW  ? (ValueRange){~FLOAT4_INFINITY, FLOAT4_INFINITY + 1}
 		                 : kind >= STEP_ROUND ? (ValueRange){~FLOAT8_INFINITY, FLOAT8_INFINITY + 1}
 		                                      : any_integer,
-		                 true};
-	outlook.may_fault = may_underflow(kind, a, b);
+		                 MAY_FAIL};
+	outlook.faults = may_underflow(kind, a, b);
 	return outlook;
 }
 
@@ -140,15 +140,15 @@ Outlook step_outlook(const Step *step, const int64_t *tables, Outlook a, Outlook
 {
 	bool may_be_true = has_values(a.range) && (a.range.min != 0 || a.range.max != 0);
 	bool may_be_false = has_values(a.range) && includes(a.range, 0, 0);
-	Outlook outlook = {empty_range(), a.may_fault};
+	Outlook outlook = {empty_range(), a.faults};
 
 	switch (step->kind) {
 	case STEP_CONSTANT:
-		outlook.may_fault = false;
+		outlook.faults = 0;
 		admit(&outlook, (Register){step->constant, step->status});
 		return outlook;
 	case STEP_STATUS:
-		return (Outlook){{!has_values(a.range), a.may_fault ? LAST_STATUS : a.range.has_nulls}};
+		return (Outlook){{!has_values(a.range), a.faults ? LAST_STATUS : a.range.has_nulls}};
 	case STEP_CHOOSE:
 		if (may_be_true)
 			admit_all(&outlook, b);
@@ -165,7 +165,7 @@ Outlook step_outlook(const Step *step, const int64_t *tables, Outlook a, Outlook
 	default:
 		outlook = strict_outlook(step, tables, a.range, b.range, c.range);
 		outlook.range.has_nulls |= a.range.has_nulls || b.range.has_nulls || c.range.has_nulls;
-		outlook.may_fault |= a.may_fault || b.may_fault || c.may_fault;
+		outlook.faults |= a.faults | b.faults | c.faults;
 		return outlook;
 	}
 }
@@ -217,7 +217,7 @@ void computed_ranges(const Computation *computation, const ValueRange *columns, 
 
 		if (step->kind == STEP_STORE)
 			*computed++ =
-			    (ValueRange){a.range.min, a.range.max, a.range.has_nulls || a.may_fault || !has_values(a.range)};
+			    (ValueRange){a.range.min, a.range.max, a.range.has_nulls || a.faults || !has_values(a.range)};
 		else
 			registers[step->result] = step->kind == STEP_LOAD
 			                              ? (Outlook){columns[step->constant]}

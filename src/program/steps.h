@@ -339,10 +339,15 @@ HOST_DEVICE void store_register(const Vector *target, size_t row, Register resul
 	vector_set(target, row, fits ? result.value : target->range.min, result.status != STATUS_VALUE);
 }
 
+enum {
+	MAY_FAIL = 1, /* with STATUS_FAULT */
+	MAY_LACK = 2  /* with any later status */
+};
+
 /* What a register can hold, for rows whose columns lie in given ranges. */
 typedef struct Outlook {
 	ValueRange range;
-	bool may_fault;
+	int faults;
 } Outlook;
 
 /* For any step but LOAD and STORE. */

@@ -99,15 +99,15 @@ static void add_zone_cuts(Comparison *comparison, __int128 operand)
 	int64 from = (int64)Min(Max(operand - MOST_OFFSET_DAYS * USECS_PER_DAY, MIN_TIMESTAMP), END_TIMESTAMP);
 	int64 to = (int64)Min(Max(operand + MOST_OFFSET_DAYS * USECS_PER_DAY, MIN_TIMESTAMP), END_TIMESTAMP);
 
-	for (int64 instant = from; instant <= to; instant = next_zone_change(instant)) {
-		int64 offset = zone_offset_at(instant);
+	for (int64 instant = from; instant <= to; instant = next_zone_change(session_timezone, instant)) {
+		int64 offset = zone_offset_at(session_timezone, instant);
 
 		for (int next = 0; next <= 1; next++) {
 			add_cut(comparison, operand + offset + next);
 			add_cut(comparison, operand - offset + next);
 		}
 		add_cut(comparison, (__int128)instant + offset);
-		add_cut(comparison, (__int128)instant + zone_offset_at(instant - 1));
+		add_cut(comparison, (__int128)instant + zone_offset_at(session_timezone, instant - 1));
 	}
 }
 

@@ -32,6 +32,7 @@ typedef struct PlannedTest {
 	int coding; /* of the subject */
 	int words;
 	bool subject_first;
+	bool is_lazy; /* its operand may fail, so it is evaluated only if a row gets to the test */
 	bool negated; /* it passes when false; still not when NULL */
 } PlannedTest;
 

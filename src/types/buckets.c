@@ -100,9 +100,10 @@ bool buckets_are_few(const PlannedBuckets *planned, ValueRange range, double row
 static int64 next_edge(const PlannedBuckets *planned, int64 value)
 {
 	bool zoned = planned->column_type == TIMESTAMPTZOID;
-	int64 edge = value + planned->unit - floor_modulo(value + (zoned ? zone_offset_at(value) : 0), planned->unit);
+	int64 edge = value + planned->unit -
+	             floor_modulo(value + (zoned ? zone_offset_at(session_timezone, value) : 0), planned->unit);
 
-	return zoned ? Min(edge, next_zone_change(value)) : edge;
+	return zoned ? Min(edge, next_zone_change(session_timezone, value)) : edge;
 }
 
 static int64 evaluate_at(const PlannedBuckets *planned, int64 value, ExprState *of_value, ExprContext *context)

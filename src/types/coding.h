@@ -7,7 +7,7 @@
 
 /* An input's values as a query looks at them. A dictionary's ids do unless order or spellings matter. */
 typedef struct PlannedCoding {
-	int input;
+	int input; /* or formula_input() of a formula */
 	Oid type;
 	Oid collation;
 	int is_ranked; /* the integers are positions, as in ranks.h */
@@ -16,6 +16,12 @@ typedef struct PlannedCoding {
 
 #define NO_CODING (-1)
 
+/* Stands for a formula where an input would. It is its own inverse. */
+static inline int formula_input(int formula)
+{
+	return ~formula;
+}
+
 typedef struct Coding {
 	PlannedCoding planned;
 	StoredType stored;
@@ -23,19 +29,16 @@ typedef struct Coding {
 	const uint32 *sorted; /* if ranked */
 	uint32 count;
 	bool has_ties; /* some of its integers may stand for equal values */
+
+	/* A decimal is a multiple of 10^-scale, followed by that many bits for the digits that it shows, if they vary.
+	 */
+	int scale;
+	int scale_bits;
+	int shown_scale;
 } Coding;
 
 /* A value that is passed by reference is copied to the current memory context. */
-static inline Datum coded_value(const Coding *coding, int64 code)
-{
-	if (coding->stored.encoding == ENCODING_FLOAT)
-		return decode_float(code, coding->stored.length);
-	if ((uint64)code >= coding->count)
-		elog(ERROR, "gpucount has no value number %lld", (long long)code);
-	return datum_of_bytes(
-	    dictionary_value(coding->dictionary, coding->sorted ? ranked_id(coding->sorted[code]) : (uint32)code),
-	    coding->stored);
-}
+Datum coded_value(const Coding *coding, int64 code);
 
 /* Every integer that stands for a value. */
 static inline ValueRange coding_range(const Coding *coding)

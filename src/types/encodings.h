@@ -12,7 +12,9 @@
 typedef enum Encoding {
 	ENCODING_NONE, /* a pseudo-type */
 	ENCODING_INTEGER,
-	ENCODING_FLOAT, /* an integer of the same order: -0 is -1, and every NaN is the one after Infinity */
+	ENCODING_FLOAT,   /* an integer of the same order: -0 is -1, and every NaN is the one after Infinity */
+	ENCODING_DECIMAL, /* these two are only ever computed; see coding.h */
+	ENCODING_DURATION,
 	ENCODING_DICTIONARY,
 	ENCODING_PRESENCE, /* 0, for a column of which a query asks only where it is NULL */
 } Encoding;

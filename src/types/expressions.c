@@ -11,8 +11,7 @@ Oid base_type_of(const Expr *expression)
 	return getBaseType(exprType((const Node *)expression));
 }
 
-/* A dictionary has a value's bytes, which a relabelling keeps; another encoding is particular to its type. */
-static bool keeps_encoding(const RelabelType *relabelled)
+bool keeps_encoding(const RelabelType *relabelled)
 {
 	Oid from = base_type_of(relabelled->arg);
 	Oid to = getBaseType(relabelled->resulttype);

@@ -9,6 +9,9 @@ Oid base_type_of(const Expr *expression);
 /* Subqueries and outer columns are parameters, once the planner has begun. */
 bool has_parameter(Node *node, void *unused);
 
+/* A dictionary has a value's bytes, which a relabelling keeps; another encoding is particular to its type. */
+bool keeps_encoding(const RelabelType *relabelled);
+
 /* The table column that an expression merely relabels, if the engine can read its type; else NULL. */
 Var *plain_column(Expr *expression);
 

@@ -1,7 +1,6 @@
 /* See time_zone.h. */
 #include "postgres.h"
 
-#include "pgtime.h"
 #include "utils/timestamp.h"
 
 #include "types/integer_types.h"
@@ -28,22 +27,21 @@ static pg_time_t unix_time(int64 instant)
 }
 
 /* By the call that the server's own conversions make. */
-int64 zone_offset_at(int64 instant)
+int64 zone_offset_at(const pg_tz *zone, int64 instant)
 {
 	pg_time_t time = unix_time(instant);
 
-	return pg_localtime(&time, session_timezone)->tm_gmtoff * USECS_PER_SEC;
+	return pg_localtime(&time, zone)->tm_gmtoff * USECS_PER_SEC;
 }
 
-int64 next_zone_change(int64 instant)
+int64 next_zone_change(const pg_tz *zone, int64 instant)
 {
 	pg_time_t time = unix_time(instant);
 	pg_time_t change;
 	long offsets[2];
 	int daylight[2];
 
-	if (pg_next_dst_boundary(&time, &offsets[0], &daylight[0], &change, &offsets[1], &daylight[1],
-	                         session_timezone) != 1 ||
+	if (pg_next_dst_boundary(&time, &offsets[0], &daylight[0], &change, &offsets[1], &daylight[1], zone) != 1 ||
 	    change - EPOCH_SECONDS >= END_TIMESTAMP / USECS_PER_SEC)
 		return PG_INT64_MAX;
 	return Max((change - EPOCH_SECONDS) * USECS_PER_SEC, instant + 1);

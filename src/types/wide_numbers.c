@@ -5,14 +5,10 @@
 #include "utils/numeric.h"
 
 #include "program/states.h"
+#include "types/decimals.h"
 #include "types/wide_numbers.h"
 
 #define AVERAGE_WORD_DIGITS 16
-
-static Datum numeric_of(int64 value)
-{
-	return NumericGetDatum(int64_to_numeric(value));
-}
 
 static Datum add_numerics(Datum a, Datum b)
 {

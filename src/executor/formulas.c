@@ -1,0 +1,390 @@
+/* See formulas.h. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "client/interner.h"
+#include "executor/formulas.h"
+#include "formulas/look_up.h"
+
+typedef struct Formula {
+	Term *term;
+	bool is_whole;
+	int coding; /* among the binding's */
+
+	/* Of the latest round. */
+	Lowered value;
+	StepId encoded;
+	StepId outcome; /* the same, but NULL for the rows that do not reach it */
+	StepId passes;  /* of a condition: true where a row reaches it and it holds, and never a fault */
+	List *open_look_ups;
+	bool is_blocked;
+} Formula;
+
+typedef struct Solver {
+	Binding *binding;
+	JobClient *client;
+	const ValueRange *ranges;
+	Formula *formulas;
+	int count;
+	int last_conjunct;
+	Lowering lowering;
+} Solver;
+
+static const char too_large[] = "the query's expressions take more steps than the engine allows";
+
+static Coding *describe_inputs(JobClient *client)
+{
+	Coding *inputs = palloc0(client->program.columns * sizeof(Coding));
+
+	for (int c = 0; client->types && c < (int)client->program.columns; c++) {
+		const DictionaryView *view =
+		    client->types[c].encoding == ENCODING_DICTIONARY ? client_dictionary(client, c, 0) : NULL;
+
+		inputs[c] =
+		    (Coding){.stored = client->types[c], view ? &view->file : NULL, .count = view ? view->count : 0};
+	}
+	return inputs;
+}
+
+/* Every look-up starts empty, since a fault has kept rows from them. */
+static void make_terms(Solver *solver)
+{
+	MemoryContext caller = MemoryContextSwitchTo(solver->lowering.lasting);
+
+	MemoryContextReset(solver->lowering.lasting);
+	solver->lowering.memory_left = (int64)get_hash_memory_limit();
+	for (int f = 0; f < solver->count; f++)
+		solver->formulas[f].term =
+		    (solver->formulas[f].is_whole ? make_whole_look_up : make_term)(list_nth(solver->binding->formulas, f));
+	MemoryContextSwitchTo(caller);
+}
+
+static StepId holds(StepBuilder *steps, StepId condition)
+{
+	return outlook_of(steps, condition).faults ? step_choose(steps, step_has_status(steps, condition, STATUS_VALUE),
+	                                                         condition, step_constant(steps, false))
+	                                           : condition;
+}
+
+static StepId passes_where(const Solver *solver)
+{
+	return solver->last_conjunct == NO_FORMULA ? step_constant(solver->lowering.steps, true)
+	                                           : solver->formulas[solver->last_conjunct].passes;
+}
+
+/* The computed filter drops the rows that WHERE rejects, so only FILTER need make a value NULL. */
+static StepId passes_filter(const Solver *solver, int formula)
+{
+	int filter = solver->binding->plan->formulas[formula].filter;
+
+	return filter == NO_FORMULA ? step_constant(solver->lowering.steps, true)
+	                            : holds(solver->lowering.steps, solver->formulas[filter].encoded);
+}
+
+static void lower_formula(Solver *solver, int index)
+{
+	const PlannedFormula *planned = &solver->binding->plan->formulas[index];
+	int gate = planned->filter != NO_FORMULA ? planned->filter : Min(index - 1, solver->last_conjunct);
+	Lowering *lowering = &solver->lowering;
+	Formula *formula = &solver->formulas[index];
+	StepBuilder *steps = lowering->steps;
+
+	lowering->open_look_ups = NIL;
+	lowering->is_blocked = gate != NO_FORMULA && solver->formulas[gate].is_blocked;
+	formula->value = lower_term(lowering, formula->term);
+	formula->encoded = formula->value.step;
+	if (formula->coding != NO_CODING) {
+		Coding *coding = &solver->binding->codings[formula->coding];
+
+		formula->encoded = encode_lowered(lowering, formula->value, coding);
+		coding->planned = solver->binding->plan->codings[formula->coding];
+		coding->has_ties |= formula->value.form == FORM_FLOAT;
+	}
+	formula->outcome = gate == NO_FORMULA ? formula->encoded
+	                                      : step_only_if(steps, solver->formulas[gate].passes, formula->encoded);
+	formula->passes = holds(steps, formula->outcome);
+	formula->open_look_ups = lowering->open_look_ups;
+	formula->is_blocked = lowering->is_blocked;
+}
+
+static ProgramBuilder *begin_probe(const Solver *solver)
+{
+	Program program = builder_provisional(solver->binding->builder, solver->binding->builder->filter);
+
+	return builder_create(&program);
+}
+
+static Expression read_step(const Solver *solver, ProgramBuilder *builder, StepId step)
+{
+	return builder_column(builder, steps_column(solver->lowering.steps, step));
+}
+
+/* NULL if it has no groupings, or the job is given up. */
+static ResultStore **run_probe(Solver *solver, ProgramBuilder *probe)
+{
+	bool fits = steps_finish(solver->lowering.steps, probe);
+	Program program = builder_program(probe);
+
+	if (!solver->lowering.gave_up && !(fits && program_is_valid(&program)))
+		solver->lowering.gave_up = too_large;
+	return solver->lowering.gave_up || program.grouping_count == 0 ? NULL : client_probe(solver->client, &program);
+}
+
+static bool may_fail(const Solver *solver, const Formula *formula)
+{
+	return outlook_of(solver->lowering.steps, formula->outcome).faults & MAY_FAIL;
+}
+
+static void ask_for_faults(const Solver *solver, const Formula *formula, ProgramBuilder *probe)
+{
+	StepBuilder *steps = solver->lowering.steps;
+	ListCell *cell;
+
+	if (may_fail(solver, formula)) {
+		builder_begin_grouping(probe);
+		builder_add_aggregate(probe, AGGREGATE_MAX,
+		                      read_step(solver, probe, step_has_status(steps, formula->outcome, STATUS_FAULT)),
+		                      false);
+	}
+	foreach (cell, formula->open_look_ups) {
+		builder_begin_grouping(probe);
+		builder_add_key(
+		    probe, (OrderedValue){read_step(solver, probe, missing_key(steps, lfirst(cell), formula->outcome))});
+		builder_last_grouping(probe)->limit = most_keys(&solver->lowering, lfirst(cell));
+	}
+}
+
+/* Of a grouping without keys. The cells of one without rows are zeros. */
+static const int64 *only_row(ResultStore *store)
+{
+	size_t bytes = row_cells(store->columns) * sizeof(int64);
+	int64 *row = palloc0(bytes);
+	ResultReader reader;
+
+	result_reader_begin(&reader, store);
+	if (reader.row)
+		memcpy(row, reader.row, bytes);
+	result_store_end(store);
+	return row;
+}
+
+/* Returns whether it has failed on a row. */
+static bool take_faults(Solver *solver, Formula *formula, ResultStore ***next)
+{
+	bool has_failed = may_fail(solver, formula) && *only_row(*(*next)++);
+	ListCell *cell;
+
+	foreach (cell, formula->open_look_ups) {
+		if (!has_failed)
+			fill_look_up(&solver->lowering, lfirst(cell), **next);
+		result_store_end(*(*next)++);
+	}
+	if (has_failed && formula->is_whole)
+		solver->lowering.gave_up = "the columns of an expression have more combinations than the engine can number";
+	formula->is_whole |= has_failed;
+	return has_failed;
+}
+
+/* Returns whether its steps are final. */
+static bool run_round(Solver *solver)
+{
+	Lowering *lowering = &solver->lowering;
+	ProgramBuilder *probe = begin_probe(solver);
+	bool has_failed = false;
+	bool was_open = false;
+	ResultStore **stores;
+
+	lowering->steps = steps_create(solver->ranges, (int)solver->client->program.columns);
+	lowering->conversions = NIL;
+	for (int f = 0; f < solver->count; f++) {
+		lower_formula(solver, f);
+		ask_for_faults(solver, &solver->formulas[f], probe);
+		was_open |= solver->formulas[f].is_blocked;
+	}
+	stores = run_probe(solver, probe);
+	for (int f = 0; stores && f < solver->count; f++)
+		has_failed |= take_faults(solver, &solver->formulas[f], &stores);
+	if (has_failed)
+		make_terms(solver);
+	return lowering->gave_up || !(has_failed || was_open);
+}
+
+static bool has_float(const Total *total, int argument)
+{
+	return total->arguments[argument].form == FORM_FLOAT &&
+	       (argument == 0 ? total->planned.kind != TOTAL_PAIR_COUNT : total->planned.kind == TOTAL_PAIR_MOMENTS);
+}
+
+/* A float's digits must cover the bits that occur, which only a probe can tell. */
+static void lower_totals(Solver *solver)
+{
+	const CountPlan *plan = solver->binding->plan;
+	Total *totals = solver->binding->totals = palloc0(plan->output_count * sizeof(Total));
+	StepBuilder *steps = solver->lowering.steps;
+	ProgramBuilder *probe = begin_probe(solver);
+	const int64 *places = NULL;
+	ResultStore **stores;
+
+	for (int o = 0; o < plan->output_count; o++) {
+		const int *formulas = plan->outputs[o].total.formulas;
+
+		if (plan->outputs[o].kind != OUTPUT_TOTAL)
+			continue;
+		totals[o] = (Total){plan->outputs[o].total, .arguments = {solver->formulas[formulas[0]].value,
+		                                                          solver->formulas[formulas[1]].value}};
+		begin_total(&solver->lowering, &totals[o], passes_filter(solver, formulas[0]));
+		for (int end = 0; end < 4; end++)
+			if (has_float(&totals[o], end / 2)) {
+				if (probe->groupings.len == 0)
+					builder_begin_grouping(probe);
+				builder_add_aggregate(
+				    probe, end % 2 ? AGGREGATE_MAX : AGGREGATE_MIN,
+				    read_step(solver, probe,
+				              step_only_if(
+				                  steps, passes_where(solver),
+				                  step_unary(steps, STEP_BIT_PLACE, totals[o].arguments[end / 2].step, end % 2))),
+				    false);
+			}
+	}
+	if ((stores = run_probe(solver, probe)))
+		places = only_row(*stores);
+	for (Total *total = totals; total < totals + plan->output_count && !solver->lowering.gave_up; total++) {
+		ValueRange ranges[2] = {0};
+
+		for (int a = 0; a < 2; a++)
+			if (has_float(total, a) && places) {
+				ranges[a] = (ValueRange){places[0], places[1]};
+				places += 2;
+			}
+		if (total->planned.kind != TOTAL_NONE)
+			lower_total(&solver->lowering, total, ranges);
+	}
+}
+
+/* Sets a formula's value to its classes, and its encoding to its positions. */
+static void rank_results(Solver *solver, Formula *formula)
+{
+	Coding *coding = &solver->binding->codings[formula->coding];
+	StepBuilder *steps = solver->lowering.steps;
+	StepId ids = formula->value.step;
+	uint32 count = formula->value.ids->count;
+	uint32 *maps;
+
+	coding->count = 0;
+	coding_rank(coding, count);
+	maps = palloc_extended(rank_maps_bytes(count, coding->has_ties), MCXT_ALLOC_HUGE);
+	write_rank_maps(coding->sorted, count, coding->has_ties, maps);
+	formula->value.step = formula->encoded = step_read(
+	    steps, STEP_ENTRY, steps_add_table(steps, maps, sizeof(uint32), count, false), ids, 0, STATUS_NULL);
+	if (coding->has_ties)
+		formula->value.step =
+		    step_read(steps, STEP_ENTRY, steps_add_table(steps, maps + count, sizeof(uint32), count, false), ids, 0,
+		              STATUS_NULL);
+}
+
+static StepId step_for(const Solver *solver, const Instruction *wanted)
+{
+	const Formula *formula;
+
+	if (wanted->null_passes == PLACEHOLDER_PRESENCE)
+		return solver->binding->totals[wanted->operand].presence;
+	formula = &solver->formulas[wanted->operand];
+	return step_only_if(solver->lowering.steps, passes_filter(solver, (int)wanted->operand),
+	                    wanted->null_passes == PLACEHOLDER_CLASS ? formula->value.step : formula->encoded);
+}
+
+static void complete_program(Solver *solver)
+{
+	const CountPlan *plan = solver->binding->plan;
+	ProgramBuilder *builder = solver->binding->builder;
+	StepBuilder *steps = solver->lowering.steps;
+	uint32 aggregates = 2 * plan->program.aggregate_count;
+	Program program;
+	bool fits;
+
+	for (Formula *formula = solver->formulas; formula < solver->formulas + solver->count; formula++)
+		if (formula->coding != NO_CODING && formula->value.form == FORM_ID)
+			rank_results(solver, formula);
+	for (uint32 i = 0; i < plan->program.instruction_count; i++)
+		if (is_placeholder(&plan->program.instructions[i]))
+			*builder_instruction(builder, i) = (Instruction){
+			    OP_COLUMN, .operand = steps_column(steps, step_for(solver, &plan->program.instructions[i]))};
+	if (solver->last_conjunct != NO_FORMULA) {
+		builder_emit(builder, (Instruction){OP_COLUMN, .operand = steps_column(steps, passes_where(solver))});
+		builder_emit(builder,
+		             (Instruction){OP_TEST, .first_constant = builder_add_constants(builder, &(int64){true}, 1),
+		                           .constants = 1});
+		builder->computed_filter = builder_end_expression(builder);
+	}
+	for (const Total *total = solver->binding->totals; total < solver->binding->totals + plan->output_count;
+	     total++)
+		for (int a = 0; a < item_count(&total->aggregates, StepAggregate); a++, aggregates++) {
+			StepAggregate *aggregate = (StepAggregate *)total->aggregates.data + a;
+
+			aggregate->value = read_step(solver, builder, aggregate->argument);
+		}
+	fits = steps_finish(steps, builder);
+	program = builder_program(builder);
+	if (!fits || !program_is_valid(&program) || aggregates > MAX_AGGREGATES)
+		solver->lowering.gave_up = too_large;
+}
+
+void bind_formulas(Binding *binding, JobClient *client)
+{
+	const CountPlan *plan = binding->plan;
+	MemoryContext round = AllocSetContextCreate(CurrentMemoryContext, "gpucount steps", ALLOCSET_DEFAULT_SIZES);
+	Solver solver = {binding,
+	                 client,
+	                 client_ranges(client),
+	                 palloc0(plan->formula_count * sizeof(Formula)),
+	                 plan->formula_count,
+	                 NO_FORMULA,
+	                 {AllocSetContextCreate(CurrentMemoryContext, "gpucount look-ups", ALLOCSET_DEFAULT_SIZES),
+	                  binding->context, describe_inputs(client)}};
+	MemoryContext caller = CurrentMemoryContext;
+
+	for (int f = 0; f < solver.count; f++) {
+		solver.formulas[f].coding = NO_CODING;
+		solver.last_conjunct += plan->formulas[f].role == ROLE_CONJUNCT;
+	}
+	for (int c = 0; c < plan->coding_count; c++)
+		if (plan->codings[c].input < 0)
+			solver.formulas[formula_input(plan->codings[c].input)].coding = c;
+	make_terms(&solver);
+	MemoryContextSwitchTo(round);
+	while (!run_round(&solver))
+		MemoryContextReset(round);
+	if (!solver.lowering.gave_up)
+		lower_totals(&solver);
+	if (!solver.lowering.gave_up)
+		complete_program(&solver);
+	MemoryContextSwitchTo(caller);
+	binding->gave_up = solver.lowering.gave_up;
+}
+
+/* The first groupings of all sets share their aggregates, which move to the end so that more can follow. */
+void add_total_aggregates(Binding *binding)
+{
+	const CountPlan *plan = binding->plan;
+	StringInfo aggregates = &binding->builder->aggregates;
+	Grouping *groupings = (Grouping *)binding->builder->groupings.data;
+	Grouping first = groupings[result_of_set(plan, 0, 0)];
+	Span span = {item_count(aggregates, Aggregate), first.aggregates.count};
+
+	for (uint32 a = 0; a < span.count; a++) {
+		Aggregate copy = ((Aggregate *)aggregates->data)[first.aggregates.first + a];
+
+		append_item(aggregates, copy);
+	}
+	for (Total *total = binding->totals; total < binding->totals + plan->output_count; total++) {
+		const StepAggregate *wanted = (StepAggregate *)total->aggregates.data;
+
+		total->first_column = (int)(first.keys.count + span.count);
+		for (int a = 0; a < item_count(&total->aggregates, StepAggregate); a++, span.count++)
+			append_item(aggregates, ((Aggregate){wanted[a].value, wanted[a].kind}));
+	}
+	for (int set = 0; set < plan->set_count; set++)
+		groupings[result_of_set(plan, set, 0)].aggregates = span;
+}

@@ -1,0 +1,249 @@
+/* Steps are kept as a graph, and get their order and their registers at the end. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "formulas/step_builder.h"
+
+/* An equal step is looked for among this many of the latest. */
+#define SHARED_STEPS 1024
+
+typedef struct StepNode {
+	Step step;
+	StepId operands[3];
+	int height;
+	Outlook outlook;
+} StepNode;
+
+static StepNode *node_of(const StepBuilder *steps, StepId step)
+{
+	return (StepNode *)steps->nodes.data + step;
+}
+
+StepBuilder *steps_create(const ValueRange *ranges, int columns)
+{
+	StepBuilder *steps = palloc(sizeof(StepBuilder));
+
+	*steps = (StepBuilder){ranges, columns};
+	initStringInfo(&steps->nodes);
+	initStringInfo(&steps->tables);
+	return steps;
+}
+
+Outlook outlook_of(const StepBuilder *steps, StepId step)
+{
+	return node_of(steps, step)->outlook;
+}
+
+static bool is_leaf(const Step *step)
+{
+	return step->kind == STEP_LOAD || step->kind == STEP_CONSTANT;
+}
+
+static StepId add_node(StepBuilder *steps, StepNode node)
+{
+	StepId count = item_count(&steps->nodes, StepNode);
+
+	for (StepId earlier = count - 1; earlier >= Max(count - SHARED_STEPS, 0); earlier--)
+		if (memcmp(node_of(steps, earlier), &node, offsetof(StepNode, height)) == 0)
+			return earlier;
+	append_item(&steps->nodes, node);
+	return count;
+}
+
+StepId step_load(StepBuilder *steps, int column)
+{
+	return add_node(steps, (StepNode){{column, .kind = STEP_LOAD}, .outlook = {steps->ranges[column]}});
+}
+
+StepId step_constant(StepBuilder *steps, int64 value)
+{
+	return add_node(steps, (StepNode){{value, .kind = STEP_CONSTANT}, .outlook = {{value, value}}});
+}
+
+StepId step_without_value(StepBuilder *steps, int status)
+{
+	return add_node(steps, (StepNode){{.kind = STEP_CONSTANT, .status = status},
+	                                  .outlook = {{PG_INT64_MAX, PG_INT64_MIN, status == STATUS_NULL},
+	                                              status == STATUS_NULL ? 0 : MAY_FAIL}});
+}
+
+static bool is_always(Outlook outlook, int64 value)
+{
+	return outlook.range.min == value && outlook.range.max == value && !outlook.range.has_nulls && !outlook.faults;
+}
+
+/* The operand that the step would merely copy; -1 if it does more. */
+static int copied_operand(int kind, Outlook a, Outlook b, Outlook c)
+{
+	switch (kind) {
+	case STEP_CHOOSE:
+		return is_always(a, 1) ? 1 : !a.faults && a.range.min >= 0 && a.range.max <= 0 ? 2 : -1;
+	case STEP_WITHIN:
+		return a.range.min >= b.range.max && a.range.max <= c.range.min ? 0 : -1;
+	case STEP_ADD:
+	case STEP_SUBTRACT:
+		return is_always(b, 0) ? 0 : -1;
+	case STEP_MULTIPLY:
+	case STEP_DIVIDE:
+	case STEP_FLOOR_DIVIDE:
+		return is_always(b, 1) ? 0 : -1;
+	default:
+		return -1;
+	}
+}
+
+static StepId add_step(StepBuilder *steps, Step step, StepId a, StepId b, StepId c)
+{
+	StepNode node = {step, {a, b, c}};
+	int copied = copied_operand(step.kind, outlook_of(steps, a), outlook_of(steps, b), outlook_of(steps, c));
+
+	if (copied >= 0)
+		return node.operands[copied];
+	node.outlook = step_outlook(&step, (int64 *)steps->tables.data, outlook_of(steps, a), outlook_of(steps, b),
+	                            outlook_of(steps, c));
+	if (is_always(node.outlook, node.outlook.range.min))
+		return step_constant(steps, node.outlook.range.min);
+	for (int o = 0; o < 3; o++)
+		node.height = Max(node.height, node_of(steps, node.operands[o])->height + 1);
+	return add_node(steps, node);
+}
+
+StepId step_unary(StepBuilder *steps, StepKind kind, StepId a, int64 constant)
+{
+	return add_step(steps, (Step){constant, .kind = kind}, a, a, a);
+}
+
+StepId step_binary(StepBuilder *steps, StepKind kind, StepId a, StepId b)
+{
+	return add_step(steps, (Step){.kind = kind}, a, b, b);
+}
+
+StepId step_ternary(StepBuilder *steps, StepKind kind, StepId a, StepId b, StepId c)
+{
+	return add_step(steps, (Step){.kind = kind}, a, b, c);
+}
+
+StepTable steps_add_table(StepBuilder *steps, const void *entries, int width, uint32 count, bool is_searched)
+{
+	StepTable table = {item_count(&steps->tables, int64), count, sizeof(int64)};
+	uint64 bits = is_searched ? PG_INT64_MAX : 0;
+	size_t words;
+	Vector copy;
+
+	for (uint32 e = 0; e < count; e++)
+		bits |= magnitude_of(stored_integer(entries, width, e));
+	table.width = bits <= PG_INT8_MAX ? 1 : bits <= PG_INT16_MAX ? 2 : bits <= PG_INT32_MAX ? 4 : 8;
+	words = ((size_t)count * table.width + 7) / 8;
+	enlargeStringInfo(&steps->tables, (int)Min(words * 8, PG_INT32_MAX));
+	copy = (Vector){memset(steps->tables.data + steps->tables.len, 0, words * 8), .width = table.width};
+	for (uint32 e = 0; e < count; e++)
+		vector_set(&copy, e, stored_integer(entries, width, e), false);
+	steps->tables.len += (int)words * 8;
+	return table;
+}
+
+StepId step_read(StepBuilder *steps, StepKind kind, StepTable table, StepId key, int64 first_key, int if_missing)
+{
+	return add_step(steps,
+	                (Step){first_key, table.first_word, table.entries, kind, .status = if_missing, table.width},
+	                key, key, key);
+}
+
+int steps_column(StepBuilder *steps, StepId step)
+{
+	ListCell *cell;
+
+	if (node_of(steps, step)->step.kind == STEP_LOAD)
+		return (int)node_of(steps, step)->step.constant;
+	foreach (cell, steps->stored)
+		if (lfirst_int(cell) == step)
+			return steps->columns + foreach_current_index(cell);
+	steps->stored = lappend_int(steps->stored, step);
+	return steps->columns + list_length(steps->stored) - 1;
+}
+
+typedef struct Schedule {
+	const StepBuilder *steps;
+	StringInfoData ordered;
+	int *uses;      /* by step: those that are still to come */
+	int *registers; /* by step, plus 1; 0 while it has none */
+	uint64 taken;
+	bool overflowed;
+} Schedule;
+
+static void count_uses(Schedule *schedule, StepId step)
+{
+	const StepNode *node = node_of(schedule->steps, step);
+
+	check_stack_depth();
+	for (int o = 0, first = schedule->uses[step]++ == 0 && !is_leaf(&node->step); first && o < 3; o++)
+		count_uses(schedule, node->operands[o]);
+}
+
+/* A constant or a column is cheap to fetch again, so it keeps no register. */
+static void use_up(Schedule *schedule, StepId step)
+{
+	if ((--schedule->uses[step] > 0 && !is_leaf(&node_of(schedule->steps, step)->step)) ||
+	    !schedule->registers[step])
+		return;
+	schedule->taken &= ~(UINT64CONST(1) << (schedule->registers[step] - 1));
+	schedule->registers[step] = 0;
+}
+
+/* The highest operand goes first, so that a long CASE takes few registers. */
+static void place_step(Schedule *schedule, StepId id)
+{
+	const StepNode *node = node_of(schedule->steps, id);
+	Step step = node->step;
+
+	check_stack_depth();
+	if (schedule->registers[id] || schedule->overflowed)
+		return;
+	for (int placed = 0; !is_leaf(&step) && placed < 3; placed++) {
+		StepId highest = -1;
+
+		for (const StepId *operand = node->operands; operand < node->operands + 3; operand++)
+			if (!schedule->registers[*operand] && (highest < 0 || node_of(schedule->steps, *operand)->height >
+			                                                          node_of(schedule->steps, highest)->height))
+				highest = *operand;
+		if (highest >= 0)
+			place_step(schedule, highest);
+	}
+	schedule->overflowed |= ~schedule->taken == 0;
+	if (schedule->overflowed)
+		return;
+	/* Not an operand's own, so that the CPU engine's loops can be vectorized. */
+	step.result = __builtin_ctzll(~schedule->taken);
+	schedule->taken |= UINT64CONST(1) << step.result;
+	schedule->registers[id] = step.result + 1;
+	for (int o = 0; !is_leaf(&step) && o < 3; o++)
+		step.operands[o] = schedule->registers[node->operands[o]] - 1;
+	for (int o = 0; !is_leaf(&step) && o < 3; o++)
+		use_up(schedule, node->operands[o]);
+	append_item(&schedule->ordered, step);
+}
+
+bool steps_finish(StepBuilder *steps, ProgramBuilder *program)
+{
+	size_t bytes = item_count(&steps->nodes, StepNode) * sizeof(int);
+	Schedule schedule = {steps, .uses = palloc0(bytes), palloc0(bytes)};
+	ListCell *cell;
+
+	initStringInfo(&schedule.ordered);
+	foreach (cell, steps->stored)
+		count_uses(&schedule, lfirst_int(cell));
+	foreach (cell, steps->stored) {
+		Step store = {.kind = STEP_STORE};
+
+		place_step(&schedule, lfirst_int(cell));
+		memset(store.operands, schedule.registers[lfirst_int(cell)] - 1, sizeof(store.operands));
+		append_item(&schedule.ordered, store);
+		use_up(&schedule, lfirst_int(cell));
+	}
+	program->computation = (Computation){(Step *)schedule.ordered.data, (int64 *)steps->tables.data,
+	                                     item_count(&schedule.ordered, Step), item_count(&steps->tables, int64)};
+	steps->stored = NIL;
+	return !schedule.overflowed && program->computation.step_count <= MAX_STEPS &&
+	       program->computation.table_words <= MAX_TABLE_WORDS;
+}
