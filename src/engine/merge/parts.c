@@ -241,13 +241,13 @@ static EngineStatus add_stream(Parts *parts, EngineJob *job, EngineCall *call, R
 	for (int c = 0; columns && c < stream.columns; c++)
 		columns[c] =
 		    (PlainColumn){arena_host(&arena, most_rows, sizeof(int64_t)), arena_host(&arena, most_rows, 1)};
+	/* Now, since to wait for room with a batch in hand could keep that room from coming free. */
+	if (job->wait_for_room)
+		job->wait_for_room(job->owner, call);
 	while (status == ENGINE_OK && (rows = read_stream(&stream, row, columns, most_rows)) > 0) {
 		EngineBatch *batch = NULL;
-		int attempt = 0;
 
-		do
-			status = batch_from_columns(job->engine, call, columns, stream.columns, rows, &batch);
-		while (job_should_retry(job, call, &status, attempt++));
+		status = batch_from_columns(job->engine, call, columns, stream.columns, rows, &batch);
 		if (status == ENGINE_OK)
 			status =
 			    parts_add(parts, job, call, &(Input){batch->vectors, &rows, 1, stream.columns}, stream.weights);
