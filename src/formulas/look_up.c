@@ -106,7 +106,7 @@ uint32 add_result(Lowering *lowering, Results *results, Datum value)
 	status = dictionary_add(writer, &call, (FileGrowth){grow_results, &writer->file}, packed,
 	                        packed_bytes(bytes.length), &results->last_id);
 	if (status != ENGINE_OK)
-		raise_engine_failure(status, call.error);
+		raise_engine_failure(status, call.error, false);
 	take_memory(lowering, (int64)(writer->used_bytes - used_bytes));
 	results->coding.count = writer->count;
 	return results->last_id;
