@@ -15,7 +15,7 @@
 #define PATIENCE 5
 /* An alternative that costs less than this many empty jobs would feel the cost of the questions. */
 #define CHEAP_IN_JOBS 4
-#define MOST_TRUST 64
+#define MOST_TRUST 1024
 
 /* As this backend last found it. The GPU is assumed, since that hope leads to asking the service. */
 static bool engine_was_cpu;

@@ -13,6 +13,7 @@
 
 /* In units of cpu_operator_cost: the messages to and from the service take about 0.2 ms. */
 #define EMPTY_JOB 24000
+#define EMPTY_BACKEND_JOB 4000
 #define GPU_SPEED_UP 30
 
 static Const *pack(const void *items, size_t count, size_t size)
@@ -104,6 +105,11 @@ Cost empty_job_cost(void)
 	return EMPTY_JOB * cpu_operator_cost;
 }
 
+Cost empty_backend_job_cost(void)
+{
+	return EMPTY_BACKEND_JOB * cpu_operator_cost;
+}
+
 Cost job_cost(const JobCosts *costs, double blocks, double blocks_to_read, bool on_gpu)
 {
 	Cost either_way = costs->other_children + blocks * costs->answering;
@@ -111,7 +117,8 @@ Cost job_cost(const JobCosts *costs, double blocks, double blocks_to_read, bool 
 
 	/* The backend counts so few by itself, without the cache. */
 	if (blocks * costs->rows_per_block < settings.min_rows)
-		return either_way + blocks * (costs->counting + costs->reading + costs->encoding);
+		return either_way + empty_backend_job_cost() +
+		       blocks * (costs->counting + costs->reading + costs->encoding);
 	if (costs->workers > 0 && blocks_to_read >= blocks_worth_workers())
 		reading = parallel_setup_cost + reading / (costs->workers + 1);
 	return either_way + empty_job_cost() + blocks * costs->counting / (on_gpu ? GPU_SPEED_UP : 1) + reading +

@@ -160,6 +160,7 @@ typedef struct JobCosts {
 } JobCosts;
 
 Cost empty_job_cost(void);
+Cost empty_backend_job_cost(void);
 Cost job_cost(const JobCosts *costs, double blocks, double blocks_to_read, bool on_gpu);
 
 /* How the node chooses between a job and its alternative; see chooser.h. */

@@ -1,12 +1,14 @@
 /* See capacity.h. */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_statistic.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
+#include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
 #include "formulas/look_up.h"
@@ -20,6 +22,8 @@
  */
 #define MANY_VALUES 1000000
 #define MANY_TOAST_BLOCKS 4096
+/* A guess, for values of which ANALYZE only says that they have over 1 kB. */
+#define WIDE_VALUE_BYTES 4096
 
 double distinct_in_table(PlannerInfo *root, Node *column, double rows)
 {
@@ -39,7 +43,7 @@ static double toast_blocks(const HeapSource *source)
 {
 	double blocks = 0;
 
-	for (int t = 0; t < item_count(&source->relations, Oid) && blocks <= MANY_TOAST_BLOCKS; t++) {
+	for (int t = 0; t < item_count(&source->relations, Oid); t++) {
 		Relation table = table_open(((Oid *)source->relations.data)[t], NoLock);
 
 		if (OidIsValid(table->rd_rel->reltoastrelid)) {
@@ -51,6 +55,26 @@ static double toast_blocks(const HeapSource *source)
 		table_close(table, NoLock);
 	}
 	return blocks;
+}
+
+/* ANALYZE gives the width as stored. But it keeps no value that is wide, so a column with none kept has only those.
+ */
+double bytes_in_table(PlannerInfo *root, Node *column, const HeapSource *source)
+{
+	double bytes = source->rows * get_typavgwidth(exprType(column), exprTypmod(column));
+	VariableStatData statistics;
+
+	examine_variable(root, column, 0, &statistics);
+	if (statistics.statsTuple && get_typlen(exprType(column)) < 0) {
+		const FormData_pg_statistic *known = (Form_pg_statistic)GETSTRUCT(statistics.statsTuple);
+		double values = source->rows * (1 - known->stanullfrac);
+
+		bytes = values * known->stawidth;
+		if (known->stakind1 == 0 && known->stawidth >= (int)TOAST_POINTER_SIZE)
+			bytes = Max(values * WIDE_VALUE_BYTES, toast_blocks(source) * BLCKSZ);
+	}
+	ReleaseVariableStats(statistics);
+	return bytes;
 }
 
 StoredType *choose_encodings(PlannerInfo *root, const CompiledQuery *compiled, const HeapSource *source,
@@ -73,7 +97,8 @@ StoredType *choose_encodings(PlannerInfo *root, const CompiledQuery *compiled, c
 			continue;
 		}
 		toasted = toasted < 0 ? toast_blocks(source) : toasted;
-		if (distinct > MANY_VALUES || (types[c].length < 0 && toasted > MANY_TOAST_BLOCKS))
+		if (distinct > MANY_VALUES || (types[c].length < 0 && Max(toasted, bytes_in_table(root, column, source) /
+		                                                                       BLCKSZ) > MANY_TOAST_BLOCKS))
 			types[c].encoding = ENCODING_PRESENCE;
 	}
 	return types;

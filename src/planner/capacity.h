@@ -13,6 +13,8 @@ StoredType *choose_encodings(PlannerInfo *root, const CompiledQuery *compiled, c
                              double table_rows);
 /* 0 if unknown. The planner's own estimates are of the rows that pass the WHERE clause. */
 double distinct_in_table(PlannerInfo *root, Node *column, double rows);
+/* What its values come to in all rows, uncompressed. */
+double bytes_in_table(PlannerInfo *root, Node *column, const HeapSource *source);
 /* For the rows of a child plan. */
 bool inputs_fit_dictionaries(PlannerInfo *root, List *inputs, double rows);
 

@@ -10,6 +10,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
+#include "utils/spccache.h"
 
 #include "client/settings.h"
 #include "compat.h"
@@ -25,11 +26,14 @@
 #define FORMULA_PER_ROW 1.0
 #define LOOK_UP_PER_KEY 12
 #define FEED_PER_VALUE 1.25
+#define READ_PER_FURTHER_TABLE 7000
 #define READ_PER_BLOCK 200
 #define READ_PER_ROW 1.5
 #define READ_PER_VALUE 0.8
 #define ENCODE_PER_VALUE 1.5
 #define ENCODE_PER_NEW_VALUE 18
+#define ENCODE_PER_BYTE 0.05
+#define ENCODE_PER_NEW_BYTE 0.25
 #define RANK_PER_COMPARISON 1.5
 /* What the planner's costs leave out. */
 #define HASH_PER_ROW 4
@@ -69,6 +73,18 @@ static void add_index_scan(ScanCosts *scans, const Path *path, Cost index_cost, 
 	scans->rows_fetched += fetched;
 }
 
+/* The planner's price for the pages is not shared among the workers, but their time is. */
+static void add_sequential_scan(ScanCosts *scans, const Path *path)
+{
+	Cost page_cost;
+
+	get_tablespace_page_costs(path->parent->reltablespace, NULL, &page_cost);
+	scans->planned += path->parent->pages * page_cost;
+	scans->of_rows +=
+	    path->parent->pages * Min(READ_PER_BLOCK * cpu_operator_cost, page_cost) / (path->parallel_workers + 1);
+	scans->rows_fetched += path->parent->tuples;
+}
+
 static void add_scan(ScanCosts *scans, Path *path)
 {
 	Selectivity selectivity;
@@ -80,7 +96,7 @@ static void add_scan(ScanCosts *scans, Path *path)
 		cost_bitmap_tree_node(((BitmapHeapPath *)path)->bitmapqual, &index_cost, &selectivity);
 		add_index_scan(scans, path, index_cost, selectivity);
 	} else if (path->pathtype == T_SeqScan)
-		scans->rows_fetched += path->parent->tuples;
+		add_sequential_scan(scans, path);
 }
 
 /* Of grouping that many rows into the path's own. */
@@ -119,8 +135,8 @@ RivalCost rival_cost(const Planning *planning, Path *path)
 	/* A parallel Append costs less than the sum of its scans. */
 	scale = scans.planned > total ? total / scans.planned : 1;
 	total += left_out + scale * (scans.of_rows - scans.planned);
-	if (planning->input->rows < settings.min_rows)
-		job = 0; /* it runs in the backend */
+	if (job > 0 && planning->input->rows < settings.min_rows)
+		job = empty_backend_job_cost();
 	return (RivalCost){total + scale * scans.of_pages + job, total / Max(scans.rows_fetched, 1)};
 }
 
@@ -171,23 +187,31 @@ Cost counting_cost(const Planning *planning, const CountPlan *plan, double rows)
 	return empty_job_cost() + grouping_cost(plan, rows) + answering_cost(planning, plan);
 }
 
+typedef struct DictionaryWork {
+	double finding; /* by all workers at once */
+	double adding;  /* and ranking */
+} DictionaryWork;
+
 /* A dictionary takes all of a table's values, whatever the WHERE clause. */
-static double dictionary_operations(const Planning *planning, const CompiledQuery *compiled,
-                                    const HeapSource *source)
+static DictionaryWork dictionary_operations(const Planning *planning, const CompiledQuery *compiled,
+                                            const HeapSource *source)
 {
-	double operations = 0;
+	DictionaryWork operations = {0};
 
 	for (int c = 0; c < list_length(compiled->inputs); c++) {
 		double distinct;
+		double bytes;
 
 		if (source->types[c].encoding != ENCODING_DICTIONARY)
 			continue;
 		distinct = distinct_in_table(planning->root, list_nth(compiled->inputs, c), source->rows);
-		operations += ENCODE_PER_VALUE * source->rows + ENCODE_PER_NEW_VALUE * distinct;
+		bytes = bytes_in_table(planning->root, list_nth(compiled->inputs, c), source);
+		operations.finding += ENCODE_PER_VALUE * source->rows + ENCODE_PER_BYTE * bytes;
+		operations.adding += (ENCODE_PER_NEW_VALUE + ENCODE_PER_NEW_BYTE * bytes / Max(source->rows, 1)) * distinct;
 		for (const PlannedCoding *coding = compiled->plan.codings;
 		     coding < compiled->plan.codings + compiled->plan.coding_count; coding++)
 			if (coding->input == c && coding->is_ranked)
-				operations += RANK_PER_COMPARISON * distinct * log2(1 + distinct);
+				operations.adding += RANK_PER_COMPARISON * distinct * log2(1 + distinct);
 	}
 	return operations;
 }
@@ -223,9 +247,12 @@ JobCosts heap_job_costs(const Planning *planning, const CompiledQuery *compiled,
 {
 	const CountPlan *plan = &compiled->plan;
 	double blocks = Max(source->blocks, 1);
+	int tables = item_count(&source->relations, Oid);
 	double rows_per_block = source->rows < DEFAULT_ROWS_PER_BLOCK ? DEFAULT_ROWS_PER_BLOCK : source->rows / blocks;
 	int filtered = list_length(list_union(NIL, pull_var_clause((Node *)compiled->where, PVC_RECURSE_PLACEHOLDERS)));
-	double reading = READ_PER_BLOCK + (READ_PER_ROW + READ_PER_VALUE * plan->program.columns) * rows_per_block;
+	double reading = READ_PER_BLOCK + (READ_PER_ROW + READ_PER_VALUE * plan->program.columns) * rows_per_block +
+	                 READ_PER_FURTHER_TABLE * Max(tables - 1, 0) / blocks;
+	DictionaryWork dictionaries = dictionary_operations(planning, compiled, source);
 
 	return (JobCosts){
 	    .rows_per_block = rows_per_block,
@@ -238,8 +265,8 @@ JobCosts heap_job_costs(const Planning *planning, const CompiledQuery *compiled,
 	                 blocks,
 	    .counting = FILTER_PER_VALUE * cpu_operator_cost * filtered * rows_per_block +
 	                grouping_cost(plan, planning->input->rows) / blocks,
-	    .reading = reading * cpu_operator_cost,
-	    .encoding = dictionary_operations(planning, compiled, source) * cpu_operator_cost / blocks,
+	    .reading = (reading + dictionaries.finding / blocks) * cpu_operator_cost,
+	    .encoding = dictionaries.adding * cpu_operator_cost / blocks,
 	};
 }
 

@@ -148,11 +148,27 @@ sql("$indexed;" x 30);
 like(jobs() - $before, qr/\A[1-4]\z/, 'blocks that stay uncached are read ever more rarely');
 sql('ROLLBACK', $writer);
 
+sql('CREATE TABLE unvacuumed AS TABLE t; CREATE INDEX ON unvacuumed (pair); ANALYZE unvacuumed');
+sql(q{SELECT gpucount_load('unvacuumed', 'pair', 'v'); UPDATE unvacuumed SET v = 0 WHERE id IN (1, 5000, 90000)});
+my $of_unvacuumed = $indexed =~ s/FROM t/FROM unvacuumed/r;
+takes_jobs($of_unvacuumed, 1, 'a few changed blocks of a table that was never vacuumed');
+is(sql('SELECT heap_blocks FROM gpucount_last_job'), 4, 'are all that is read');
+sql('UPDATE unvacuumed SET v = 1 WHERE id % 100 = 0');
+takes_jobs($of_unvacuumed, 0, 'when all have changed, the index is cheaper');
+sql(q{DROP TABLE unvacuumed});
+
 sql(q{SELECT gpucount_evict('t'); SET gpucount.min_rows = 0});
 takes_jobs('SELECT count(*), sum(v) FROM t WHERE pair = 7', 1, 'min_rows = 0 ignores the index');
 takes_jobs('SELECT count(*), sum(v) FROM t WHERE pair > (SELECT 49990)', 1, 'and an unknown bound');
 is(sql('SELECT cached_blocks > 0 AND heap_blocks = 0 FROM gpucount_last_job'), 't', 'and its first run filled the cache');
 sql('RESET gpucount.min_rows');
+
+sql(q{
+	CREATE TABLE documents AS SELECT n % 100 AS k, repeat(md5(n::text), 80) AS body FROM generate_series(1, 12000) n;
+	VACUUM ANALYZE documents});
+takes_jobs('SELECT count(DISTINCT body) FROM documents WHERE k = 3', 0, 'a scan that leaves most values compressed');
+takes_jobs('SELECT k, count(body) FROM documents GROUP BY 1 ORDER BY 1', 1, 'a count of wide values');
+is(sql(q{SELECT column_name FROM gpucount_cache WHERE relation = 'documents'::regclass}), 'k', 'builds no dictionary of them');
 
 # Without the cache
 takes_jobs('SELECT count(*) FROM unlogged WHERE id > 5000', 0, 'an index-only scan of an unlogged table');
