@@ -23,20 +23,22 @@ SELECT compare('SELECT gpu_mode(v), gpu_count_distinct(v) FROM nothing WHERE fal
 SELECT compare('SELECT gpu_mode(i2), gpu_distinct(d), gpu_mode_count(i8), count(*), count(ts) FROM samples');
 SELECT compare('SELECT gpu_mode(i2) + k, cardinality(gpu_distinct(i4)) FROM samples GROUP BY k ORDER BY k');
 SELECT compare(format('SELECT %s FROM samples', five_aggregates('i4', 'FILTER (WHERE i4 % 7 <> 0)')));
+SELECT compare(format('SELECT %s FROM samples WHERE xmin <> 0', five_aggregates('i4', 'FILTER (WHERE i4 % 7 <> 0)')));
 SELECT compare('SELECT k, gpu_mode(i2) FILTER (WHERE k % 7 = 1), gpu_mode(i2), count(*) FILTER (WHERE i2 % 7 > 0)
-	FROM samples GROUP BY k ORDER BY k');
+	FROM samples WHERE xmin <> 0 GROUP BY k ORDER BY k');
 SELECT compare('SELECT k FROM samples GROUP BY k HAVING gpu_count_distinct(i2) > 0 ORDER BY k');
 SELECT compare('SELECT k, gpu_mode(i2) FROM samples GROUP BY k HAVING gpu_mode(i8) IS NOT NULL ORDER BY k DESC LIMIT 2');
 SELECT compare('SELECT gpu_mode(i2) FROM samples HAVING gpu_mode_count(i2) < 0');
 
--- Child plans.
-SELECT compare('SELECT gpu_modes(i4 % 7) FROM samples');
-SELECT compare('SELECT id % 7, gpu_distinct(i8) FROM samples WHERE label LIKE ''%1'' GROUP BY 1 ORDER BY 1');
+-- Child plans. The heap reader has no system columns.
+SELECT compare('SELECT gpu_modes(i4 % 7) FROM samples WHERE xmin <> 0');
+SELECT compare('SELECT id % 7, gpu_distinct(i8) FROM samples WHERE label LIKE ''%1'' AND xmin <> 0 GROUP BY 1 ORDER BY 1');
 SELECT compare('SELECT a.k, gpu_mode(b.d) FROM samples a LEFT JOIN samples b ON b.id = a.id * 7 GROUP BY 1 ORDER BY 1');
 SELECT compare('SELECT gpu_modes(v) FROM (SELECT i4 FROM samples UNION ALL SELECT k FROM samples) both_columns(v)');
 
 -- Rescans, with and without a changed parameter.
 SELECT compare('SELECT n, (SELECT gpu_modes(i2) FROM samples WHERE id % 7 = n) FROM generate_series(0, 7) n');
+SELECT compare('SELECT n, (SELECT gpu_modes(i2) FROM samples WHERE id % 7 = n AND xmin <> 0) FROM generate_series(0, 7) n');
 SELECT compare('SELECT * FROM generate_series(0, 3) n,
 	LATERAL (SELECT k, gpu_mode(i2) + n FROM samples GROUP BY k HAVING gpu_mode_count(i2) > n ORDER BY k LIMIT 2) top');
 
@@ -44,7 +46,7 @@ SELECT compare('SELECT * FROM generate_series(0, 3) n,
 CREATE TABLE votes AS SELECT unnest('{1, 1, 2, 9, 9, 9}'::int[]) AS v;
 SET plan_cache_mode = force_generic_plan;
 PREPARE winner AS SELECT gpu_mode(v) FROM votes;
-PREPARE winner_modulo(int) AS SELECT gpu_mode(v % $1) FROM votes;
+PREPARE winner_modulo(int) AS SELECT gpu_mode(v % $1) FROM votes WHERE xmin <> 0;
 EXECUTE winner;
 INSERT INTO votes VALUES (2), (2), (2);
 EXECUTE winner;
@@ -68,6 +70,6 @@ CLOSE tallies;
 
 -- A parallel child plan, once and rescanned.
 \i sql/include/parallel.sql
-SELECT compare(format('SELECT k, %s FROM samples GROUP BY k ORDER BY k', five_aggregates('i8 % 7')));
-SELECT compare('SELECT n, (SELECT gpu_mode(i4 % 7) + n FROM samples) FROM generate_series(1, 3) n');
+SELECT compare(format('SELECT k, %s FROM samples WHERE xmin <> 0 GROUP BY k ORDER BY k', five_aggregates('i8 % 7')));
+SELECT compare('SELECT n, (SELECT gpu_mode(i4 % 7) + n FROM samples WHERE xmin <> 0) FROM generate_series(1, 3) n');
 DROP TABLE nothing, votes;

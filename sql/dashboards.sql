@@ -70,8 +70,8 @@ CREATE TABLE stock (q quantity, label text) PARTITION BY LIST (label);
 CREATE TABLE stock_first PARTITION OF stock FOR VALUES IN ('row 1');
 CREATE TABLE stock_others PARTITION OF stock DEFAULT;
 INSERT INTO stock SELECT q, label FROM samples;
-SELECT compare($$SELECT q::int, count(*) FROM stock WHERE label LIKE 'row%' GROUP BY 1 ORDER BY 1$$),
-	compare($$SELECT DISTINCT q::int FROM stock WHERE label LIKE 'row%' ORDER BY 1$$);
+SELECT compare($$SELECT q::int, count(*) FROM stock WHERE label LIKE 'row%' AND xmin <> 0 GROUP BY 1 ORDER BY 1$$),
+	compare($$SELECT DISTINCT q::int FROM stock WHERE label LIKE 'row%' AND xmin <> 0 ORDER BY 1$$);
 DROP TABLE stock;
 
 -- The rows of a SELECT DISTINCT that is only counted do not travel.
@@ -83,8 +83,8 @@ SELECT compare('SELECT n, (SELECT count(*) FROM (SELECT DISTINCT instant, local:
 SELECT compare($$SELECT DISTINCT day, gpu_count_distinct(visitor) OVER (ORDER BY day RANGE '6 days' PRECEDING) FROM visits ORDER BY 1$$,
 	'SELECT DISTINCT day, (SELECT count(DISTINCT visitor) FROM visits WHERE day BETWEEN v.day - 6 AND v.day) FROM visits v ORDER BY 1');
 
--- Expressions of text and uuid come from a child plan.
-SELECT compare('SELECT visitor::text, count(*) FROM visits GROUP BY 1 ORDER BY 1'),
-	compare('SELECT count(DISTINCT md5(visitor::text)::uuid) FROM visits');
+-- Text and uuid from a child plan.
+SELECT compare('SELECT visitor::text, count(*) FROM visits WHERE xmin <> 0 GROUP BY 1 ORDER BY 1'),
+	compare('SELECT count(DISTINCT md5(visitor::text)::uuid) FROM visits WHERE xmin <> 0');
 
 DROP TABLE ticks, large, visits;

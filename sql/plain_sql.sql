@@ -36,7 +36,7 @@ SELECT compare('SELECT i2, sum(count(*)) OVER () FROM samples GROUP BY i2 ORDER 
 SELECT compare('SELECT DISTINCT count(*) FROM samples GROUP BY i2 ORDER BY 1 LIMIT 3');
 SELECT compare('SELECT k, generate_series(1, k) FROM samples GROUP BY k ORDER BY 1, 2 LIMIT 2');
 
-SELECT compare('SELECT i4 % 7, count(*) FROM samples WHERE label LIKE ''%2'' GROUP BY 1 ORDER BY 1');
+SELECT compare('SELECT i4 % 7, count(*) FROM samples WHERE label LIKE ''%2'' AND xmin <> 0 GROUP BY 1 ORDER BY 1');
 
 -- What the node does not support stays with PostgreSQL.
 SELECT compare('SELECT string_agg(DISTINCT label, '''') FROM samples');

@@ -29,6 +29,7 @@ SELECT why('SELECT count(*) FROM orders');
 RESET gpucount.enable;
 
 -- What the cache does not take. A generated column is advised only where it can be made, and helps.
+SET work_mem = '64kB';
 SELECT why('SELECT gpu_mode(atan2(x, y)) FROM orders');
 SELECT why('SELECT gpu_mode(atan2(x, y)) FROM scratch');
 SELECT why('SELECT gpu_mode(atan2(x, y)) FROM orders WHERE v > random()');
@@ -41,6 +42,7 @@ SELECT why('SELECT v, count(*) FROM scratch GROUP BY v');
 ALTER TABLE orders ADD angle float8 GENERATED ALWAYS AS (atan2(x, y)) STORED;
 VACUUM ANALYZE orders;
 SELECT why('SELECT gpu_mode(angle) FROM orders');
+RESET work_mem;
 
 -- Costs. Each forecast is followed by what happens.
 \set indexed 'SELECT sum(v) FROM orders WHERE day < 110'

@@ -18,7 +18,7 @@ RESET gpucount.enable;
 SET gpucount.min_rows = 100000;
 SELECT compare(format('SELECT k, %s FROM samples GROUP BY k ORDER BY k', five_aggregates('i8')));
 SELECT engine_note FROM gpucount_last_job;
-SELECT compare('SELECT gpu_mode(i4 % 7) FROM samples');
+SELECT compare('SELECT gpu_mode(i4) FROM samples WHERE xmin <> 0');
 SELECT compare($$SELECT * FROM gpu_segment_bounds('samples', 'k', 'i2')$$);
 SELECT compare('SELECT count(DISTINCT i4) FROM samples');
 SET gpucount.min_rows = 3;

@@ -7,7 +7,7 @@ CREATE VIEW calls AS SELECT unnest(ARRAY[
 	$$SELECT * FROM gpu_segment_bounds(%L, 'k', 'q')$$]) AS call;
 
 CREATE VIEW plain_view AS SELECT * FROM samples;
-CREATE VIEW filtered_view AS SELECT * FROM samples WHERE id % 7 = 1;
+CREATE VIEW filtered_view AS SELECT * FROM samples WHERE id % 7 = 1 AND xmin <> 0;
 CREATE VIEW grouped_view AS SELECT k, i2, i4, i8, q FROM samples GROUP BY k, i2, i4, i8, q;
 CREATE MATERIALIZED VIEW materialized AS TABLE samples;
 CREATE TABLE empty (LIKE samples);

@@ -6,7 +6,7 @@ SELECT current_setting('gpucount.engine') IN (engine, 'auto'), engine IN ('gpu',
 
 -- EXPLAIN alone starts no job.
 EXPLAIN (COSTS OFF) SELECT k, gpu_mode(i4) FROM samples GROUP BY k HAVING gpu_mode_count(i4) > 1;
-EXPLAIN (COSTS OFF) SELECT gpu_mode(i4) FROM samples WHERE id % 7 = 1;
+EXPLAIN (COSTS OFF) SELECT gpu_mode(i4) FROM samples WHERE xmin <> 0;
 SELECT plan_of('SELECT k, gpu_mode(i4) FROM samples GROUP BY k', 'VERBOSE') #> '{0, Plan, Output}';
 SELECT count(*) FROM gpucount_last_job;
 
@@ -25,8 +25,8 @@ RESET gpucount.cache;
 
 -- Why the cache was not used.
 SELECT plan_of(query, 'ANALYZE') #>> '{0, Plan, Cache Note}' FROM unnest(ARRAY[
-	'SELECT gpu_mode(i4 % 7) FROM samples',
-	'SELECT gpu_mode(i4) FROM samples WHERE id % 7 = 1',
+	'SELECT gpu_mode(i4 + random()) FROM samples',
+	'SELECT gpu_mode(i4) FROM samples WHERE xmin <> 0',
 	'SELECT gpu_mode(a.i4) FROM samples a JOIN samples b USING (id)',
 	'SELECT gpu_mode(i4) FROM samples TABLESAMPLE SYSTEM (50)']) query;
 

@@ -41,6 +41,7 @@ const char *describe_obstacle(HeapObstacle obstacle)
 	        "the rows come from a join, a subquery, an array or a function, which are not cached",
 	    [OBSTACLE_STORAGE] =
 	        "the rows come from a foreign table, a sample, a non-heap table or an extension's scan",
+	    [OBSTACLE_ROW_SECURITY] = "row security applies, and a load would count the rows that it hides",
 	    [OBSTACLE_FILTER] = "the engine cannot evaluate the WHERE or FILTER clause, so PostgreSQL reads the rows; "
 	                        "gpucount_explain() says which part",
 	    [OBSTACLE_EXPRESSION] = "the engine cannot evaluate a key or an argument, so PostgreSQL reads the rows; "

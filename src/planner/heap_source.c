@@ -235,6 +235,8 @@ HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQ
 	if (!IS_SIMPLE_REL(input) || input->rtekind != RTE_RELATION || input->lateral_relids)
 		return OBSTACLE_NOT_ONE_TABLE;
 	entry = planner_rt_fetch(input->relid, root);
+	if (entry->securityQuals && query->call && query->call->cache_only)
+		return OBSTACLE_ROW_SECURITY;
 	obstacle = compile_for_heap(root, query, in_stock_order(root, input->baserestrictinfo), compiled);
 	if (obstacle != NO_OBSTACLE)
 		return obstacle;

@@ -162,6 +162,10 @@ CountPath *best_count_path(const Planning *planning, DeclineCause *cause)
 	            : stock_choice(planning->root, planning->output, ours->custom.path.pathkeys);
 	least = ours->custom.path.total_cost;
 	weigh_against(planning, ours, rival);
+	/* A child plan's job builds dictionaries too, of the rows that it is sent. */
+	if (is_count_path(rival))
+		ours->choice.alternative_cost += ours->choice.job.encoding * ours->choice.blocks *
+		                                 Min(planning->input->rows / Max(ours->input_rows, 1), 1);
 	if (!ours->narrowed_scan && ours->choice.alternative_cost * share_read(planning->root, rival) < least) {
 		child_fed = child_fed ? child_fed : best_child_fed_path(planning, OBSTACLE_COST, cause);
 		*cause = ours->choice.alternative_cost >= least ? DECLINE_EARLY_STOP

@@ -198,6 +198,41 @@ static List *most_distinct_column(const Planning *planning)
 	return worst;
 }
 
+/* The expression whose look-up tables would take the most memory. */
+static List *largest_formula(const Planning *planning)
+{
+	List *largest = NIL;
+	double most = -1;
+	CompiledQuery compiled;
+	HeapSource source;
+	ListCell *cell;
+
+	(void)find_heap_source(planning->root, planning->input, &planning->query, &compiled, &source);
+	foreach (cell, compiled.formulas) {
+		CompiledQuery alone = {.formulas = list_make1(lfirst(cell)),
+		                       .plan.formulas = compiled.plan.formulas + foreach_current_index(cell)};
+		double bytes = estimate_look_ups(planning->root, &alone, source.rows, planning->input->rows).bytes;
+
+		if (bytes > most) {
+			largest = alone.formulas;
+			most = bytes;
+		}
+	}
+	return largest;
+}
+
+static void blame_look_ups(const Planning *planning, Verdict *verdict)
+{
+	List *largest = IS_SIMPLE_REL(planning->input) && !planning->query.inner ? largest_formula(planning) : NIL;
+
+	verdict->reason = describe_obstacle(OBSTACLE_TOO_MANY_KEYS);
+	if (largest)
+		verdict->reason = psprintf("%s: %s", verdict->reason, describe_expressions(planning->root, largest));
+	verdict->hint = largest && can_be_stored(planning, largest)
+	                    ? "Raise work_mem, or make it a STORED generated column and use that in the query."
+	                    : "Raise work_mem.";
+}
+
 static void blame_obstacle(const Planning *planning, HeapObstacle obstacle, Verdict *verdict)
 {
 	bool is_of_expressions = obstacle == OBSTACLE_FILTER || obstacle == OBSTACLE_EXPRESSION;
@@ -209,6 +244,10 @@ static void blame_obstacle(const Planning *planning, HeapObstacle obstacle, Verd
 		                           describe_expressions(planning->root, most_distinct_column(planning)));
 		return;
 	}
+	if (obstacle == OBSTACLE_TOO_MANY_KEYS) {
+		blame_look_ups(planning, verdict);
+		return;
+	}
 	if (!refused) {
 		verdict->reason = is_of_expressions ? "the engine cannot evaluate all of the query's expressions together"
 		                                    : describe_obstacle(obstacle);
@@ -217,9 +256,6 @@ static void blame_obstacle(const Planning *planning, HeapObstacle obstacle, Verd
 	verdict->reason =
 	    psprintf("the engine cannot evaluate %s%s", describe_expressions(planning->root, refused),
 	             contain_volatile_functions((Node *)refused) ? "; a volatile function must run for each row" : "");
-	if (can_be_stored(planning, refused))
-		verdict->hint = psprintf("Make %s a STORED generated column, and use that in the query.",
-		                         list_length(refused) > 1 ? "each" : "it");
 }
 
 static HeapObstacle obstacle_of(const Planning *planning)

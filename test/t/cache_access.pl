@@ -44,7 +44,7 @@ for my $privilege ('SELECT (v) ON t FROM analyst', 'EXECUTE ON FUNCTION gpu_dist
 
 sql('ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY even ON t USING (v % 2 = 0)');
 is(sql('EXECUTE listed', $alice), '{0,2,4,6}', 'row security that is enabled after PREPARE applies');
-blocks_are('0/0/0', 'row security', note => qr/row security/, on => $alice);
+blocks_are('10/0/0', 'row security', on => $alice);
 counted_from($query, '10/0/0', 'the owner is still served from the cache');
 
 start_paused($bob, 3, 'SELECT gpu_count_distinct(v) FROM t');

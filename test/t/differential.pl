@@ -58,7 +58,7 @@ sub check_aggregates {
 	my $top = 1 + int rand 30;
 
 	agrees("SELECT $five FROM t", 'heap reader', "$name: the aggregates");
-	agrees("SELECT k, $five FROM t WHERE k % 7 IS DISTINCT FROM 1 GROUP BY k ORDER BY k LIMIT 50",
+	agrees("SELECT k, $five FROM t WHERE k % 7 IS DISTINCT FROM 1 AND xmin <> 0 GROUP BY k ORDER BY k LIMIT 50",
 		'child plan', "$name: by key");
 	agrees('SELECT k, count(DISTINCT v), mode() WITHIN GROUP (ORDER BY v DESC) FROM t GROUP BY k ORDER BY k DESC',
 		'heap reader', "$name: plain SQL");

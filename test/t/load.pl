@@ -15,7 +15,7 @@ my $descriptors = descriptors($service);
 
 sub run_clients {
 	my ($round, $name) = @_;
-	my %weights = (small => 3, map { $_ => 1 } qw(array nested cached distinct grouped child top));
+	my %weights = (small => 3, map { $_ => 1 } qw(array nested cached distinct grouped child probed top));
 	my %scripts = map { ("$_\@$weights{$_}" => "SELECT attempt('$_');") } keys %weights;
 
 	$scripts{limit} = 'SELECT 1 / (memory_used <= memory_limit)::int FROM gpucount_status;';

@@ -113,8 +113,8 @@ sub nested {
 subtest 'at and past the limits' => sub {
 	sql('SELECT gpucount_load($$t$$, VARIADIC $${' . list('c#', 1 .. 40) . '}$$)');
 	counted_from('SELECT gpu_mode(c1), count(*) FROM t WHERE ' . nested(16), '*/0/0', 'conditions 32 deep');
-	agrees('SELECT gpu_mode(c1), count(*) FROM t WHERE ' . nested(17), 'child plan', 'deeper');
-	agrees('SELECT gpu_mode(c1), count(*) FILTER (WHERE ' . nested(17) . ') FROM t', 'child plan', 'a deeper FILTER');
+	counted_from('SELECT gpu_mode(c1), count(*) FROM t WHERE ' . nested(17), '*/0/0', 'deeper, as steps');
+	counted_from('SELECT gpu_mode(c1), count(*) FILTER (WHERE ' . nested(17) . ') FROM t', '*/0/0', 'a deeper FILTER');
 	counted_from('SELECT c1, count(*) FROM t GROUP BY c1 HAVING ' . nested(17) =~ s/c([356])/max(c$1)/gr . ' ORDER BY 1',
 		'*/0/0', 'a deeper HAVING, which the node takes');
 

@@ -240,7 +240,7 @@ subtest 'rows that are not from the heap reader' => sub {
 
 subtest 'what is left to PostgreSQL' => sub {
 	table_of('text', $CITIES);
-	agrees("SELECT count(*), max(v) FROM t WHERE $_", 'child plan', $_)
+	agrees_from_cache("SELECT count(*), max(v) FROM t WHERE $_", $_)
 	  for q{v LIKE 'O%'}, q{v ~<~ 'P'}, q{v IS DISTINCT FROM 'Rome'}, q{lower(v) = 'oslo'}, q{v::varchar(1) = 'O'};
 	agrees_from_cache("SELECT v, count(*) FROM t GROUP BY v $_ LIMIT 2", $_)
 	  for 'ORDER BY v USING ~>~', 'ORDER BY v COLLATE "en-x-icu"', q{HAVING max(v COLLATE caseless) < 'p' ORDER BY v DESC};
@@ -258,7 +258,7 @@ subtest 'types without equality' => sub {
 	is(sql(q{SELECT gpucount_load('t', 'v', 'place')}), 300, 'can be loaded');
 	counted_from('SELECT count(v), count(*) FILTER (WHERE place IS NULL) FROM t', '*/*/0', 'and counted');
 	table_of('pair', q{'(,,)', '(a,,)', NULL});
-	agrees('SELECT count(v), count(*) FILTER (WHERE v IS NULL), count(*) FILTER (WHERE v IS NOT NULL) FROM t', 'child plan',
+	agrees_from_cache('SELECT count(v), count(*) FILTER (WHERE v IS NULL), count(*) FILTER (WHERE v IS NOT NULL) FROM t',
 		'IS NULL on a composite looks at its fields');
 };
 
