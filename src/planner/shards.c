@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -15,6 +16,7 @@
 #include "client/settings.h"
 #include "executor/privileges.h"
 #include "executor/shards_node.h"
+#include "planner/compiler.h"
 #include "planner/offer.h"
 #include "planner/other_children.h"
 #include "planner/remote_groups.h"
@@ -140,7 +142,21 @@ static Path *local_groups_path(const Planning *planning, RelOptInfo *part, List 
 	return &create_projection_path(root, part, ours ? &ours->custom.path : stock, target)->path;
 }
 
-/* NULL if a local part cannot group by the query's values. */
+/* Each row as a group of its own. NULL unless the query only counts rows. */
+static Path *local_rows_path(PlannerInfo *root, RelOptInfo *part, List *keys, const ShardQuery *query)
+{
+	Expr *filter = linitial_node(Aggref, query->aggregates)->aggfilter;
+	Expr *one = (Expr *)makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(1), false, true);
+	PathTarget *target = create_empty_pathtarget();
+
+	if (list_length(query->aggregates) > 1)
+		return NULL;
+	target->exprs = lappend(list_concat_copy(keys, query->values), filter ? null_unless(filter, one) : one);
+	return &create_projection_path(root, part, part->cheapest_total_path, set_pathtarget_cost_width(root, target))
+	            ->path;
+}
+
+/* NULL if a local part cannot group by the keys. */
 static Path *part_path(const Planning *planning, const Parts *parts, int index, List *keys, ShardQuery query)
 {
 	PlannerInfo *root = planning->root;
@@ -148,11 +164,14 @@ static Path *part_path(const Planning *planning, const Parts *parts, int index, 
 	const Shard *shard = local < 0 ? list_nth(parts->shards, index) : NULL;
 	RelOptInfo *part = shard ? shard->table : list_nth(parts->local, local);
 	List *own = columns_in(root, part->relid, planning->input, list_make3(keys, query.values, query.aggregates));
+	Path *groups;
 
 	query.values = lsecond(own);
 	query.aggregates = lthird(own);
-	return shard ? remote_groups_path(root, shard, linitial(own), &query, parts->keeps_rows)
-	             : local_groups_path(planning, part, linitial(own), &query);
+	if (shard)
+		return remote_groups_path(root, shard, linitial(own), &query, parts->keeps_rows);
+	groups = local_groups_path(planning, part, linitial(own), &query);
+	return groups ? groups : local_rows_path(root, part, linitial(own), &query);
 }
 
 /* Adds the rows that it expects from the shards to `shipped`. */

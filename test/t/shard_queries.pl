@@ -75,6 +75,8 @@ on_shards(q{SELECT s, sum(k) FILTER (WHERE s = 'a'), count(*) FILTER (WHERE m IS
 on_shards('SELECT count(*), min(k), avg(k), gpu_mode(k), gpu_distinct(s) FROM sharded WHERE k > 100', 1);
 on_shards('SELECT 1 + site - site, min(k) FROM sharded WHERE k > 100 GROUP BY 1', 0);
 on_shards('SELECT k FROM sharded GROUP BY k HAVING avg(big) > 0 AND count(*) > 5 ORDER BY sum("V ""x") DESC, k LIMIT 2', 5);
+on_shards('SELECT k, sum(price), avg(price), sum(n), avg(n), sum(n * price) FILTER (WHERE flag), avg(price / 7) FROM sharded GROUP BY k', 5);
+on_shards(q{SELECT sum(CASE WHEN k = 1 THEN 'NaN' ELSE n END), avg(n + '-Infinity'), sum(n) FILTER (WHERE n IS NULL), sum(n * 1e60) FROM sharded}, 1);
 
 # Tuples, of each argument by itself.
 on_shards('SELECT gpu_mode("V ""x"), gpu_mode_count("V ""x"), count(*) FROM sharded', 7);
@@ -83,6 +85,8 @@ on_shards('SELECT k, count(DISTINCT at) FILTER (WHERE k = 1 AND big % 11 = 0) FR
 on_shards('SELECT gpu_modes(12 / k) FILTER (WHERE k <> 0), count(*) FILTER (WHERE is_odd(k)) FROM sharded', 9);
 on_shards('SELECT k, percentile_cont(ARRAY[0.1, 0.5]) WITHIN GROUP (ORDER BY price), percentile_disc(0.3) WITHIN GROUP (ORDER BY s DESC) FROM sharded GROUP BY 1', 5 * (13 + 6));
 on_shards('SELECT count(DISTINCT (k, m)), count(DISTINCT (k, s)) FILTER (WHERE is_odd(k)), sum(DISTINCT k), avg(DISTINCT price) FROM sharded', 20 + 30 + 5 + 13);
+on_shards('SELECT k, sum(f), avg(f), sum(span), avg(span), stddev(n), var_pop(big), variance(n) FILTER (WHERE flag) FROM sharded GROUP BY k', 5 * (4 + 3 + 5 + 11 + 5));
+on_shards('SELECT regr_count(f, k), regr_avgx(f, k), round(corr(f, k)::numeric, 9), round((covar_pop(k, f) FILTER (WHERE flag))::numeric, 9) FROM sharded', 20 + 21);
 on_shards('SELECT k, s, grouping(s, k), avg(big), gpu_mode(m) FROM sharded GROUP BY CUBE (k, s)', 30 + 30 * 4);
 on_shards('SELECT k + 1, count(*) FROM sharded WHERE k > 100 GROUP BY ROLLUP (k + 1)', 0);
 on_shards('SELECT DISTINCT m, k FROM sharded ORDER BY 1, 2', 20);
@@ -137,7 +141,7 @@ my @values = ('k', '"V ""x"', 'big', 'price', 'k * price', 'abs("V ""x") + k');
 my @conditions = ('k IN (1, 3)', 'flag', 'flag IS NOT FALSE', q{m > 'sad'}, q{s <> 'a' OR k IS NULL}, 'is_odd(k)', 'site <> 1',
 	'site < 2', q{at::date = '2024-10-27'}, q{day > current_date - 100000}, 'k IS DISTINCT FROM 2', 'NOT (k = ANY (ARRAY[(SELECT 1), 2]))');
 my @aggregates = ('count(*)', 'count(#)', 'count(DISTINCT #)', 'min(#)', 'max(#)', 'gpu_mode(#)', 'gpu_modes(#)', 'gpu_mode_count(#)',
-	'mode() WITHIN GROUP (ORDER BY # DESC)', 'sum(k)', 'avg(big)', 'avg("V ""x" - k)', 'sum(DISTINCT #)', 'count(DISTINCT (#, s))',
+	'mode() WITHIN GROUP (ORDER BY # DESC)', 'sum(k)', 'avg(big)', 'avg("V ""x" - k)', 'sum(DISTINCT #)', 'sum(#)', 'avg(#)', 'var_samp(#)', 'count(DISTINCT (#, s))',
 	'percentile_cont(0.4) WITHIN GROUP (ORDER BY #)');
 for (1 .. (FULL ? 2000 : 50)) {
 	my $keys = join ', ', (shuffle @keys)[ 0 .. int(rand 3) - 1 ];
