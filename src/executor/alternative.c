@@ -5,9 +5,9 @@
 
 #include "executor/alternative.h"
 
-Alternative alternative_begin(CustomScanState *node, int flags, int64 rows_needed)
+Alternative alternative_begin(CustomScanState *node, int place, int flags, int64 rows_needed)
 {
-	List *plans = ((CustomScan *)node->ss.ps.plan)->custom_plans;
+	List *plans = list_copy_tail(((CustomScan *)node->ss.ps.plan)->custom_plans, place);
 
 	/* Its slots are passed on as they are. */
 	if (plans) {
@@ -26,7 +26,7 @@ PlanState *alternative_state(Alternative *alternative)
 		return alternative->state;
 	caller = MemoryContextSwitchTo(estate->es_query_cxt);
 	alternative->state = ExecInitNode(alternative->plan, estate, alternative->flags);
-	alternative->node->custom_ps = list_make1(alternative->state);
+	alternative->node->custom_ps = lappend(alternative->node->custom_ps, alternative->state);
 	ExecSetTupleBound(alternative->rows_needed, alternative->state);
 	MemoryContextSwitchTo(caller);
 	return alternative->state;

@@ -1,5 +1,5 @@
 /*
- * The plan that would have run without the GpuCount node, kept as its one custom plan. Its rows are the node's
+ * The plan that would have run without the GpuCount node, kept as its last custom plan. Its rows are the node's
  * finished ones: past HAVING, projected, and in the node's order. Most executions never need it, so it is
  * initialized only when it is first asked for a row.
  */
@@ -16,7 +16,7 @@ typedef struct Alternative {
 	int64 rows_needed; /* -1 for all */
 } Alternative;
 
-Alternative alternative_begin(CustomScanState *node, int flags, int64 rows_needed);
+Alternative alternative_begin(CustomScanState *node, int place, int flags, int64 rows_needed);
 /* Initializes it if need be, which also makes EXPLAIN show it. */
 PlanState *alternative_state(Alternative *alternative);
 void alternative_rescan(const Alternative *alternative);

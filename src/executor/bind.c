@@ -324,7 +324,7 @@ Program bind_after_rows(Binding *binding, JobClient *client)
 	binding->client = client;
 	bind_expression(binding, plan->program.filter);
 	binding->has_filter = true;
-	if (plan->formula_count > 0)
+	if (plan->formula_count > 0 && !binding->gave_up)
 		bind_formulas(binding, client);
 	if (binding->gave_up)
 		return (Program){PROGRAM_FINAL, client->program.columns, client->program.weighted};

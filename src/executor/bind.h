@@ -3,6 +3,7 @@
 #define GPUCOUNT_EXECUTOR_BIND_H
 
 #include "executor/count_plan.h"
+#include "formulas/join.h"
 
 typedef struct Binding {
 	const CountPlan *plan;
@@ -14,6 +15,8 @@ typedef struct Binding {
 	int64 **bounds;      /* by test of several words, once it has been asked */
 	Buckets *buckets;
 	Coding *codings;
+	List *subqueries;        /* by formula: its ExprState if it has one, else NULL */
+	SideRows *sides;         /* by join */
 	Total *totals;           /* by output */
 	JobClient *client;       /* once it has its rows */
 	int8 selects_rows;       /* 1 or -1, once a probe has shown whether any row passes WHERE */

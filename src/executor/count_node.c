@@ -18,6 +18,7 @@
 #include "executor/explain.h"
 #include "executor/feed_node.h"
 #include "executor/scroll.h"
+#include "executor/sides.h"
 
 /* Where the rows of the present scan come from. */
 typedef enum RowSource {
@@ -32,6 +33,9 @@ typedef struct CountState {
 	Chooser chooser;
 	List *run_time; /* its custom_exprs, as a Binding has them */
 	List *formulas;
+	List *subqueries;
+	List *sides; /* the nodes of its joins */
+	bool is_side;
 	Bitmapset *run_time_parameters;
 	MemoryContext results;
 	Answer answer;
@@ -70,15 +74,26 @@ static void begin_count(CustomScanState *node, EState *estate, int flags)
 	state->plan = unpack_count_plan(list_nth(scan->custom_private, PRIVATE_PLAN));
 	state->chooser = (Chooser){&node->ss.ps, unpack_choice_plan(list_nth(scan->custom_private, PRIVATE_CHOICE)),
 	                           list_nth(scan->custom_private, PRIVATE_NARROWED_SCAN), .rows_returned = -1};
-	state->alternative =
-	    alternative_begin(node, feed_flags | (flags & EXEC_FLAG_REWIND), state->chooser.plan->rows_needed);
-	state->run_time_parameters = pull_paramids((Expr *)expressions);
+	state->alternative = alternative_begin(node, state->plan->join_count, feed_flags | (flags & EXEC_FLAG_REWIND),
+	                                       state->chooser.plan->rows_needed);
+	state->run_time_parameters =
+	    contain_subplans((Node *)expressions) ? scan->scan.plan.allParam : pull_paramids((Expr *)expressions);
 	state->formulas = list_copy_tail(expressions, state->plan->first_formula);
 	state->run_time = ExecInitExprList(list_truncate(expressions, state->plan->first_formula), &node->ss.ps);
+	foreach (cell, state->formulas)
+		state->subqueries = lappend(state->subqueries,
+		                            contain_subplans(lfirst(cell))
+		                                ? ExecInitExpr(make_whole_look_up(lfirst(cell))->expression, &node->ss.ps)
+		                                : NULL);
 	state->results = AllocSetContextCreate(CurrentMemoryContext, "gpucount results", ALLOCSET_DEFAULT_SIZES);
 	state->scroll = flags & EXEC_FLAG_BACKWARD ? scroll_create(&node->ss.ps) : NULL;
 	outerPlanState(node) = ExecInitNode(outerPlan(scan), estate, feed_flags);
 	innerPlanState(node) = ExecInitNode(innerPlan(scan), estate, feed_flags);
+	for (int j = 0; j < state->plan->join_count; j++) {
+		state->sides = lappend(state->sides, ExecInitNode(list_nth(scan->custom_plans, j), estate, feed_flags));
+		((CountState *)llast(state->sides))->is_side = true;
+	}
+	node->custom_ps = list_copy(state->sides);
 	foreach (cell, (List *)list_nth(scan->custom_private, PRIVATE_FUNCTIONS))
 		check_may_execute(lfirst_oid(cell));
 }
@@ -125,10 +140,13 @@ static JobClient *feed_job(CountState *state, const Program *program, bool cache
 Binding *bind_count_node(PlanState *node)
 {
 	CountState *state = (CountState *)node;
+	Binding *binding;
 
 	if (!job_is_worth_binding(&state->chooser))
 		return follow_chooser(state);
-	return bind_before_rows(state->plan, state->run_time, state->formulas, node->ps_ExprContext);
+	binding = bind_before_rows(state->plan, state->run_time, state->formulas, node->ps_ExprContext);
+	binding->subqueries = state->subqueries;
+	return binding;
 }
 
 /* NULL if the alternative is to run. A job that is given up is still finished, which caches what it has read. */
@@ -139,12 +157,14 @@ static JobClient *feed_and_bind(CountState *state, Binding *binding)
 
 	if (!client)
 		return NULL;
+	load_sides(binding, state->sides, client);
 	program = bind_after_rows(binding, client);
 	if (!binding->gave_up)
 		return client;
 	client_finish(client, &program);
 	state->facts = last_job;
-	use_alternative(state, DECLINE_GAVE_UP, binding->gave_up);
+	if (!state->is_side)
+		use_alternative(state, DECLINE_GAVE_UP, binding->gave_up);
 	state->chooser.rows_to_review = PG_INT64_MAX;
 	return NULL;
 }
@@ -280,10 +300,13 @@ static TupleTableSlot *exec_count(CustomScanState *node)
 static void end_count(CustomScanState *node)
 {
 	CountState *state = (CountState *)node;
+	ListCell *cell;
 
 	if (state->scroll)
 		scroll_forget(state->scroll);
 	answer_end(&state->answer);
+	foreach (cell, state->sides)
+		ExecEndNode(lfirst(cell));
 	ExecEndNode(outerPlanState(node));
 	ExecEndNode(innerPlanState(node));
 	ExecEndNode(state->alternative.state);
@@ -293,7 +316,11 @@ static void end_count(CustomScanState *node)
 static bool groups_still_hold(const CountState *state)
 {
 	const PlanState *node = &state->node.ss.ps;
+	ListCell *cell;
 
+	foreach (cell, state->sides)
+		if (bms_overlap(node->chgParam, ((PlanState *)lfirst(cell))->plan->allParam))
+			return false;
 	return state->answer.binding && state->chooser.plan->is_repeatable &&
 	       !bms_overlap(node->chgParam, state->run_time_parameters) && !outerPlanState(node)->chgParam &&
 	       !(innerPlanState(node) && innerPlanState(node)->chgParam);
@@ -302,6 +329,7 @@ static bool groups_still_hold(const CountState *state)
 static void rescan_count(CustomScanState *node)
 {
 	CountState *state = (CountState *)node;
+	ListCell *cell;
 
 	if (state->scroll && !node->ss.ps.chgParam && scroll_rewind(state->scroll))
 		return;
@@ -319,6 +347,10 @@ static void rescan_count(CustomScanState *node)
 	ExecReScan(outerPlanState(node));
 	if (innerPlanState(node))
 		ExecReScan(innerPlanState(node));
+	foreach (cell, state->sides) {
+		UpdateChangedParamSet(lfirst(cell), node->ss.ps.chgParam);
+		ExecReScan(lfirst(cell));
+	}
 	ExecScanReScan(&node->ss);
 }
 
@@ -333,6 +365,7 @@ static void explain_count(CustomScanState *node, List *ancestors, ExplainState *
 	if (plan->set_count > 1)
 		ExplainPropertyInteger("Grouping Sets", NULL, plan->set_count, es);
 	explain_scan_columns("Aggregates", &node->ss.ps, plan->keys, plan->output_count - plan->keys, ancestors, es);
+	explain_joins(plan, feed_below(&node->ss.ps), ancestors, es);
 	if (state->alternative_runs > 0) {
 		ExplainPropertyInteger("Jobs", NULL, state->jobs, es);
 		ExplainPropertyInteger("Alternative Runs", NULL, state->alternative_runs, es);

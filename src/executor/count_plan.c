@@ -42,10 +42,11 @@ List *pack_count_plan(const CountPlan *plan)
 	return list_concat(list_make4(pack(plan, 1, sizeof(CountPlan)), pack(program, program_bytes(&plan->program), 1),
 	                              pack(plan->outputs, plan->output_count, sizeof(Output)),
 	                              pack(plan->sources, plan->source_count, sizeof(TableSource))),
-	                   list_make4(pack(plan->tests, plan->test_count, sizeof(PlannedTest)),
+	                   list_make5(pack(plan->tests, plan->test_count, sizeof(PlannedTest)),
 	                              pack(plan->buckets, plan->bucket_count, sizeof(PlannedBuckets)),
 	                              pack(plan->codings, plan->coding_count, sizeof(PlannedCoding)),
-	                              pack(plan->formulas, plan->formula_count, sizeof(PlannedFormula))));
+	                              pack(plan->formulas, plan->formula_count, sizeof(PlannedFormula)),
+	                              pack(plan->joins, plan->join_count, sizeof(PlannedJoin))));
 }
 
 CountPlan *unpack_count_plan(const List *packed)
@@ -59,6 +60,7 @@ CountPlan *unpack_count_plan(const List *packed)
 	plan->buckets = unpack(packed, 5);
 	plan->codings = unpack(packed, 6);
 	plan->formulas = unpack(packed, 7);
+	plan->joins = unpack(packed, 8);
 	return plan;
 }
 

@@ -39,7 +39,9 @@ typedef struct TableSource {
 #define NO_FORMULA (-1)
 
 typedef enum FormulaRole {
-	ROLE_CONJUNCT, /* of WHERE. These come first, and a row gets to a later formula only if it passes them. */
+	ROLE_JOIN_KEY,
+	ROLE_JOIN,     /* follows its keys; it is what else a pair of rows must meet */
+	ROLE_CONJUNCT, /* These three come first, and a row gets to a later formula only if it passes them. */
 	ROLE_FILTER,
 	ROLE_VALUE,
 } FormulaRole;
@@ -49,6 +51,15 @@ typedef struct PlannedFormula {
 	FormulaRole role;
 	int filter; /* unless a row passes this earlier one, it is NULL and not evaluated */
 } PlannedFormula;
+
+/* Its side is a GpuCount node of its own, whose groups are the side's rows; see planner/star.h. */
+typedef struct PlannedJoin {
+	JoinType type;
+	int keys;
+	int first_column; /* the side's keys and other columns follow the job's inputs, as the formulas number them */
+	int columns;
+	int needs_unique_keys;
+} PlannedJoin;
 
 /* What is to be in a computed column. */
 typedef enum Placeholder {
@@ -118,6 +129,7 @@ typedef enum HeapObstacle {
 	OBSTACLE_RUN_TIME_SCAN,
 	OBSTACLE_TOO_MANY_VALUES,
 	OBSTACLE_TOO_MANY_KEYS,
+	OBSTACLE_LARGE_SIDE,
 	OBSTACLE_SHARDS,
 } HeapObstacle;
 
@@ -133,6 +145,8 @@ typedef struct CountPlan {
 	int first_fraction; /* among the custom_exprs */
 	int first_formula;
 	int formula_count;
+	int join_count;
+	int stand_in_input; /* for a JOIN_RIGHT; see executor/sides.h */
 	int source_count;
 	int test_count;
 	int bucket_count;
@@ -142,6 +156,7 @@ typedef struct CountPlan {
 	const PlannedTest *tests;
 	const PlannedBuckets *buckets;
 	const PlannedFormula *formulas;
+	const PlannedJoin *joins;
 	const PlannedCoding *codings; /* each has two of the program's maps: of positions, and of classes */
 	bool serves_call;             /* see count_call.h; the program then has only a filter */
 	int call_inputs[MAX_COUNTED_COLUMNS];

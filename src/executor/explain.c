@@ -1,6 +1,7 @@
 /* See explain.h. */
 #include "postgres.h"
 
+#include "nodes/makefuncs.h"
 #include "utils/ruleutils.h"
 
 #include "executor/explain.h"
@@ -26,10 +27,36 @@ void explain_scan_columns(const char *label, PlanState *node, int first, int cou
 		ExplainPropertyList(label, texts, es);
 }
 
-void explain_filter(PlanState *node, List *ancestors, ExplainState *es)
+static void explain_condition(const char *label, PlanState *feed, int place, bool with_tables, List *ancestors,
+                              ExplainState *es)
 {
-	if (((CustomScan *)node->plan)->custom_scan_tlist)
-		ExplainPropertyText("Filter", describe_scan_column(node, 0, es->verbose, ancestors, es), es);
+	List *conditions = ((CustomScan *)feed->plan)->custom_scan_tlist;
+
+	if (conditions && !equal(list_nth_node(TargetEntry, conditions, place)->expr, makeBoolConst(true, false)))
+		ExplainPropertyText(label, describe_scan_column(feed, place, with_tables, ancestors, es), es);
+}
+
+void explain_filter(PlanState *feed, List *ancestors, ExplainState *es)
+{
+	explain_condition("Filter", feed, 0, es->verbose, ancestors, es);
+}
+
+void explain_joins(const CountPlan *plan, PlanState *feed, List *ancestors, ExplainState *es)
+{
+	static const char *const types[] = {[JOIN_INNER] = "Inner",
+	                                    [JOIN_LEFT] = "Left",
+	                                    [JOIN_RIGHT] = "Right",
+	                                    [JOIN_SEMI] = "Semi",
+	                                    [JOIN_ANTI] = "Anti"};
+	List *joins = NIL;
+
+	for (int j = 0; j < plan->join_count; j++)
+		joins = lappend(joins, psprintf("%s on %s", types[plan->joins[j].type],
+		                                describe_scan_column(feed, 1 + j, true, ancestors, es)));
+	if (!joins)
+		return;
+	ExplainPropertyList("Joins", joins, es);
+	explain_condition("Join Filter", feed, 1 + plan->join_count, true, ancestors, es);
 }
 
 void explain_job(const JobFacts *facts, ExplainState *es)

@@ -38,7 +38,7 @@ const char *describe_obstacle(HeapObstacle obstacle)
 {
 	static const char *const reasons[] = {
 	    [OBSTACLE_NOT_ONE_TABLE] =
-	        "the rows come from a join, a subquery, an array or a function, which are not cached",
+	        "the rows come from a subquery, an array, a function, or a join that is no look-up by unique keys",
 	    [OBSTACLE_STORAGE] =
 	        "the rows come from a foreign table, a sample, a non-heap table or an extension's scan",
 	    [OBSTACLE_ROW_SECURITY] = "row security applies, and a load would count the rows that it hides",
@@ -53,6 +53,7 @@ const char *describe_obstacle(HeapObstacle obstacle)
 	        "statistics say that a column has more distinct values than the cache can hold",
 	    [OBSTACLE_TOO_MANY_KEYS] =
 	        "statistics say that an expression has more distinct arguments than fit in work_mem",
+	    [OBSTACLE_LARGE_SIDE] = "statistics say that a joined table is too large to be looked up",
 	    [OBSTACLE_SHARDS] = "this job merges the groups of the shards, each of which has its own cache",
 	};
 
@@ -324,6 +325,11 @@ static void feed_child_job(PlanState *branch, JobClient *client, bool cache_only
 	if (IsA(branch, GatherState))
 		client_open(client, 0, NULL, false);
 	run_branch(branch, client, true);
+}
+
+PlanState *feed_below(PlanState *count_node)
+{
+	return &feed_in(outerPlanState(count_node))->node.ss.ps;
 }
 
 JobClient *create_feed_client(PlanState *count_node, const Program *program)

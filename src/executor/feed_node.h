@@ -20,6 +20,7 @@ typedef struct HeapSize {
 /* Takes no predicate lock, and does not ask the service. */
 HeapSize measure_heap(PlanState *count_node, const Program *program);
 
+PlanState *feed_below(PlanState *count_node);
 JobClient *create_feed_client(PlanState *count_node, const Program *program);
 /* Returns the work that is left for the heap reader, in blocks. */
 double open_feeds(PlanState *count_node, JobClient *client, bool cache_only);

@@ -1,7 +1,10 @@
 /* See formulas.h. */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
 #include "client/interner.h"
@@ -28,7 +31,11 @@ typedef struct Solver {
 	const ValueRange *ranges;
 	Formula *formulas;
 	int count;
-	int last_conjunct;
+	int last_conjunct; /* or join */
+	int joins_lowered;
+	Bitmapset *read_columns;
+	uint8 *is_matched;  /* by row of a preserved side, once a probe has shown it */
+	StepId matched_row; /* what that probe groups by; -1 if this round has none */
 	Lowering lowering;
 } Solver;
 
@@ -55,9 +62,18 @@ static void make_terms(Solver *solver)
 
 	MemoryContextReset(solver->lowering.lasting);
 	solver->lowering.memory_left = (int64)get_hash_memory_limit();
-	for (int f = 0; f < solver->count; f++)
-		solver->formulas[f].term =
-		    (solver->formulas[f].is_whole ? make_whole_look_up : make_term)(list_nth(solver->binding->formulas, f));
+	solver->is_matched = NULL;
+	for (int f = 0; f < solver->count; f++) {
+		Expr *expression = list_nth(solver->binding->formulas, f);
+		Term *term = (solver->formulas[f].is_whole ? make_whole_look_up : make_term)(expression);
+
+		/* A side has these as ids. */
+		if (solver->binding->plan->formulas[f].role == ROLE_JOIN_KEY &&
+		    (term->form == FORM_DECIMAL || term->form == FORM_DURATION))
+			term = make_whole_look_up(expression);
+		term->prepared = list_nth(solver->binding->subqueries, f);
+		solver->formulas[f].term = term;
+	}
 	MemoryContextSwitchTo(caller);
 }
 
@@ -83,6 +99,88 @@ static StepId passes_filter(const Solver *solver, int formula)
 	                            : holds(solver->lowering.steps, solver->formulas[filter].encoded);
 }
 
+static StepId both(StepBuilder *steps, StepId first, StepId second)
+{
+	return step_choose(steps, first, second, step_constant(steps, false));
+}
+
+static StepId has_no_fault(StepBuilder *steps, StepId step)
+{
+	return step_by(steps, STEP_LESS, step_unary(steps, STEP_STATUS, step, 0), STATUS_FAULT);
+}
+
+static StepId without_faults(StepBuilder *steps, StepId step)
+{
+	return step_only_if(steps, has_no_fault(steps, step), step);
+}
+
+static void read_side(Solver *solver, StepId row)
+{
+	const PlannedJoin *join = &solver->binding->plan->joins[solver->joins_lowered];
+	Bitmapset *wanted = NULL;
+
+	for (int c = 0; c < join->columns; c++)
+		if (bms_is_member(join->first_column + c + 1 - FirstLowInvalidHeapAttributeNumber, solver->read_columns))
+			wanted = bms_add_member(wanted, c);
+	read_row(solver->lowering.steps, &solver->binding->sides[solver->joins_lowered], row, wanted,
+	         solver->lowering.joined + join->first_column - solver->lowering.steps->columns);
+}
+
+/* Its keys are the formulas before it. Returns the row that they find, and lets the join's condition read that. */
+static StepId begin_join(Solver *solver, int index)
+{
+	const PlannedJoin *join = &solver->binding->plan->joins[solver->joins_lowered];
+	Lowered *keys = palloc(join->keys * sizeof(Lowered));
+	bool keys_repeat;
+	StepId row;
+
+	for (int k = 0; k < join->keys; k++) {
+		keys[k] = solver->formulas[index - join->keys + k].value;
+		keys[k].step = without_faults(solver->lowering.steps, keys[k].step);
+		keys[k].collation = exprCollation(list_nth(solver->binding->formulas, index - join->keys + k));
+	}
+	row =
+	    find_row(&solver->lowering, &solver->binding->sides[solver->joins_lowered], keys, join->keys, &keys_repeat);
+	if (keys_repeat && join->needs_unique_keys)
+		solver->lowering.gave_up = "a joined table has several rows with the same key";
+	read_side(solver, row);
+	return row;
+}
+
+/* Until it is known which rows of the side have a match, no stand-in passes. */
+static StepId stand_in_for_row(Solver *solver, Formula *formula, StepId row)
+{
+	StepBuilder *steps = solver->lowering.steps;
+	StepId number = step_load(steps, solver->binding->plan->stand_in_input);
+	StepId is_matched;
+
+	if (!solver->is_matched) {
+		solver->matched_row = formula->is_blocked ? -1 : step_only_if(steps, formula->passes, row);
+		formula->is_blocked = true;
+		return row;
+	}
+	is_matched = step_read(steps, STEP_ENTRY,
+	                       steps_add_table(steps, solver->is_matched, 1, solver->binding->sides->count, false),
+	                       number, 0, STATUS_NULL);
+	return step_choose(steps, step_by(steps, STEP_EQUAL, is_matched, false), number, row);
+}
+
+static void end_join(Solver *solver, Formula *formula, StepId found)
+{
+	JoinType type = solver->binding->plan->joins[solver->joins_lowered].type;
+	StepBuilder *steps = solver->lowering.steps;
+	StepId row = step_only_if(steps, holds(steps, formula->encoded), found);
+
+	if (type == JOIN_RIGHT)
+		row = stand_in_for_row(solver, formula, row);
+	if (row != found)
+		read_side(solver, row);
+	if (type != JOIN_LEFT)
+		formula->passes = both(steps, formula->passes,
+		                       step_has_status(steps, row, type == JOIN_ANTI ? STATUS_NULL : STATUS_VALUE));
+	solver->joins_lowered++;
+}
+
 static void lower_formula(Solver *solver, int index)
 {
 	const PlannedFormula *planned = &solver->binding->plan->formulas[index];
@@ -90,6 +188,8 @@ static void lower_formula(Solver *solver, int index)
 	Lowering *lowering = &solver->lowering;
 	Formula *formula = &solver->formulas[index];
 	StepBuilder *steps = lowering->steps;
+	StepId gate_passes = gate == NO_FORMULA ? step_constant(steps, true) : solver->formulas[gate].passes;
+	StepId row = planned->role == ROLE_JOIN ? begin_join(solver, index) : -1;
 
 	lowering->open_look_ups = NIL;
 	lowering->is_blocked = gate != NO_FORMULA && solver->formulas[gate].is_blocked;
@@ -102,11 +202,16 @@ static void lower_formula(Solver *solver, int index)
 		coding->planned = solver->binding->plan->codings[formula->coding];
 		coding->has_ties |= formula->value.form == FORM_FLOAT;
 	}
-	formula->outcome = gate == NO_FORMULA ? formula->encoded
-	                                      : step_only_if(steps, solver->formulas[gate].passes, formula->encoded);
-	formula->passes = holds(steps, formula->outcome);
+	formula->outcome = step_only_if(
+	    steps, row < 0 ? gate_passes : both(steps, gate_passes, step_has_status(steps, row, STATUS_VALUE)),
+	    formula->encoded);
+	formula->passes = planned->role < ROLE_CONJUNCT
+	                      ? both(steps, gate_passes, has_no_fault(steps, formula->outcome))
+	                      : holds(steps, formula->outcome);
 	formula->open_look_ups = lowering->open_look_ups;
 	formula->is_blocked = lowering->is_blocked;
+	if (row >= 0)
+		end_join(solver, formula, row);
 }
 
 static ProgramBuilder *begin_probe(const Solver *solver)
@@ -187,6 +292,17 @@ static bool take_faults(Solver *solver, Formula *formula, ResultStore ***next)
 	return has_failed;
 }
 
+static void take_matches(Solver *solver, ResultStore *rows)
+{
+	ResultReader reader;
+
+	solver->is_matched = MemoryContextAllocZero(solver->lowering.lasting, solver->binding->sides->count);
+	for (result_reader_begin(&reader, rows); reader.row && !result_is_null(&reader, 0);
+	     result_reader_advance(&reader))
+		solver->is_matched[*reader.row] = true;
+	result_store_end(rows);
+}
+
 /* Returns whether its steps are final. */
 static bool run_round(Solver *solver)
 {
@@ -198,14 +314,22 @@ static bool run_round(Solver *solver)
 
 	lowering->steps = steps_create(solver->ranges, (int)solver->client->program.columns);
 	lowering->conversions = NIL;
+	solver->joins_lowered = 0;
+	solver->matched_row = -1;
 	for (int f = 0; f < solver->count; f++) {
 		lower_formula(solver, f);
 		ask_for_faults(solver, &solver->formulas[f], probe);
 		was_open |= solver->formulas[f].is_blocked;
 	}
+	if (solver->matched_row >= 0) {
+		builder_begin_grouping(probe);
+		builder_add_key(probe, (OrderedValue){read_step(solver, probe, solver->matched_row)});
+	}
 	stores = run_probe(solver, probe);
 	for (int f = 0; stores && f < solver->count; f++)
 		has_failed |= take_faults(solver, &solver->formulas[f], &stores);
+	if (stores && solver->matched_row >= 0)
+		take_matches(solver, *stores);
 	if (has_failed)
 		make_terms(solver);
 	return lowering->gave_up || !(has_failed || was_open);
@@ -263,25 +387,33 @@ static void lower_totals(Solver *solver)
 	}
 }
 
-/* Sets a formula's value to its classes, and its encoding to its positions. */
+/* Sets a formula's value to its classes, and its encoding to its positions. A side's column may have those already.
+ */
 static void rank_results(Solver *solver, Formula *formula)
 {
 	Coding *coding = &solver->binding->codings[formula->coding];
 	StepBuilder *steps = solver->lowering.steps;
-	StepId ids = formula->value.step;
 	uint32 count = formula->value.ids->count;
-	uint32 *maps;
+	uint32 *map = palloc_extended(count * sizeof(uint32), MCXT_ALLOC_HUGE);
 
-	coding->count = 0;
-	coding_rank(coding, count);
-	maps = palloc_extended(rank_maps_bytes(count, coding->has_ties), MCXT_ALLOC_HUGE);
-	write_rank_maps(coding->sorted, count, coding->has_ties, maps);
-	formula->value.step = formula->encoded = step_read(
-	    steps, STEP_ENTRY, steps_add_table(steps, maps, sizeof(uint32), count, false), ids, 0, STATUS_NULL);
-	if (coding->has_ties)
-		formula->value.step =
-		    step_read(steps, STEP_ENTRY, steps_add_table(steps, maps + count, sizeof(uint32), count, false), ids, 0,
-		              STATUS_NULL);
+	*coding = *formula->value.ids;
+	coding->planned = solver->binding->plan->codings[formula->coding];
+	if (!coding->planned.is_ranked)
+		return;
+	if (!coding->sorted) {
+		coding->count = 0;
+		coding_rank(coding, count);
+		write_rank_maps(coding->sorted, count, false, map);
+		formula->value.step = formula->encoded =
+		    step_read(steps, STEP_ENTRY, steps_add_table(steps, map, sizeof(uint32), count, false),
+		              formula->encoded, 0, STATUS_NULL);
+	}
+	if (!coding->has_ties)
+		return;
+	for (uint32 position = 0; position < count; position++)
+		map[position] = coding->sorted[position] & EQUALS_PREVIOUS ? map[position - 1] : position;
+	formula->value.step = step_read(steps, STEP_ENTRY, steps_add_table(steps, map, sizeof(uint32), count, false),
+	                                formula->encoded, 0, STATUS_NULL);
 }
 
 static StepId step_for(const Solver *solver, const Instruction *wanted)
@@ -335,23 +467,27 @@ void bind_formulas(Binding *binding, JobClient *client)
 {
 	const CountPlan *plan = binding->plan;
 	MemoryContext round = AllocSetContextCreate(CurrentMemoryContext, "gpucount steps", ALLOCSET_DEFAULT_SIZES);
-	Solver solver = {binding,
-	                 client,
-	                 client_ranges(client),
-	                 palloc0(plan->formula_count * sizeof(Formula)),
-	                 plan->formula_count,
-	                 NO_FORMULA,
-	                 {AllocSetContextCreate(CurrentMemoryContext, "gpucount look-ups", ALLOCSET_DEFAULT_SIZES),
-	                  binding->context, describe_inputs(client)}};
+	const PlannedJoin *last_join = plan->join_count > 0 ? &plan->joins[plan->join_count - 1] : &(PlannedJoin){0};
+	Solver solver = {
+	    binding,
+	    client,
+	    client_ranges(client),
+	    palloc0(plan->formula_count * sizeof(Formula)),
+	    plan->formula_count,
+	    NO_FORMULA,
+	    .lowering = {AllocSetContextCreate(CurrentMemoryContext, "gpucount look-ups", ALLOCSET_DEFAULT_SIZES),
+	                 binding->context, describe_inputs(client),
+	                 palloc((last_join->first_column + last_join->columns) * sizeof(Lowered))}};
 	MemoryContext caller = CurrentMemoryContext;
 
 	for (int f = 0; f < solver.count; f++) {
 		solver.formulas[f].coding = NO_CODING;
-		solver.last_conjunct += plan->formulas[f].role == ROLE_CONJUNCT;
+		solver.last_conjunct += plan->formulas[f].role <= ROLE_CONJUNCT;
 	}
 	for (int c = 0; c < plan->coding_count; c++)
 		if (plan->codings[c].input < 0)
 			solver.formulas[formula_input(plan->codings[c].input)].coding = c;
+	pull_varattnos((Node *)binding->formulas, 1, &solver.read_columns);
 	make_terms(&solver);
 	MemoryContextSwitchTo(round);
 	while (!run_round(&solver))

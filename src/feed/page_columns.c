@@ -29,7 +29,8 @@ static void find_fixed_offsets(PageColumns *layout)
 	int index = 0;
 
 	for (WantedColumn *wanted = layout->wanted; wanted < layout->wanted + layout->count; wanted++) {
-		for (; index < wanted->attnum - 1 && layout->shapes[index].length >= 0; index++)
+		for (; index < Min(wanted->attnum - 1, layout->description->natts) && layout->shapes[index].length >= 0;
+		     index++)
 			end = TYPEALIGN(layout->shapes[index].alignment, end) + layout->shapes[index].length;
 		wanted->last_fixed = index;
 		wanted->fixed_end = (int)end;
@@ -43,8 +44,8 @@ void page_columns_init(PageColumns *layout, TupleDesc description, const AttrNum
 	    (PageColumns){description, describe_attributes(description), palloc(count * sizeof(WantedColumn)), count};
 	for (int c = 0; c < count; c++) {
 		StoredType type = types[c];
-		bool is_null;
-		Datum missing = getmissingattr(description, attnums[c], &is_null);
+		bool is_null = true;
+		Datum missing = attnums[c] == ABSENT_ATTNUM ? 0 : getmissingattr(description, attnums[c], &is_null);
 
 		layout->wanted[c] = (WantedColumn){c, attnums[c], type, .has_missing = !is_null,
 		                                   is_null ? 0 : datumCopy(missing, type.by_value, type.length)};

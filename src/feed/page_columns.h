@@ -6,6 +6,9 @@
 
 #include "types/encodings.h"
 
+/* No table has it, so it is NULL in every row that is read from the heap. */
+#define ABSENT_ATTNUM (MaxHeapAttributeNumber + 1)
+
 /* What it takes to step over an attribute. */
 typedef struct AttributeShape {
 	int16 length; /* -1 if it varies */

@@ -83,32 +83,37 @@ static EngineStatus grow_results(void *file, EngineCall *call, size_t bytes)
 	return mapped_file_grow(file, call, bytes, false, 0);
 }
 
-uint32 add_result(Lowering *lowering, Results *results, Datum value)
+uint32 add_result_bytes(Lowering *lowering, Results *results, Bytes bytes)
 {
 	DictionaryWriter *writer = &results->writer;
 	uint64 used_bytes = writer->used_bytes;
-	Datum stored = value;
 	EngineCall call = {0};
 	EngineStatus status;
 	uint32 *packed;
-	Bytes bytes;
+	uint32 id;
 
-	if (results->coding.stored.by_value && writer->count > 0 && value == results->last_value)
-		return results->last_id;
-	results->last_value = value;
-	bytes = bytes_of_datum(&stored, results->coding.stored);
-	dictionary_find(&writer->file, &bytes, 1, &results->last_id);
-	if (results->last_id != NO_ID)
-		return results->last_id;
+	dictionary_find(&writer->file, &bytes, 1, &id);
+	if (id != NO_ID)
+		return id;
 	packed = palloc0(packed_bytes(bytes.length));
 	*packed = bytes.length;
 	memcpy(packed + 1, bytes.data, bytes.length);
 	status = dictionary_add(writer, &call, (FileGrowth){grow_results, &writer->file}, packed,
-	                        packed_bytes(bytes.length), &results->last_id);
+	                        packed_bytes(bytes.length), &id);
 	if (status != ENGINE_OK)
 		raise_engine_failure(status, call.error, false);
+	pfree(packed);
 	take_memory(lowering, (int64)(writer->used_bytes - used_bytes));
 	results->coding.count = writer->count;
+	return id;
+}
+
+uint32 add_result(Lowering *lowering, Results *results, Datum value)
+{
+	if (!results->coding.stored.by_value || results->writer.count == 0 || value != results->last_value) {
+		results->last_value = value;
+		results->last_id = add_result_bytes(lowering, results, bytes_of_datum(&value, results->coding.stored));
+	}
 	return results->last_id;
 }
 
@@ -128,7 +133,7 @@ static LookUp *look_up_for(Lowering *lowering, Term *term)
 			                   -1, 0);
 		term->look_up = look_up = palloc(sizeof(LookUp));
 		*look_up = (LookUp){term,
-		                    ExecInitExpr(term->expression, NULL),
+		                    term->prepared ? term->prepared : ExecInitExpr(term->expression, NULL),
 		                    MakeSingleTupleTableSlot(description, &TTSOpsVirtual),
 		                    palloc0(count * sizeof(Source)),
 		                    {1, -1}};
@@ -273,28 +278,17 @@ static void lower_key(Lowering *lowering, LookUp *look_up)
 		start_anew(lowering, look_up, range_of(steps, look_up->key));
 }
 
-/* The entry whose key is the greatest at or below the row's must have that key. */
 static StepId search_entries(StepBuilder *steps, const LookUp *look_up, int if_missing)
 {
 	const Entry *entries = (Entry *)look_up->entries.data;
 	uint32 count = item_count(&look_up->entries, Entry);
-	int64 *values = palloc_extended(count * sizeof(int64), MCXT_ALLOC_HUGE);
-	StepTable keys;
-	StepId place;
+	int64 *keys = palloc_extended(2 * (size_t)count * sizeof(int64), MCXT_ALLOC_HUGE);
 
-	for (uint32 e = 0; e < count; e++)
-		values[e] = entries[e].key;
-	keys = steps_add_table(steps, values, sizeof(int64), count, true);
-	for (uint32 e = 0; e < count; e++)
-		values[e] = entries[e].id;
-	place = step_read(steps, STEP_SEARCH, keys, look_up->key, 0, STATUS_NULL);
-	if (!look_up->is_complete)
-		place = step_choose(
-		    steps,
-		    step_binary(steps, STEP_EQUAL, step_read(steps, STEP_ENTRY, keys, place, 1, STATUS_NULL), look_up->key),
-		    place, step_constant(steps, 0));
-	return step_read(steps, STEP_LOOK_UP, steps_add_table(steps, values, sizeof(int64), count, false), place, 1,
-	                 if_missing);
+	for (uint32 e = 0; e < count; e++) {
+		keys[e] = entries[e].key;
+		keys[count + e] = entries[e].id;
+	}
+	return step_search(steps, look_up->key, keys, keys + count, count, look_up->is_complete, if_missing);
 }
 
 Lowered lower_look_up(Lowering *lowering, Term *term)

@@ -32,5 +32,6 @@ uint64 most_keys(const Lowering *lowering, const LookUp *look_up);
 /* The dictionary of a term's results, which it gets unless it shares one. */
 const Coding *results_coding(Lowering *lowering, Term *term);
 uint32 add_result(Lowering *lowering, Results *results, Datum value);
+uint32 add_result_bytes(Lowering *lowering, Results *results, Bytes bytes);
 
 #endif

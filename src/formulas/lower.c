@@ -67,15 +67,15 @@ static const Conversion *conversion_of(Lowering *lowering, const Coding *ids, Fo
 	numbers = palloc_extended((size_t)count * (sizeof(int64) + 1), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	shown_scales = (int8 *)(numbers + count);
 	for (uint32 id = 0; form == FORM_DECIMAL && id < count; id++) {
-		Decimal decimal = read_decimal(dictionary_value(ids->dictionary, id));
+		Decimal decimal = read_decimal(coded_bytes(ids, id));
 
 		shown_scales[id] = (int8)(decimal.fits && decimal.scale <= MAX_DECIMAL_DIGITS ? decimal.scale : -2);
 		conversion->scale = Max(conversion->scale, shown_scales[id]);
 	}
 	for (uint32 id = 0; id < count; id++) {
 		CHECK_FOR_INTERRUPTS();
-		if (shown_scales[id] < 0 || !convert_bytes(dictionary_value(ids->dictionary, id), ids->stored, form,
-		                                           conversion->scale, &numbers[id])) {
+		if (shown_scales[id] < 0 ||
+		    !convert_bytes(coded_bytes(ids, id), ids->stored, form, conversion->scale, &numbers[id])) {
 			numbers[id] = 0;
 			shown_scales[id] = -2;
 			is_whole = false;
@@ -276,6 +276,8 @@ Lowered lower_term(Lowering *lowering, Term *term)
 		results_coding(lowering, term);
 	switch (term->operation) {
 	case TERM_COLUMN:
+		if (column >= lowering->steps->columns)
+			return lowering->joined[column - lowering->steps->columns];
 		return (Lowered){term->form, term->type, step_load(lowering->steps, column),
 		                 .ids = &lowering->inputs[column]};
 	case TERM_CONSTANT:

@@ -16,6 +16,7 @@ typedef struct Lowered {
 	int scale;          /* of a decimal */
 	StepId shown_scale; /* likewise: each row's own, which is no greater */
 	const Coding *ids;  /* what they stand for */
+	Oid collation;      /* set only for the key of a join */
 } Lowered;
 
 typedef struct Lowering {
@@ -23,6 +24,7 @@ typedef struct Lowering {
 	MemoryContext lasting;
 	ExprContext *context;
 	const Coding *inputs; /* by column */
+	Lowered *joined;      /* the columns after those, each set when its join is lowered */
 	int64 memory_left;
 	const char *gave_up; /* why, once the job cannot be done */
 

@@ -150,6 +150,20 @@ StepId step_read(StepBuilder *steps, StepKind kind, StepTable table, StepId key,
 	                key, key, key);
 }
 
+StepId step_search(StepBuilder *steps, StepId key, const int64 *keys, const int64 *entries, uint32 count,
+                   bool has_all, int if_missing)
+{
+	StepTable table = steps_add_table(steps, keys, sizeof(int64), count, true);
+	StepId place = step_read(steps, STEP_SEARCH, table, key, 0, STATUS_NULL);
+
+	if (!has_all)
+		place = step_choose(
+		    steps, step_binary(steps, STEP_EQUAL, step_read(steps, STEP_ENTRY, table, place, 1, STATUS_NULL), key),
+		    place, step_constant(steps, 0));
+	return step_read(steps, STEP_LOOK_UP, steps_add_table(steps, entries, sizeof(int64), count, false), place, 1,
+	                 if_missing);
+}
+
 int steps_column(StepBuilder *steps, StepId step)
 {
 	ListCell *cell;

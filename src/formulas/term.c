@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -28,8 +29,9 @@ static bool is_beyond_terms(Node *node, void *unused)
 		return false;
 	if (IsA(node, Var))
 		return !plain_column((Expr *)node);
-	return IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) || IsA(node, PlaceHolderVar) || IsA(node, Aggref) ||
-	       IsA(node, GroupingFunc) || IsA(node, CurrentOfExpr) ||
+	/* Any other subquery might be volatile. */
+	return (IsA(node, SubPlan) && !((SubPlan *)node)->useHashTable) || IsA(node, AlternativeSubPlan) ||
+	       IsA(node, PlaceHolderVar) || IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, CurrentOfExpr) ||
 	       expression_tree_walker(node, is_beyond_terms, unused);
 }
 
@@ -495,6 +497,8 @@ Term *make_term(Expr *expression)
 		return new_term(TERM_COLUMN, (Expr *)plain_column(expression), NIL);
 	if (is_plain_constant(expression))
 		return new_term(TERM_CONSTANT, expression, NIL);
+	if (contain_subplans((Node *)expression))
+		return make_whole_look_up(expression);
 	if ((term = compute(expression)))
 		return term;
 	return shifted_time(expression) ? shift_time(expression) : look_up(expression);

@@ -58,7 +58,8 @@ typedef struct Term {
 	Expr *expression; /* where it has sources, they are the columns of the scan tuple */
 	List *arguments;
 	int detail; /* the digits to round to, a cast's type modifier, or a cell's place among the sources from 1 */
-	struct LookUp *look_up; /* these two are filled in while a job runs */
+	struct ExprState *prepared; /* a look-up's expression, if it has a subquery and so belongs to a plan node */
+	struct LookUp *look_up;     /* these two are filled in while a job runs */
 	struct Results *results;
 } Term;
 

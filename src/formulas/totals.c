@@ -195,7 +195,7 @@ static List *long_numeric_digits(Lowering *lowering, Total *total, Moments *mome
 	int scale = 0;
 
 	for (uint32 id = 0; id < count; id++) {
-		Decimal decimal = read_decimal(dictionary_value(value.ids->dictionary, id));
+		Decimal decimal = read_decimal(coded_bytes(value.ids, id));
 
 		entries[id] = decimal.scale;
 		scale = Max(scale, decimal.scale);
@@ -208,7 +208,7 @@ static List *long_numeric_digits(Lowering *lowering, Total *total, Moments *mome
 	note_shown_scale(steps, total, moments, read_by_id(steps, value, entries));
 	shift = power_of(10, 0, scale);
 	for (uint32 id = 0; id < count && take_memory(lowering, NUMERIC_BYTES); id++) {
-		entries[id] = read_decimal(dictionary_value(value.ids->dictionary, id)).finiteness;
+		entries[id] = read_decimal(coded_bytes(value.ids, id)).finiteness;
 		rests[id] = entries[id] == FINITE ? numeric_times(coded_value(value.ids, id), shift) : numeric_of(0);
 	}
 	step = read_by_id(steps, value, entries);
@@ -247,7 +247,7 @@ static List *interval_digits(Lowering *lowering, Lowered value)
 		for (uint32 id = 0; id < value.ids->count; id++) {
 			Interval interval;
 
-			memcpy(&interval, dictionary_value(value.ids->dictionary, id).data, sizeof(interval));
+			memcpy(&interval, coded_bytes(value.ids, id).data, sizeof(interval));
 			entries[id] = field == 0 ? interval.month : field == 1 ? interval.day : interval.time;
 		}
 		digits = add_digit(digits, read_by_id(steps, value, entries), 0);

@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
+#include "optimizer/pathnode.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
@@ -116,8 +117,7 @@ bool inputs_fit_dictionaries(PlannerInfo *root, List *inputs, double rows)
 }
 
 /* Nothing is known of a computed source, so it counts as one value. A job that finds too many gives up. */
-static void add_look_ups(PlannerInfo *root, const Term *term, double table_rows, double rows,
-                         LookUpEstimate *estimate)
+static void add_look_ups(PlannerInfo *root, const Term *term, double rows, LookUpEstimate *estimate)
 {
 	bool is_dense = list_length(term->arguments) == 1;
 	double keys = 1;
@@ -128,9 +128,13 @@ static void add_look_ups(PlannerInfo *root, const Term *term, double table_rows,
 	foreach (cell, term->arguments) {
 		const Term *source = lfirst(cell);
 
-		add_look_ups(root, source, table_rows, rows, estimate);
+		add_look_ups(root, source, rows, estimate);
 		if (term->operation == TERM_LOOK_UP && source->operation == TERM_COLUMN)
-			keys = Min(keys * Max(distinct_in_table(root, (Node *)source->expression, table_rows), 1), rows);
+			keys =
+			    Min(keys * Max(distinct_in_table(root, (Node *)source->expression,
+			                                     find_base_rel(root, ((Var *)source->expression)->varno)->tuples),
+			                   1),
+			        rows);
 		is_dense &= source->form != FORM_FLOAT && !is_timestamp(source->type);
 	}
 	if (term->operation != TERM_LOOK_UP)
@@ -148,8 +152,8 @@ LookUpEstimate estimate_look_ups(PlannerInfo *root, const CompiledQuery *compile
 	ListCell *cell;
 
 	foreach (cell, compiled->formulas)
-		add_look_ups(root, make_term(lfirst(cell)), table_rows,
-		             compiled->plan.formulas[foreach_current_index(cell)].role == ROLE_CONJUNCT ? table_rows
+		add_look_ups(root, make_term(lfirst(cell)),
+		             compiled->plan.formulas[foreach_current_index(cell)].role <= ROLE_CONJUNCT ? table_rows
 		                                                                                        : selected_rows,
 		             &estimate);
 	return estimate;

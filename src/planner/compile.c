@@ -10,6 +10,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
+#include "planner/compile_joins.h"
 #include "planner/conjuncts.h"
 #include "planner/grouping_sets.h"
 #include "planner/inner_groups.h"
@@ -42,8 +43,12 @@ static int next_result(const Compiler *compiler)
 }
 
 /* Each grouping set gives grouping() a constant of its own. */
-static CompiledValue compile_key(Compiler *compiler, Expr *key)
+static CompiledValue compile_key(Compiler *compiler, Expr *key, int column)
 {
+	const Side *side = compiler->query->side;
+
+	if (side)
+		return compile_value(compiler, key, NULL, bms_is_member(column, side->ranked) ? NEED_POSITIONS : NEED_IDS);
 	return IsA(key, GroupingFunc)
 	           ? (CompiledValue){.buckets = NO_BUCKETS, NO_CODING}
 	           : compile_operand(compiler, without_grouping_nulls(compiler->query->root, key), NULL, NEED_VALUES);
@@ -58,7 +63,7 @@ static void compile_keys(Compiler *compiler)
 	foreach (cell, compiler->query->keys) {
 		Expr *key = ((QueryOrder *)lfirst(cell))->expression;
 		int column = foreach_current_index(cell);
-		CompiledValue value = compiler->keys[column] = compile_key(compiler, key);
+		CompiledValue value = compiler->keys[column] = compile_key(compiler, key, column);
 
 		compiler->outputs[column] =
 		    (Output){OUTPUT_VALUE, 0, column, base_type_of(key), value.buckets, value.coding};
@@ -445,6 +450,8 @@ static bool compile(PlannerInfo *root, Compiler *compiler)
 	initStringInfo(&compiler->buckets);
 	initStringInfo(&compiler->formulas);
 	compile_where(compiler);
+	if (compiled->star)
+		compile_joins(compiler);
 	if (compiler->query->call)
 		compile_call(root, compiler);
 	else
@@ -484,12 +491,13 @@ static bool compile(PlannerInfo *root, Compiler *compiler)
 	       list_length(compiled->scan_list) <= MaxTupleAttributeNumber;
 }
 
-HeapObstacle compile_for_heap(PlannerInfo *root, const CountQuery *query, List *where, CompiledQuery *compiled)
+HeapObstacle compile_for_heap(PlannerInfo *root, const CountQuery *query, List *where, Star *star,
+                              CompiledQuery *compiled)
 {
 	Compiler compiler = {query, compiled, .for_heap = true};
 	bool fits;
 
-	*compiled = (CompiledQuery){.where = where};
+	*compiled = (CompiledQuery){.where = where, .star = star};
 	fits = compile(root, &compiler);
 	return fits || compiler.obstacle != NO_OBSTACLE ? compiler.obstacle : OBSTACLE_FILTER;
 }

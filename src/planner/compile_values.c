@@ -5,6 +5,8 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
+#include "compat.h"
+#include "planner/compile_joins.h"
 #include "planner/conjuncts.h"
 
 static int position_in(List *list, const void *expression)
@@ -22,14 +24,26 @@ static void note_obstacle(Compiler *compiler, HeapObstacle obstacle)
 	compiler->obstacle = compiler->obstacle == NO_OBSTACLE ? obstacle : compiler->obstacle;
 }
 
+Var *own_column(const Compiler *compiler, Expr *expression)
+{
+	const Star *star = compiler->compiled->star;
+	Var *column = plain_column(expression);
+
+	if (!column || !star)
+		return column;
+	column = copyObject(column);
+	forget_outer_joins(column);
+	return column->varno == (int)star->table->relid ? column : NULL;
+}
+
 int input_for(Compiler *compiler, Expr *expression)
 {
 	CompiledQuery *compiled = compiler->compiled;
 	int input;
 
 	/* A child may supply a relabelled key without the column beneath it. */
-	if (compiler->for_heap && plain_column(expression))
-		expression = (Expr *)plain_column(expression);
+	if (compiler->for_heap && own_column(compiler, expression))
+		expression = (Expr *)own_column(compiler, expression);
 	else
 		note_obstacle(compiler, OBSTACLE_EXPRESSION);
 	input = contain_volatile_functions((Node *)expression) ? -1 : position_in(compiled->inputs, expression);
@@ -41,7 +55,7 @@ int input_for(Compiler *compiler, Expr *expression)
 
 bool find_input_subject(void *compiler, Expr *expression, Subject *subject)
 {
-	if (!plain_column(expression))
+	if (!own_column(compiler, expression))
 		return false;
 	*subject = (Subject){base_type_of(expression), input_for(compiler, expression), 1, NO_BUCKETS, NO_CODING};
 	return true;
@@ -57,7 +71,7 @@ int add_formula(Compiler *compiler, Expr *expression, FormulaRole role, int filt
 		note_obstacle(compiler, role == ROLE_VALUE ? OBSTACLE_EXPRESSION : OBSTACLE_FILTER);
 		return NO_FORMULA;
 	}
-	foreach (cell, contain_volatile_functions((Node *)expression) ? NIL : *formulas)
+	foreach (cell, role < ROLE_CONJUNCT || contain_volatile_functions((Node *)expression) ? NIL : *formulas)
 		if (equal(lfirst(cell), expression) &&
 		    memcmp((PlannedFormula *)compiler->formulas.data + foreach_current_index(cell), &planned,
 		           sizeof(planned)) == 0)
@@ -75,24 +89,29 @@ int value_formula(Compiler *compiler, Expr *value, Expr *filter)
 	                   filter ? add_formula(compiler, filter, ROLE_FILTER, NO_FORMULA) : NO_FORMULA);
 }
 
-/* A Var would have to be one of the node's scan tuple. A child plan supplies each formula whole. */
+/* A Var would have to be one of the node's scan tuple. */
+Node *reference_to(int column, const Node *value)
+{
+	Param *reference = makeNode(Param);
+
+	*reference = (Param){reference->xpr,    PARAM_SUBLINK,        column, exprType(value),
+	                     exprTypmod(value), exprCollation(value), -1};
+	return (Node *)reference;
+}
+
+/* A child plan supplies each formula whole. */
 static Node *read_inputs(Node *node, void *context)
 {
 	Compiler *compiler = context;
-	Param *input;
+	int input;
 
 	if (!node || (compiler->for_heap && !IsA(node, Var)))
 		return expression_tree_mutator(node, read_inputs, compiler);
-	input = makeNode(Param);
-	*input = (Param){input->xpr,
-	                 PARAM_SUBLINK,
-	                 input_for(compiler, (Expr *)node),
-	                 exprType(node),
-	                 exprTypmod(node),
-	                 exprCollation(node),
-	                 -1};
-	compiler->compiled->valued = bms_add_member(compiler->compiled->valued, input->paramid);
-	return (Node *)input;
+	if (compiler->for_heap && !own_column(compiler, (Expr *)node))
+		return node;
+	input = input_for(compiler, (Expr *)node);
+	compiler->compiled->valued = bms_add_member(compiler->compiled->valued, input);
+	return reference_to(input, node);
 }
 
 List *formulas_over_inputs(Compiler *compiler)
@@ -102,7 +121,8 @@ List *formulas_over_inputs(Compiler *compiler)
 
 	foreach (cell, compiler->compiled->formulas)
 		formulas = lappend(formulas, read_inputs(lfirst(cell), compiler));
-	return formulas;
+	return compiler->compiled->star && compiler->obstacle == NO_OBSTACLE ? read_sides(compiler, formulas)
+	                                                                     : formulas;
 }
 
 static Expression compile_filter(Compiler *compiler, Expr *filter)
@@ -155,9 +175,12 @@ static bool needs_formula(const Compiler *compiler, Expr *value, const Expr *fil
 {
 	PlannedBuckets planned;
 	Expr *of_value;
+	Var *bucketed;
 
-	return compiler->for_heap && value && !plain_column(value) &&
-	       (filter || !match_buckets(value, &planned, &of_value));
+	if (!compiler->for_heap || !value || own_column(compiler, value))
+		return false;
+	bucketed = filter || compiler->query->side ? NULL : match_buckets(value, &planned, &of_value);
+	return !bucketed || !own_column(compiler, (Expr *)bucketed);
 }
 
 /* Returns the number of the buckets whose ranks it has emitted, if the value is such an expression. */
@@ -192,12 +215,12 @@ static int choose_coding(Compiler *compiler, const Expr *value, int input, Need 
 		return NO_CODING;
 	return add_coding(&compiler->conditions,
 	                  (PlannedCoding){input, type, exprCollation((const Node *)value),
-	                                  input < 0 || need >= NEED_ORDER || !is_grouped_by_id(value)});
+	                                  need >= NEED_ORDER || (need != NEED_IDS && !is_grouped_by_id(value))});
 }
 
 static bool takes_classes(const Expr *value, int coding, Need need)
 {
-	return coding != NO_CODING && need != NEED_POSITIONS && expression_has_spellings(value);
+	return coding != NO_CODING && need != NEED_POSITIONS && need != NEED_IDS && expression_has_spellings(value);
 }
 
 static Expression end_formula(Compiler *compiler, int formula, int coding, bool as_classes)

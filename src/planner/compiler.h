@@ -9,6 +9,7 @@
 /* What must hold for the integers that stand for a value. */
 typedef enum Need {
 	NEED_NULLS,    /* only that they are NULL where it is */
+	NEED_IDS,      /* that each is one spelling of a value */
 	NEED_EQUALITY, /* that they are equal where the values are */
 	NEED_VALUES,   /* the same, and that the values can be told from them */
 	NEED_ORDER,    /* the same, and that they order as the values do */
@@ -50,6 +51,8 @@ typedef struct Compiler {
 	const InnerGroups *inner; /* what the query groups, unless that is the input's rows */
 } Compiler;
 
+/* The plain_column() of the table that the job reads; NULL for a side's. */
+Var *own_column(const Compiler *compiler, Expr *expression);
 int input_for(Compiler *compiler, Expr *expression);
 Expr *null_unless(Expr *condition, Expr *value);
 /* For a ConditionBuilder over the input's rows. */
@@ -58,6 +61,8 @@ bool find_input_subject(void *compiler, Expr *expression, Subject *subject);
 int add_formula(Compiler *compiler, Expr *expression, FormulaRole role, int filter);
 /* Of a value that is NULL for the rows that the filter rejects, if there is one. */
 int value_formula(Compiler *compiler, Expr *value, Expr *filter);
+/* What stands for a column in a formula of the plan. */
+Node *reference_to(int column, const Node *value);
 /* The formulas as the plan has them. */
 List *formulas_over_inputs(Compiler *compiler);
 /* It is NULL for the rows that the filter rejects. Either may be missing. */

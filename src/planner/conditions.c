@@ -64,9 +64,15 @@ int add_coding(ConditionBuilder *builder, PlannedCoding coding)
 	coding.has_order = has_order(coding.type);
 	if (!coding.is_ranked)
 		coding.collation = InvalidOid;
-	for (int c = 0; c < count; c++)
-		if (memcmp((PlannedCoding *)builder->codings.data + c, &coding, sizeof(coding)) == 0)
+	for (int c = 0; c < count; c++) {
+		PlannedCoding *other = (PlannedCoding *)builder->codings.data + c;
+
+		/* A formula has one coding, and positions serve wherever ids do. */
+		if (coding.input < 0 && coding.input == other->input && coding.is_ranked)
+			*other = coding;
+		if (coding.input < 0 ? coding.input == other->input : memcmp(other, &coding, sizeof(coding)) == 0)
 			return c;
+	}
 	append_item(&builder->codings, coding);
 	return count;
 }

@@ -5,6 +5,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 
+#include "planner/compile_joins.h"
 #include "planner/conjuncts.h"
 
 typedef struct Conjunct {
@@ -105,10 +106,10 @@ static bool reads_dictionary(Node *node, void *unused)
 	return node && expression_tree_walker(node, reads_dictionary, unused);
 }
 
-static bool find_any_column(void *unused, Expr *expression, Subject *subject)
+static bool find_any_column(void *compiler, Expr *expression, Subject *subject)
 {
 	*subject = (Subject){base_type_of(expression), 0, 1, NO_BUCKETS, NO_CODING};
-	return plain_column(expression) != NULL;
+	return own_column(compiler, expression) != NULL;
 }
 
 /* PostgreSQL evaluates the first operand of the first conjunct for every row. Those without columns, even for none.
@@ -118,9 +119,9 @@ static int eager_operands(Expr *conjunct, bool is_first)
 	return is_first || !contain_var_clause((Node *)conjunct);
 }
 
-static Stage stage_of(const Compiler *compiler, Expr *conjunct, bool is_first)
+static Stage stage_of(Compiler *compiler, Expr *conjunct, bool is_first)
 {
-	ConditionBuilder trial = conditions_over(builder_create(NULL), find_any_column, NULL);
+	ConditionBuilder trial = conditions_over(builder_create(NULL), find_any_column, compiler);
 	ListCell *cell;
 
 	if (!emit_condition(&trial, conjunct))
@@ -136,7 +137,7 @@ void compile_where(Compiler *compiler)
 	Expr *first = NULL;
 	ListCell *cell;
 
-	foreach (cell, compiler->compiled->where) {
+	foreach (cell, sparing_stand_ins(compiler->compiled->star, compiler->compiled->where)) {
 		Stage stage;
 
 		first = !first && contain_var_clause(lfirst(cell)) ? lfirst(cell) : first;

@@ -25,6 +25,7 @@
 #define ANSWER_PER_VALUE 4
 #define FORMULA_PER_ROW 1.0
 #define LOOK_UP_PER_KEY 12
+#define SIDE_PER_VALUE 2
 #define FEED_PER_VALUE 1.25
 #define READ_PER_FURTHER_TABLE 7000
 #define READ_PER_BLOCK 200
@@ -165,6 +166,8 @@ static Cost answering_cost(const Planning *planning, const CountPlan *plan)
 {
 	double groups = groups_are_only_counted(planning) ? 0 : expected_groups(planning);
 
+	if (planning->query.side)
+		return groups * SIDE_PER_VALUE * plan->output_count * cpu_operator_cost;
 	if (plan->program.grouping_count > 0)
 		groups = Min(groups, (double)plan->program.groupings[plan->first_result].limit);
 	return groups * ((ANSWER_PER_GROUP + ANSWER_PER_VALUE * plan->output_count) * cpu_operator_cost +
@@ -231,21 +234,33 @@ static bool only_cursor_bars_workers(PlannerInfo *root, const HeapSource *source
 }
 
 /* The stock formula gives 6 workers for 5 GB, but reading scales with every core that it can have. */
-static int heap_workers(const Planning *planning, const HeapSource *source)
+static int heap_workers(const Planning *planning, const RelOptInfo *table, const HeapSource *source)
 {
 	double workers = 2 * source->blocks / Max(blocks_worth_workers(), 1);
 
 	if (source->blocks < blocks_worth_workers() || max_parallel_workers_per_gather == 0 ||
 	    !(source->parallel_safe || only_cursor_bars_workers(planning->root, source)))
 		return 0;
-	if (planning->input->rel_parallel_workers >= 0)
-		workers = planning->input->rel_parallel_workers;
+	if (table->rel_parallel_workers >= 0)
+		workers = table->rel_parallel_workers;
 	return (int)Min(workers, max_parallel_workers_per_gather);
+}
+
+static Cost cost_of_children(const Planning *planning, const CountPlan *plan, const HeapSource *source)
+{
+	Cost cost =
+	    source->others ? rival_cost(planning, source->others).total + feeding_cost(plan, source->others->rows) : 0;
+	ListCell *cell;
+
+	foreach (cell, source->sides)
+		cost += ((Path *)lfirst(cell))->total_cost;
+	return cost;
 }
 
 JobCosts heap_job_costs(const Planning *planning, const CompiledQuery *compiled, const HeapSource *source)
 {
 	const CountPlan *plan = &compiled->plan;
+	const RelOptInfo *table = compiled->star ? compiled->star->table : planning->input;
 	double blocks = Max(source->blocks, 1);
 	int tables = item_count(&source->relations, Oid);
 	double rows_per_block = source->rows < DEFAULT_ROWS_PER_BLOCK ? DEFAULT_ROWS_PER_BLOCK : source->rows / blocks;
@@ -256,15 +271,13 @@ JobCosts heap_job_costs(const Planning *planning, const CompiledQuery *compiled,
 
 	return (JobCosts){
 	    .rows_per_block = rows_per_block,
-	    .workers = heap_workers(planning, source),
-	    .other_children =
-	        source->others ? rival_cost(planning, source->others).total + feeding_cost(plan, source->others->rows)
-	                       : 0,
+	    .workers = heap_workers(planning, table, source),
+	    .other_children = cost_of_children(planning, plan, source),
 	    .answering = (answering_cost(planning, plan) + source->look_ups.cost +
 	                  LOOK_UP_PER_KEY * cpu_operator_cost * source->look_ups.keys) /
 	                 blocks,
 	    .counting = FILTER_PER_VALUE * cpu_operator_cost * filtered * rows_per_block +
-	                grouping_cost(plan, planning->input->rows) / blocks,
+	                grouping_cost(plan, table->rows) / blocks,
 	    .reading = (reading + dictionaries.finding / blocks) * cpu_operator_cost,
 	    .encoding = dictionaries.adding * cpu_operator_cost / blocks,
 	};

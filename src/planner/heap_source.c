@@ -7,6 +7,7 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_opfamily.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "optimizer/appendinfo.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -18,6 +19,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "feed/page_columns.h"
 #include "types/integer_types.h"
 #include "planner/heap_source.h"
 #include "planner/conjuncts.h"
@@ -133,7 +135,9 @@ static bool translate_table(const TableWalk *walk, const RelOptInfo *parent, con
                             const TableColumns *table, TableColumns *child)
 {
 	for (int c = 0; c < walk->columns; c++) {
-		const Var *column = list_nth(link->translated_vars, table->attnums[c] - 1);
+		const Var *column = table->attnums[c] == ABSENT_ATTNUM
+		                        ? makeVar(1, ABSENT_ATTNUM, INT4OID, -1, InvalidOid, 0)
+		                        : list_nth(link->translated_vars, table->attnums[c] - 1);
 
 		if (!column || !IsA(column, Var))
 			return false;
@@ -169,14 +173,15 @@ static void add_tables(const TableWalk *walk, const RelOptInfo *rel, TableColumn
 }
 
 /* Sets source->others to the rest of the cheapest path. False if there is a rest, and the job cannot take it. */
-static bool plan_other_children(PlannerInfo *root, RelOptInfo *input, List *columns, HeapSource *source)
+static bool plan_other_children(PlannerInfo *root, RelOptInfo *input, List *columns, bool has_stand_ins,
+                                HeapSource *source)
 {
 	PathMembers members = members_beside(input->cheapest_total_path, source->relids);
 	Path *parallel;
 
 	if (!members.whole && !members.partial)
 		return true;
-	if (source->blocks == 0)
+	if (source->blocks == 0 || has_stand_ins)
 		return false;
 	source->others = append_members(root, input, members, columns);
 	if (!source->others || source->others->parallel_workers > 0 || !input->partial_pathlist)
@@ -227,17 +232,19 @@ DictionaryKey dictionary_key(Oid table, const Var *column, int input)
 HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQuery *query,
                               CompiledQuery *compiled, HeapSource *source)
 {
+	Star *star = query->call || query->side ? NULL : find_star(root, input);
 	TableColumns table;
 	HeapObstacle obstacle;
 	RangeTblEntry *entry;
 	ListCell *cell;
 
+	input = star ? star->table : input;
 	if (!IS_SIMPLE_REL(input) || input->rtekind != RTE_RELATION || input->lateral_relids)
 		return OBSTACLE_NOT_ONE_TABLE;
 	entry = planner_rt_fetch(input->relid, root);
 	if (entry->securityQuals && query->call && query->call->cache_only)
 		return OBSTACLE_ROW_SECURITY;
-	obstacle = compile_for_heap(root, query, in_stock_order(root, input->baserestrictinfo), compiled);
+	obstacle = compile_for_heap(root, query, in_stock_order(root, input->baserestrictinfo), star, compiled);
 	if (obstacle != NO_OBSTACLE)
 		return obstacle;
 	*source = (HeapSource){.dictionaries = palloc(list_length(compiled->inputs) * sizeof(DictionaryKey)),
@@ -247,7 +254,9 @@ HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQ
 		source->dictionaries[foreach_current_index(cell)] =
 		    dictionary_key(entry->relid, lfirst(cell), foreach_current_index(cell));
 		table.attnums[foreach_current_index(cell)] = lfirst_node(Var, cell)->varattno;
-		table.ranges[foreach_current_index(cell)] = (ValueRange){PG_INT64_MIN, PG_INT64_MAX, true};
+		table.ranges[foreach_current_index(cell)] = lfirst_node(Var, cell)->varattno == ABSENT_ATTNUM
+		                                                ? (ValueRange){0, -1, true}
+		                                                : (ValueRange){PG_INT64_MIN, PG_INT64_MAX, true};
 	}
 
 	initStringInfo(&source->relations);
@@ -256,7 +265,8 @@ HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQ
 	add_tables(&(TableWalk){root, plainly_scanned_tables(input), list_length(compiled->inputs), source}, input,
 	           table, conditions_of(input));
 	if (item_count(&source->relations, Oid) > MAX_JOB_TABLES ||
-	    !plan_other_children(root, input, compiled->inputs, source))
+	    !plan_other_children(root, input, compiled->inputs,
+	                         star && ((Side *)linitial(star->sides))->type == JOIN_RIGHT, source))
 		return OBSTACLE_STORAGE;
 	return NO_OBSTACLE;
 }

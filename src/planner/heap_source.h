@@ -23,6 +23,7 @@ typedef struct HeapSource {
 	StringInfoData ranges;
 	Relids relids; /* of the same tables */
 	Path *others;  /* the children that the reader cannot take, or NULL; see other_children.h */
+	List *sides;   /* the node's paths for those of a star */
 	double blocks;
 	double cacheable_blocks; /* vacuumed or not: only changes since the last query are read again */
 	double rows;

@@ -50,6 +50,22 @@ static bool has_extension_aggregate(Node *node, void *context)
 	return node && expression_tree_walker(node, has_extension_aggregate, context);
 }
 
+static bool joins_only_small_tables(const PlannerInfo *root)
+{
+	for (int index = 1; index < root->simple_rel_array_size; index++)
+		if (root->simple_rel_array[index] && root->simple_rel_array[index]->tuples >= settings.min_rows)
+			return false;
+	return true;
+}
+
+/* Nested loops over indexes, as for one customer's orders. */
+static bool is_cheap_join(const Planning *planning)
+{
+	return IS_JOIN_REL(planning->input) &&
+	       (planning->input->cheapest_total_path->total_cost < 2 * empty_job_cost() ||
+	        joins_only_small_tables(planning->root));
+}
+
 /* A plain query over a small table, or a few rows from an index, must not even pay for being matched. */
 static bool is_plainly_small(const Planning *planning)
 {
@@ -60,7 +76,7 @@ static bool is_plainly_small(const Planning *planning)
 	return input->rows < settings.min_rows &&
 	       (IsA(scan, IndexPath) || IsA(scan, BitmapHeapPath)
 	            ? input->tuples < settings.min_rows || !searches_unknown_range(scan)
-	            : scan->pathtype == T_SeqScan && input->tuples < settings.min_rows) &&
+	            : (scan->pathtype == T_SeqScan && input->tuples < settings.min_rows) || is_cheap_join(planning)) &&
 	       !has_extension_aggregate((Node *)root->processed_tlist, NULL) &&
 	       !has_extension_aggregate(root->parse->havingQual, NULL);
 }

@@ -1,10 +1,14 @@
 /* See match.h. */
 #include "postgres.h"
 
+#include "catalog/pg_constraint.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/tlist.h"
+#include "parser/parsetree.h"
 
 #include "planner/grouping_sets.h"
+#include "planner/star.h"
 
 int find_key(const CountQuery *query, const Node *expression)
 {
@@ -56,6 +60,21 @@ static bool contains_key(Node *node, void *query)
 	return node && (find_key(query, node) >= 0 || expression_tree_walker(node, contains_key, query));
 }
 
+/* Whether its table's primary key is grouped by. That of a parent says nothing about its inheritors' rows. */
+static bool depends_on_keys(const CountQuery *query, const Var *column)
+{
+	PlannerInfo *root = query->root;
+	const RangeTblEntry *table = planner_rt_fetch(column->varno, root);
+	List *constraints = NIL;
+
+	return !query->sets && table->rtekind == RTE_RELATION &&
+	       (!table->inh || table->relkind == RELKIND_PARTITIONED_TABLE) && plain_column((Expr *)column) &&
+	       can_equate(base_type_of((Expr *)column), column->varcollid) &&
+	       check_functional_grouping(table->relid, column->varno, 0,
+	                                 get_sortgrouplist_exprs(root->parse->groupClause, root->processed_tlist),
+	                                 &constraints);
+}
+
 /* Collects the aggregates. True if the expression needs more from the input rows than them and the keys. */
 static bool needs_more_than_groups(Node *node, void *context)
 {
@@ -68,7 +87,7 @@ static bool needs_more_than_groups(Node *node, void *context)
 		/* The planner would have the node read a constant key in a fraction from a group's row. */
 		return llast(query->aggregates) == NULL || contains_key((Node *)((Aggref *)node)->aggdirectargs, query);
 	}
-	if (IsA(node, GroupingFunc) && query->sets) {
+	if (IsA(node, GroupingFunc) ? query->sets != NIL : IsA(node, Var) && depends_on_keys(query, (Var *)node)) {
 		query->keys = lappend(query->keys, make_order(node, false, false));
 		return false;
 	}
@@ -182,4 +201,18 @@ bool match_distinct(PlannerInfo *root, PathTarget *target, CountQuery *query)
 	return !parse->hasDistinctOn && !parse->hasAggs && !parse->groupClause && !parse->groupingSets &&
 	       !root->hasHavingQual && !parse->hasWindowFuncs && !parse->hasTargetSRFs &&
 	       match_keys(root, parse->distinctClause, query) && match_rest(root, true, query);
+}
+
+CountQuery query_for_side(PlannerInfo *root, const Side *side)
+{
+	CountQuery query = {.aggregates = list_make1(count_of_rows()),
+	                    create_empty_pathtarget(),
+	                    .root = root,
+	                    .limit = PG_UINT64_MAX,
+	                    .side = side};
+	ListCell *cell;
+
+	foreach (cell, side->columns)
+		query.keys = lappend(query.keys, make_order(lfirst(cell), false, false));
+	return query;
 }

@@ -60,10 +60,12 @@ typedef struct CountQuery {
 	uint64 limit;
 
 	const CountCall *call;
+	const struct Side *side; /* if its groups are the rows of a join's side, whose columns are its keys */
 } CountQuery;
 
 bool match_grouping(PlannerInfo *root, PathTarget *target, List *having, CountQuery *query);
 bool match_distinct(PlannerInfo *root, PathTarget *target, CountQuery *query);
+CountQuery query_for_side(PlannerInfo *root, const struct Side *side);
 /* Asks for the order of these SortGroupClauses, in place of ORDER BY's. False if the engine cannot give it. */
 bool reorder_query(PlannerInfo *root, List *clauses, CountQuery *query);
 
@@ -71,6 +73,8 @@ bool reorder_query(PlannerInfo *root, List *clauses, CountQuery *query);
 int find_key(const CountQuery *query, const Node *expression);
 int find_aggregate(const CountQuery *query, const Node *expression);
 
+/* count(*) */
+QueryAggregate *count_of_rows(void);
 /* NULL unless the engine can stand in for it. */
 QueryAggregate *match_aggregate(Aggref *call);
 /* Empty unless the function is written in C. */

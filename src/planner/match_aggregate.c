@@ -240,3 +240,13 @@ QueryAggregate *match_aggregate(Aggref *call)
 	                           expression_has_spellings(aggregate->value);
 	return aggregate;
 }
+
+QueryAggregate *count_of_rows(void)
+{
+	Aggref *call = makeNode(Aggref);
+
+	*call = (Aggref){
+	    call->xpr,     F_COUNT_, INT8OID, .aggtranstype = INT8OID, .aggstar = true, .aggkind = AGGKIND_NORMAL,
+	    .location = -1};
+	return match_aggregate(call);
+}

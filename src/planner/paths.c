@@ -12,11 +12,13 @@
 #include "client/settings.h"
 #include "compat.h"
 #include "executor/privileges.h"
+#include "executor/sides.h"
 #include "planner/capacity.h"
 #include "planner/compile.h"
 #include "planner/costs.h"
 #include "planner/heap_source.h"
 #include "planner/paths.h"
+#include "planner/stock_paths.h"
 #include "types/integer_types.h"
 
 static const CustomPathMethods count_path_methods;
@@ -53,7 +55,7 @@ static Plan *plan_count(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, Li
                         List *children)
 {
 	CountPath *count = (CountPath *)path;
-	int feeds = list_length(children) - (count->alternative != NULL);
+	int feeds = list_length(children) - count->sides - (count->alternative != NULL);
 	CustomScan *scan = make_scan(path->methods == &count_path_methods ? &count_scan_methods : &groups_scan_methods,
 	                             path, count->scan_list, tlist, list_truncate(list_copy(children), feeds));
 
@@ -107,13 +109,13 @@ static FeedPlan feed_plan(const CompiledQuery *compiled, HeapObstacle obstacle, 
 	return (FeedPlan){columns, .types = types, dictionaries, .obstacle = obstacle, .expected_rows = expected_rows};
 }
 
-/* Reads the plan's tables, or `child`. With workers, it comes under a Gather. `where` is only for EXPLAIN. */
-static Path *feed_path(const Planning *planning, FeedPlan plan, List *where, Path *child, Cost cost, int workers)
+/* Reads the plan's tables, or `child`. With workers, it comes under a Gather. `shown` is for EXPLAIN. */
+static Path *feed_path(const Planning *planning, FeedPlan plan, List *shown, Path *child, Cost cost, int workers)
 {
 	CustomPath *feed = make_path(planning, &feed_path_methods, child, cost);
 	double no_rows = 0;
 
-	feed->custom_private = list_make2(pack_feed_plan(&plan), where ? list_make1(make_ands_explicit(where)) : NIL);
+	feed->custom_private = list_make2(pack_feed_plan(&plan), shown);
 	feed->path.pathtarget = create_empty_pathtarget();
 	if (workers == 0)
 		return &feed->path;
@@ -123,16 +125,28 @@ static Path *feed_path(const Planning *planning, FeedPlan plan, List *where, Pat
 	            ->path;
 }
 
+/* As explain.h has them. */
+static List *conditions_to_show(const CompiledQuery *compiled)
+{
+	const Star *star = compiled->star;
+	List *shown =
+	    list_make1(make_ands_explicit(star ? list_concat_copy(star->gates, compiled->where) : compiled->where));
+	ListCell *cell;
+
+	foreach (cell, star ? star->sides : NIL)
+		shown = lappend(shown, make_ands_explicit(((Side *)lfirst(cell))->clauses));
+	return star ? lappend(shown, make_ands_explicit(star->conditions)) : shown;
+}
+
 /* What the stock nodes that GpuCount replaces would call. A table function answers for its own grouping. */
-static List *replaced_functions(const Planning *planning, bool replaces_scan)
+static List *replaced_functions(const Planning *planning, const CompiledQuery *compiled)
 {
 	const CountQuery *query = &planning->query;
 	List *functions = NIL;
 	ListCell *cell;
 
-	if (replaces_scan && !IS_DUMMY_REL(planning->input))
-		foreach (cell, planning->input->baserestrictinfo)
-			functions = add_called_functions(functions, (Node *)lfirst_node(RestrictInfo, cell)->clause);
+	if (!IS_DUMMY_REL(planning->input))
+		functions = add_called_functions(functions, (Node *)conditions_to_show(compiled));
 	if (query->call)
 		return functions;
 	foreach (cell, planning->grouping)
@@ -149,7 +163,7 @@ static CountPath *count_path(const Planning *planning, const CompiledQuery *comp
 	Path *path = &count->custom.path;
 
 	count->custom.custom_private =
-	    list_make2(pack_count_plan(&compiled->plan), replaced_functions(planning, replaces_scan));
+	    list_make2(pack_count_plan(&compiled->plan), replaced_functions(planning, compiled));
 	count->choice.is_repeatable = replaces_scan || !contain_volatile_functions((Node *)planning->root->parse);
 	count->choice.rows_needed = compiled->sorted && query->limit <= PG_INT64_MAX ? (int64)query->limit : -1;
 	count->planning = *planning;
@@ -180,15 +194,28 @@ static double source_rows(const HeapSource *source)
 	return source->rows + (source->others ? source->others->rows * Max(source->others->parallel_workers, 1) : 0);
 }
 
+/* EXPLAIN gives names only to the tables that some node says it reads. */
+static RelOptInfo *output_reading(const Planning *planning, const RelOptInfo *table)
+{
+	RelOptInfo *output = makeNode(RelOptInfo);
+
+	*output = *planning->output;
+	output->relids = table->relids;
+	return output;
+}
+
 static CountPath *path_over_heap(const Planning *planning, const CompiledQuery *compiled, const HeapSource *source)
 {
 	JobCosts costs = heap_job_costs(planning, compiled, source);
 	FeedPlan plan = feed_plan(compiled, NO_OBSTACLE, costs.rows_per_block);
 	FeedPlan other_plan = feed_plan(compiled, NO_OBSTACLE, source_rows(source) - source->rows);
 	/* EXPLAIN would look for a subquery's columns among the query's own tables. */
-	List *shown_where = planning->query.inner ? NIL : compiled->where;
+	List *shown = planning->query.inner ? NIL : conditions_to_show(compiled);
+	Planning feeding = {planning->root, .output = compiled->star ? output_reading(planning, compiled->star->table)
+	                                                             : planning->output};
 	Path *others = source->others;
 	CountPath *path;
+	ListCell *cell;
 
 	plan.types = other_plan.types = source->types;
 	plan.dictionaries = source->dictionaries;
@@ -198,11 +225,14 @@ static CountPath *path_over_heap(const Planning *planning, const CompiledQuery *
 	plan.ranges = (ValueRange *)source->ranges.data;
 	path = count_path(
 	    planning, compiled, true,
-	    feed_path(planning, plan, shown_where, NULL, bypassed_blocks(source) * costs.reading, costs.workers), 0);
+	    feed_path(&feeding, plan, shown, NULL, bypassed_blocks(source) * costs.reading, costs.workers), 0);
 	if (others)
 		add_child(&path->custom, feed_path(planning, other_plan, NIL, others,
 		                                   feeding_cost(&compiled->plan, others->rows), others->parallel_workers));
-	path->has_child_plan |= others != NULL;
+	foreach (cell, source->sides)
+		add_child(&path->custom, lfirst(cell));
+	path->sides = list_length(source->sides);
+	path->has_child_plan |= others || source->sides;
 	path->input_rows = source_rows(source);
 	path->choice.job = costs;
 	path->choice.blocks = source->blocks;
@@ -213,19 +243,58 @@ static CountPath *path_over_heap(const Planning *planning, const CompiledQuery *
 	return path;
 }
 
+/* Its groups are the side's rows, with a count that shows where they repeat. NULL if the node cannot have them. */
+static CountPath *side_path(const Planning *joining, const Side *side)
+{
+	Planning planning = {joining->root, side->rel, output_reading(joining, side->rel)};
+	HeapObstacle obstacle;
+	CountPath *path;
+
+	planning.output->pathlist = list_make1(side->rel->cheapest_total_path);
+	planning.query = query_for_side(joining->root, side);
+	path = heap_fed_path(&planning, &obstacle);
+	if (path || list_difference(pull_var_clause((Node *)side->columns, 0), side->rel->reltarget->exprs))
+		return path;
+	return cheapest_child_fed_path(&planning, obstacle);
+}
+
+static HeapObstacle plan_sides(const Planning *planning, const Star *star, HeapSource *source)
+{
+	ListCell *cell;
+
+	foreach (cell, star ? star->sides : NIL) {
+		const Side *side = lfirst(cell);
+
+		if (!side_fits(side->rel->rows, list_length(side->columns)))
+			return OBSTACLE_LARGE_SIDE;
+		source->sides = lappend(source->sides, side_path(planning, side));
+		if (!llast(source->sides))
+			return OBSTACLE_NOT_ONE_TABLE;
+	}
+	return NO_OBSTACLE;
+}
+
+static HeapObstacle complete_source(const Planning *planning, const CompiledQuery *compiled, HeapSource *source)
+{
+	if (compiled->plan.may_give_up && (compiled->star || source->others) && !input_can_run_twice(planning->root))
+		return compiled->star ? OBSTACLE_NOT_ONE_TABLE : OBSTACLE_STORAGE;
+	source->types = choose_encodings(planning->root, compiled, source, source_rows(source));
+	if (!source->types)
+		return OBSTACLE_TOO_MANY_VALUES;
+	source->look_ups = estimate_look_ups(planning->root, compiled, source_rows(source), planning->input->rows);
+	if (source->look_ups.bytes > (double)get_hash_memory_limit())
+		return OBSTACLE_TOO_MANY_KEYS;
+	return plan_sides(planning, compiled->star, source);
+}
+
 CountPath *heap_fed_path(const Planning *planning, HeapObstacle *obstacle)
 {
 	CompiledQuery compiled;
 	HeapSource source;
 
 	*obstacle = find_heap_source(planning->root, planning->input, &planning->query, &compiled, &source);
-	if (*obstacle == NO_OBSTACLE &&
-	    !(source.types = choose_encodings(planning->root, &compiled, &source, source_rows(&source))))
-		*obstacle = OBSTACLE_TOO_MANY_VALUES;
-	if (*obstacle == NO_OBSTACLE) {
-		source.look_ups = estimate_look_ups(planning->root, &compiled, source_rows(&source), planning->input->rows);
-		*obstacle = source.look_ups.bytes > (double)get_hash_memory_limit() ? OBSTACLE_TOO_MANY_KEYS : NO_OBSTACLE;
-	}
+	if (*obstacle == NO_OBSTACLE)
+		*obstacle = complete_source(planning, &compiled, &source);
 	return *obstacle == NO_OBSTACLE ? path_over_heap(planning, &compiled, &source) : NULL;
 }
 

@@ -20,6 +20,7 @@ typedef struct CountPath {
 	Planning planning; /* what it was made from */
 	ChoicePlan choice;
 	Path *alternative; /* if it has one, that is the last of its custom_paths too */
+	int sides;         /* of its joins, whose paths come before that */
 	List *narrowed_scan;
 	List *scan_list;
 	List *having;

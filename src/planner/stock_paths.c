@@ -215,16 +215,30 @@ Path *stock_choice(PlannerInfo *root, RelOptInfo *output, List *pathkeys)
 	return best;
 }
 
-/* Making a plan changes a subquery's planner state, and may change that of another extension. */
+static bool is_custom(const Path *path)
+{
+	return IsA(IsA(path, ProjectionPath) ? ((const ProjectionPath *)path)->subpath : path, CustomPath);
+}
+
+/* Making a plan changes these parts of a subquery's planner state. Its grouping may be one of our own paths. */
+static bool subquery_can_be_planned_twice(const PlannerInfo *root)
+{
+	const Query *parse = root->parse;
+
+	return !parse->hasSubLinks && !root->init_plans && !root->append_rel_list && !root->rowMarks &&
+	       !root->minmax_aggs && !parse->groupingSets && !parse->setOperations && !parse->cteList &&
+	       input_can_run_twice(root);
+}
+
+/* Another extension's path may change when it is made a plan. */
 static bool can_be_planned_twice(const RelOptInfo *rel)
 {
 	ListCell *cell;
 
 	foreach (cell, list_concat_copy(rel->pathlist, rel->partial_pathlist))
-		if (IsA(IsA(lfirst(cell), ProjectionPath) ? ((ProjectionPath *)lfirst(cell))->subpath : lfirst(cell),
-		        CustomPath))
+		if (is_custom(lfirst(cell)))
 			return false;
-	return !rel->subroot;
+	return !rel->subroot || subquery_can_be_planned_twice(rel->subroot);
 }
 
 bool input_can_run_twice(const PlannerInfo *root)

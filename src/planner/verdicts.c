@@ -107,14 +107,13 @@ static void blame_match(const Planning *planning, Verdict *verdict)
 
 static bool compiles(const Planning *planning, List *where, QueryOrder *key, QueryAggregate *aggregate)
 {
-	Aggref count = {{T_Aggref}, .aggfnoid = F_COUNT_, .aggtype = INT8OID, .aggstar = true};
 	CountQuery part = planning->query;
 	CompiledQuery compiled;
 
 	part.keys = key ? list_make1(key) : NIL;
-	part.aggregates = list_make1(aggregate ? aggregate : match_aggregate(&count));
+	part.aggregates = list_make1(aggregate ? aggregate : count_of_rows());
 	part.having = part.order = part.sets = NIL;
-	return compile_for_heap(planning->root, &part, where, &compiled) == NO_OBSTACLE;
+	return compile_for_heap(planning->root, &part, where, NULL, &compiled) == NO_OBSTACLE;
 }
 
 /* The conditions, keys and arguments that the engine cannot evaluate. */

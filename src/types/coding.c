@@ -30,8 +30,6 @@ Datum coded_value(const Coding *coding, int64 code)
 	default:
 		if ((uint64)code >= coding->count)
 			elog(ERROR, "gpucount has no value number %lld", (long long)code);
-		return datum_of_bytes(
-		    dictionary_value(coding->dictionary, coding->sorted ? ranked_id(coding->sorted[code]) : (uint32)code),
-		    coding->stored);
+		return datum_of_bytes(coded_bytes(coding, (uint32)code), coding->stored);
 	}
 }

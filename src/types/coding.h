@@ -40,6 +40,12 @@ typedef struct Coding {
 /* A value that is passed by reference is copied to the current memory context. */
 Datum coded_value(const Coding *coding, int64 code);
 
+/* For a coding of a dictionary. */
+static inline Bytes coded_bytes(const Coding *coding, uint32 code)
+{
+	return dictionary_value(coding->dictionary, coding->sorted ? ranked_id(coding->sorted[code]) : code);
+}
+
 /* Every integer that stands for a value. */
 static inline ValueRange coding_range(const Coding *coding)
 {
