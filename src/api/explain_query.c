@@ -115,7 +115,8 @@ static const Plan *first_feed(const Plan *plan)
 
 static Outcome forecast(const PlannedStmt *planned, const CacheContents *cache, Verdict *verdict)
 {
-	const CountPath *path = chosen_path(verdict->paths);
+	const CountPath *chosen = chosen_path(verdict->paths);
+	const CountPath *path = chosen && chosen->arrays ? chosen->arrays : chosen;
 	const Plan *feed = path ? first_feed(path->plan) : NULL;
 	Reading reading;
 
@@ -130,7 +131,7 @@ static Outcome forecast(const PlannedStmt *planned, const CacheContents *cache, 
 		return (Outcome){false, false};
 	}
 	if (path->choice.is_weighed && !path->narrowed_scan && !weigh(&path->choice, reading, cache->on_gpu, verdict))
-		return (Outcome){is_count_path(path->alternative), false};
+		return (Outcome){chosen->arrays || is_count_path(path->alternative), false};
 	if (reading.bypass) {
 		verdict->cause = DECLINE_CACHE_BYPASSED;
 		verdict->reason = reading.bypass;

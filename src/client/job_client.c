@@ -352,6 +352,18 @@ static const char *partial_cache_note(const JobReport *report)
 	return NULL;
 }
 
+/* To the user the two are one job, which is known by where the table's rows were counted. */
+static void take_over_reading(JobFacts *facts, const JobFacts *earlier)
+{
+	JobFacts own = *facts;
+
+	*facts = *earlier;
+	facts->report.strategies |= own.report.strategies;
+	facts->report.count_microseconds += own.report.count_microseconds;
+	facts->feed_milliseconds = own.feed_milliseconds;
+	facts->total_milliseconds = own.total_milliseconds;
+}
+
 ResultStore **client_finish(JobClient *client, const Program *program)
 {
 	JobFacts *facts = &client->facts;
@@ -367,6 +379,8 @@ ResultStore **client_finish(JobClient *client, const Program *program)
 		facts->cache_note = partial_cache_note(&facts->report);
 	log_spill(facts->report.spilled_bytes);
 	counters_add_job(facts->engine, &facts->report);
+	if (client->earlier)
+		take_over_reading(facts, client->earlier);
 	last_job = *facts;
 	MemoryContextDelete(client->context);
 	return stores;

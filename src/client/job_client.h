@@ -55,6 +55,7 @@ typedef struct JobClient {
 	BatchHeader *header; /* followed by room for its reports */
 
 	JobFacts facts;
+	const JobFacts *earlier; /* of a job that read the table for this one, if any */
 	instr_time start;
 } JobClient;
 

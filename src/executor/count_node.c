@@ -181,6 +181,16 @@ ResultStore **run_count_job(PlanState *node, Binding *binding)
 	return stores;
 }
 
+void report_reading(const PlanState *node, JobClient *client)
+{
+	const CountState *state = (const CountState *)node;
+
+	if (state->source == ROWS_OF_JOB)
+		client->earlier = &state->facts;
+	else
+		client->facts.cache_note = state->plan_note;
+}
+
 static void serve_call(CountState *state, Binding *binding)
 {
 	CountCall *call = count_call_of(state->node.ss.ps.state->es_param_list_info);

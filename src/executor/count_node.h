@@ -1,4 +1,4 @@
-/* What GpuCountGroups shares with the GpuCount node below it. */
+/* What other nodes share with a GpuCount node below them. */
 #ifndef GPUCOUNT_EXECUTOR_COUNT_NODE_H
 #define GPUCOUNT_EXECUTOR_COUNT_NODE_H
 
@@ -13,6 +13,9 @@
  */
 Binding *bind_count_node(PlanState *node);
 ResultStore **run_count_job(PlanState *node, Binding *binding);
+
+/* For a job whose rows are made from the node's: has it report the blocks that the node read as its own. */
+void report_reading(const PlanState *node, JobClient *client);
 
 /*
  * In place of ExecScan(). While a concurrently updated row is rechecked, older minor releases of that take any scan

@@ -10,6 +10,8 @@
 #include "compat.h"
 #include "feed/cache_proof.h"
 #include "feed/slots.h"
+#include "executor/count_node.h"
+#include "executor/elements_node.h"
 #include "executor/explain.h"
 #include "executor/feed_node.h"
 #include "protocol/column_list.h"
@@ -319,12 +321,16 @@ static void feed_heap_job(PlanState *branch, PlanState *others, JobClient *clien
 
 static void feed_child_job(PlanState *branch, JobClient *client, bool cache_only)
 {
+	const PlanState *child = outerPlanState(feed_in(branch));
+
 	client->facts.cache_note = describe_obstacle(feed_in(branch)->plan->obstacle);
 	if (cache_only)
 		return;
 	if (IsA(branch, GatherState))
 		client_open(client, 0, NULL, false);
 	run_branch(branch, client, true);
+	if (is_elements_node(child->plan))
+		report_reading(outerPlanState(child), client);
 }
 
 PlanState *feed_below(PlanState *count_node)

@@ -9,9 +9,11 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
+#include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
+#include "client/settings.h"
 #include "formulas/look_up.h"
 #include "formulas/time_grain.h"
 #include "planner/capacity.h"
@@ -25,6 +27,9 @@
 #define MANY_TOAST_BLOCKS 4096
 /* A guess, for values of which ANALYZE only says that they have over 1 kB. */
 #define WIDE_VALUE_BYTES 4096
+/* Of gpucount.memory_limit; and in bytes, where the engine chooses that limit. */
+#define ARRAYS_SHARE 0.25
+#define MOST_ARRAY_BYTES 4e9
 
 double distinct_in_table(PlannerInfo *root, Node *column, double rows)
 {
@@ -76,6 +81,20 @@ double bytes_in_table(PlannerInfo *root, Node *column, const HeapSource *source)
 	}
 	ReleaseVariableStats(statistics);
 	return bytes;
+}
+
+bool arrays_fit_cache(PlannerInfo *root, const RelOptInfo *table, Var *column)
+{
+	double distinct = distinct_in_table(root, (Node *)column, table->tuples);
+	double share = distinct > 0 ? distinct / Max(table->tuples, distinct) : 1;
+	HeapSource source = {.rows = table->tuples};
+
+	initStringInfo(&source.relations);
+	for (int index = 1; index < root->simple_rel_array_size; index++)
+		if (root->simple_rel_array[index] && planner_rt_fetch(index, root)->rtekind == RTE_RELATION)
+			append_item(&source.relations, planner_rt_fetch(index, root)->relid);
+	return share * bytes_in_table(root, (Node *)column, &source) <=
+	       (settings.memory_limit_kb > 0 ? ARRAYS_SHARE * 1024 * settings.memory_limit_kb : MOST_ARRAY_BYTES);
 }
 
 StoredType *choose_encodings(PlannerInfo *root, const CompiledQuery *compiled, const HeapSource *source,

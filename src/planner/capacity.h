@@ -15,6 +15,8 @@ StoredType *choose_encodings(PlannerInfo *root, const CompiledQuery *compiled, c
 double distinct_in_table(PlannerInfo *root, Node *column, double rows);
 /* What its values come to in all rows, uncompressed. */
 double bytes_in_table(PlannerInfo *root, Node *column, const HeapSource *source);
+/* For a query that reads only their elements, and so could do without a dictionary of the arrays. */
+bool arrays_fit_cache(PlannerInfo *root, const RelOptInfo *table, Var *column);
 /* For the rows of a child plan. */
 bool inputs_fit_dictionaries(PlannerInfo *root, List *inputs, double rows);
 

@@ -41,6 +41,7 @@
 #define HASH_PER_GROUP 8
 #define SORT_PER_COMPARISON 0.7
 #define SORT_PER_GROUP 60
+#define SET_PER_ROW 3
 
 /* Of seq_page_cost: finding a page in shared buffers. */
 #define PAGE_IN_MEMORY 0.25
@@ -132,6 +133,8 @@ RivalCost rival_cost(const Planning *planning, Path *path)
 		else if (IsA(sets, GroupingSetsPath))
 			left_out += cost_left_out(planning, &sets->path, sets->aggstrategy,
 			                          sets->subpath->rows * list_length(sets->rollups));
+		else if (IsA(lfirst(cell), ProjectSetPath))
+			left_out += SET_PER_ROW * cpu_operator_cost * ((Path *)lfirst(cell))->rows;
 	}
 	/* A parallel Append costs less than the sum of its scans. */
 	scale = scans.planned > total ? total / scans.planned : 1;

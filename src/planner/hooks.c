@@ -18,6 +18,7 @@
 #include "client/counters.h"
 #include "client/settings.h"
 #include "executor/early_stop.h"
+#include "executor/elements_node.h"
 #include "executor/shards_node.h"
 #include "planner/citus.h"
 #include "planner/hooks.h"
@@ -164,6 +165,8 @@ static void executor_start_hook(QueryDesc *query, int flags)
 	PlannedStmt *planned = query->plannedstmt;
 	const Plan *feed = planned->jitFlags ? find_node(planned->planTree, &feed_scan_methods) : NULL;
 
+	if (feed && is_elements_node(feed->lefttree))
+		feed = find_node(feed->lefttree, &feed_scan_methods);
 	if (feed && !feed->lefttree)
 		planned->jitFlags = 0;
 	(next_executor_start_hook ? next_executor_start_hook : standard_ExecutorStart)(query, flags);
@@ -172,6 +175,7 @@ static void executor_start_hook(QueryDesc *query, int flags)
 void install_planner_hooks(void)
 {
 	RegisterCustomScanMethods(&count_scan_methods);
+	RegisterCustomScanMethods(&elements_scan_methods);
 	RegisterCustomScanMethods(&feed_scan_methods);
 	RegisterCustomScanMethods(&groups_scan_methods);
 	RegisterCustomScanMethods(&shards_scan_methods);

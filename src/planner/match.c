@@ -199,8 +199,8 @@ bool match_distinct(PlannerInfo *root, PathTarget *target, CountQuery *query)
 
 	*query = (CountQuery){.target = target, .root = root};
 	return !parse->hasDistinctOn && !parse->hasAggs && !parse->groupClause && !parse->groupingSets &&
-	       !root->hasHavingQual && !parse->hasWindowFuncs && !parse->hasTargetSRFs &&
-	       match_keys(root, parse->distinctClause, query) && match_rest(root, true, query);
+	       !root->hasHavingQual && !parse->hasWindowFuncs && match_keys(root, parse->distinctClause, query) &&
+	       match_rest(root, true, query);
 }
 
 CountQuery query_for_side(PlannerInfo *root, const Side *side)

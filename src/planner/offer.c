@@ -11,6 +11,7 @@
 
 #include "client/settings.h"
 #include "planner/costs.h"
+#include "planner/elements.h"
 #include "planner/offer.h"
 #include "planner/run_time_scan.h"
 #include "planner/shards.h"
@@ -115,6 +116,24 @@ static CountPath *without_cache(const Planning *planning, HeapObstacle obstacle,
 	return ours;
 }
 
+/* For a query whose rows the heap reader cannot supply, though it may supply the arrays that they come from. */
+static CountPath *best_indirect_path(const Planning *planning, HeapObstacle obstacle, DeclineCause *cause)
+{
+	CountPath *ours = elements_path(planning);
+	CountPath *child_fed;
+	Path *rival;
+
+	if (!ours || (ours->may_give_up && !can_keep_alternative(planning, ours)))
+		return without_cache(planning, obstacle, cause);
+	child_fed = best_child_fed_path(planning, OBSTACLE_COST, cause);
+	rival = child_fed ? &child_fed->custom.path
+	                  : stock_choice(planning->root, planning->output, ours->custom.path.pathkeys);
+	*cause = DECLINE_COST;
+	return costs_are_ignored(planning) || ours->custom.path.total_cost < rival_cost(planning, rival).total
+	           ? with_way_out(planning, ours, cause)
+	           : child_fed;
+}
+
 static void weigh_against(const Planning *planning, CountPath *ours, Path *rival)
 {
 	RivalCost cost = rival_cost(planning, rival);
@@ -146,7 +165,7 @@ CountPath *best_count_path(const Planning *planning, DeclineCause *cause)
 		return with_way_out(planning, ours, cause);
 	ours = heap_fed_path(planning, &obstacle);
 	if (!ours)
-		return without_cache(planning, obstacle, cause);
+		return best_indirect_path(planning, obstacle, cause);
 	if (!planning->forced && ours->input_rows < settings.min_rows)
 		return declined(DECLINE_SMALL, cause);
 	if (costs_are_ignored(planning) || ours->choice.blocks == 0)

@@ -340,9 +340,9 @@ CountPath *cheapest_child_fed_path(const Planning *planning, HeapObstacle obstac
 	                                                                                                    : serial;
 }
 
-CountPath *merging_path(const Planning *planning, const CompiledQuery *compiled, Path *rows)
+CountPath *merging_path(const Planning *planning, const CompiledQuery *compiled, HeapObstacle obstacle, Path *rows)
 {
-	return child_fed_path(planning, compiled, OBSTACLE_SHARDS, rows, 0);
+	return child_fed_path(planning, compiled, obstacle, rows, 0);
 }
 
 const CountPath *chosen_path(const List *paths)

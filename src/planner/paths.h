@@ -27,7 +27,8 @@ typedef struct CountPath {
 	List *run_time;
 	double input_rows;
 	HeapObstacle obstacle;
-	const Plan *plan; /* once it has been chosen */
+	const struct CountPath *arrays; /* the path below it that reads the table; see elements.h */
+	const Plan *plan;               /* once it has been chosen */
 	bool may_give_up;
 	bool has_child_plan; /* which is made of paths that the stock ones have too */
 } CountPath;
@@ -41,8 +42,8 @@ static inline Path *below_projection(Path *path)
 CountPath *heap_fed_path(const Planning *planning, HeapObstacle *obstacle);
 /* NULL if the query is too large for a job. */
 CountPath *cheapest_child_fed_path(const Planning *planning, HeapObstacle obstacle);
-/* For a program that takes the rows of GpuCountShards; see shards.h. */
-CountPath *merging_path(const Planning *planning, const CompiledQuery *compiled, Path *rows);
+/* For a program that takes weighted rows; see weighted_rows.h. */
+CountPath *merging_path(const Planning *planning, const CompiledQuery *compiled, HeapObstacle obstacle, Path *rows);
 /* It must have the path's target and order. */
 void keep_alternative(CountPath *path, Path *alternative);
 bool is_count_path(Path *path);

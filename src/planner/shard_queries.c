@@ -1,7 +1,6 @@
 /* See shard_queries.h. */
 #include "postgres.h"
 
-#include "catalog/pg_aggregate.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
@@ -11,6 +10,7 @@
 #include "executor/shards_node.h"
 #include "planner/compiler.h"
 #include "planner/shard_queries.h"
+#include "planner/weighted_rows.h"
 
 /* The sign of the scale in the modifier of a numeric, after VARHDRSZ is taken off. */
 #define NEGATIVE_SCALE 0x400
@@ -20,33 +20,6 @@ typedef struct Splitter {
 	RemoteSql sql;
 	SplitQuery *split;
 } Splitter;
-
-/* A count, or a sum of integers or numerics. */
-static Aggref *make_aggregate(Oid function, Expr *value, Expr *filter)
-{
-	Aggref *call = makeNode(Aggref);
-
-	call->aggfnoid = function;
-	call->aggtype = get_func_rettype(function);
-	call->aggtranstype = call->aggtype == INT8OID ? INT8OID : INTERNALOID;
-	call->aggargtypes = value ? list_make1_oid(exprType((Node *)value)) : NIL;
-	call->args = value ? list_make1(makeTargetEntry(value, 1, NULL, false)) : NIL;
-	call->aggfilter = filter;
-	call->aggstar = !value;
-	call->aggkind = AGGKIND_NORMAL;
-	call->location = -1;
-	return call;
-}
-
-/* A placeholder is matched by its number, so each is a column of its own, whatever it is described by. */
-static void add_column(const Splitter *splitter, Expr *description)
-{
-	PlaceHolderVar *column = makeNode(PlaceHolderVar);
-
-	column->phexpr = description;
-	column->phid = ++splitter->root->glob->lastPHId;
-	splitter->split->columns = lappend(splitter->split->columns, column);
-}
 
 /* Returns the first of its columns in the weighted rows. Adds none if the query has such a share already. */
 static int add_share(const Splitter *splitter, ShardQuery *query, int source, List *columns, int weight,
@@ -60,7 +33,7 @@ static int add_share(const Splitter *splitter, ShardQuery *query, int source, Li
 			return list_nth_int(lfirst(cell), SHARE_TARGET);
 	query->shares = lappend(query->shares, list_make5_int(source, target, list_length(columns), weight, is_sum));
 	foreach (cell, columns)
-		add_column(splitter, lfirst(cell));
+		splitter->split->columns = lappend(splitter->split->columns, unique_column(splitter->root, lfirst(cell)));
 	return target;
 }
 
@@ -307,7 +280,6 @@ static bool compile_merge(PlannerInfo *root, const CountQuery *query, List *merg
 bool split_query(PlannerInfo *root, const CountQuery *query, RemoteSql sql, SplitQuery *split)
 {
 	Splitter splitter = {root, sql, split};
-	Program *program = &split->merge.plan.program;
 	ListCell *cell;
 
 	*split = (SplitQuery){0};
@@ -322,9 +294,6 @@ bool split_query(PlannerInfo *root, const CountQuery *query, RemoteSql sql, Spli
 	split->columns = list_copy(split->keys);
 	if (!compile_merge(root, query, ship_aggregates(&splitter, query->aggregates), &split->merge))
 		return false;
-	add_column(&splitter, (Expr *)make_aggregate(F_COUNT_, NULL, NULL));
-	split->merge.inputs = lappend(split->merge.inputs, llast(split->columns));
-	program->columns++;
-	program->weighted = true;
+	split->columns = lappend(split->columns, add_weight(root, &split->merge));
 	return list_length(split->columns) <= MAX_INPUT_COLUMNS;
 }

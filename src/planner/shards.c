@@ -9,18 +9,16 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
-#include "parser/parse_oper.h"
 #include "parser/parsetree.h"
-#include "utils/selfuncs.h"
 
 #include "client/settings.h"
 #include "executor/privileges.h"
 #include "executor/shards_node.h"
 #include "planner/compiler.h"
-#include "planner/offer.h"
 #include "planner/other_children.h"
 #include "planner/remote_groups.h"
 #include "planner/shards.h"
+#include "planner/weighted_rows.h"
 
 typedef struct Parts {
 	List *shards;
@@ -62,84 +60,25 @@ static bool find_parts(PlannerInfo *root, const RelOptInfo *table, Parts *parts)
 	return parts->shards != NIL;
 }
 
-/* PostgreSQL's own way to group a local part. NULL if it would take a sort. */
-static Path *stock_groups_path(Planning *local, List *keys)
-{
-	PlannerInfo *root = local->root;
-	Path *scan = local->input->cheapest_total_path;
-	PathTarget *input = create_empty_pathtarget();
-	ListCell *cell;
-
-	foreach (cell, keys) {
-		SortGroupClause *clause = makeNode(SortGroupClause);
-
-		clause->tleSortGroupRef = foreach_current_index(cell) + 1;
-		get_sort_group_operators(exprType(lfirst(cell)), false, false, false, &clause->sortop, &clause->eqop, NULL,
-		                         &clause->hashable);
-		add_column_to_pathtarget(input, lfirst(cell), clause->tleSortGroupRef);
-		local->grouping = lappend(local->grouping, clause);
-	}
-	if (!grouping_is_hashable(local->grouping))
-		return NULL;
-	add_new_columns_to_pathtarget(input, pull_var_clause((Node *)local->query.target->exprs,
-	                                                     PVC_RECURSE_AGGREGATES | PVC_RECURSE_PLACEHOLDERS));
-	return &create_agg_path(
-	            root, local->output,
-	            &create_projection_path(root, local->input, scan, set_pathtarget_cost_width(root, input))->path,
-	            local->query.target, keys ? AGG_HASHED : AGG_PLAIN, AGGSPLIT_SIMPLE, local->grouping, NIL, NULL,
-	            estimate_num_groups(root, keys, scan->rows, NULL, NULL))
-	            ->path;
-}
-
-/* Whether the node can take a ShardQuery, whose keys and values are `keys`. */
-static bool match_local_query(CountQuery *query, List *keys, List *aggregates)
-{
-	ListCell *cell;
-
-	foreach (cell, keys) {
-		QueryOrder *key = palloc(sizeof(QueryOrder));
-
-		*key = (QueryOrder){lfirst(cell)};
-		query->keys = lappend(query->keys, key);
-		if (!can_equate(base_type_of(key->expression), exprCollation(lfirst(cell))))
-			return false;
-	}
-	foreach (cell, aggregates)
-		query->aggregates = lappend(query->aggregates, match_aggregate(lfirst(cell)));
-	return !list_member_ptr(query->aggregates, NULL);
-}
-
 /* By a node of its own, and so from the cache, where the same query on the part alone would be. */
 static Path *local_groups_path(const Planning *planning, RelOptInfo *part, List *keys, const ShardQuery *query)
 {
 	PlannerInfo *root = planning->root;
-	List *grouped = list_concat_unique(list_copy(keys), query->values);
-	PathTarget *target = create_empty_pathtarget();
-	Planning local = {root,
-	                  part,
-	                  makeNode(RelOptInfo),
-	                  {.target = target, .root = root, .limit = UINT64_MAX},
-	                  .forced = settings.min_rows == 0};
-	Path *stock;
-	CountPath *ours = NULL;
-	DeclineCause cause;
+	Planning local;
+	Path *groups;
+	const CountPath *ours = NULL;
 	ListCell *cell;
 
 	foreach (cell, query->by_spelling ? query->values : NIL)
 		if (spelling_varies(lfirst(cell), exprCollation(lfirst(cell))))
 			return NULL;
-	target->exprs = list_concat(list_concat_copy(keys, query->values), query->aggregates);
-	local.output->reloptkind = RELOPT_OTHER_UPPER_REL;
-	local.output->reltarget = set_pathtarget_cost_width(root, target);
-	stock = stock_groups_path(&local, grouped);
-	if (!stock)
+	groups = begin_local_grouping(root, part, list_concat_copy(keys, query->values), query->aggregates, &local);
+	if (!groups)
 		return NULL;
-	local.output->pathlist = list_make1(stock);
-	if (!planner_rt_fetch(planning->input->relid, root)->securityQuals &&
-	    match_local_query(&local.query, grouped, query->aggregates))
-		ours = best_count_path(&local, &cause);
+	if (!planner_rt_fetch(planning->input->relid, root)->securityQuals)
+		ours = local_count_path(&local);
 	/* The Append knows a partition by its path's relation. */
-	return &create_projection_path(root, part, ours ? &ours->custom.path : stock, target)->path;
+	return &create_projection_path(root, part, ours ? (Path *)ours : groups, groups->pathtarget)->path;
 }
 
 /* Each row as a group of its own. NULL unless the query only counts rows. */
@@ -269,7 +208,7 @@ CountPath *shards_path(const Planning *planning)
 	                 &split))
 		return NULL;
 	rows = weighted_rows_path(planning, &parts, &split);
-	return rows ? merging_path(planning, &split.merge, rows) : NULL;
+	return rows ? merging_path(planning, &split.merge, OBSTACLE_SHARDS, rows) : NULL;
 }
 
 bool foreign_servers_group(const PlannerInfo *root)

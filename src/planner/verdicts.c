@@ -19,6 +19,7 @@
 #include "planner/capacity.h"
 #include "planner/costs.h"
 #include "planner/describe.h"
+#include "planner/elements.h"
 #include "planner/heap_source.h"
 #include "planner/stock_paths.h"
 #include "planner/verdicts.h"
@@ -101,8 +102,7 @@ static void blame_match(const Planning *planning, Verdict *verdict)
 		                           describe_expressions(root, loose));
 		verdict->hint = "Add them to GROUP BY.";
 	} else if (is_distinct_step(planning))
-		verdict->reason =
-		    "the node does not take DISTINCT over groups, window functions or set-returning functions";
+		verdict->reason = "the node does not take DISTINCT over groups or window functions";
 }
 
 static bool compiles(const Planning *planning, List *where, QueryOrder *key, QueryAggregate *aggregate)
@@ -174,7 +174,8 @@ static bool can_be_stored(const Planning *planning, List *expressions)
 		if (get_typtype(exprType(lfirst(cell))) == TYPTYPE_PSEUDO)
 			return false;
 	return !contain_mutable_functions((Node *)expressions) && !contain_subplans((Node *)expressions) &&
-	       !has_parameter((Node *)expressions, NULL) && !has_system_column(expressions);
+	       !has_parameter((Node *)expressions, NULL) && !has_system_column(expressions) &&
+	       !expression_returns_set((Node *)expressions);
 }
 
 /* Of those that need a dictionary. */
@@ -267,7 +268,8 @@ static HeapObstacle obstacle_of(const Planning *planning)
 static void blame_cost(const Planning *planning, const CountPath *ours, Verdict *verdict)
 {
 	HeapObstacle obstacle;
-	const CountPath *cached = heap_fed_path(planning, &obstacle);
+	const CountPath *direct = heap_fed_path(planning, &obstacle);
+	const CountPath *cached = direct ? direct : elements_path(planning);
 	Path *rival = ours ? linitial(planning->output->pathlist)
 	                   : stock_choice(planning->root, planning->output, cached->custom.path.pathkeys);
 

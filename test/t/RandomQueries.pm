@@ -8,7 +8,8 @@ use Exporter qw(import);
 use GpuCountTest qw(SEED one_of sql);
 use RandomValues qw(VALUE_TYPES random_value value_columns value_fillers);
 
-our @EXPORT_OK = qw(create_random_tables random_query random_time_zone);
+our @EXPORT_OK = qw(create_random_tables random_query random_time_zone
+  aggregate chance condition group_key order_by several with_one_spelling);
 
 # Clocks that change at midnight, by half an hour, by a whole day, and not at all.
 my @ZONES = qw(UTC America/Sao_Paulo Australia/Lord_Howe Pacific/Apia Europe/Berlin America/Havana Asia/Kathmandu);

@@ -5,6 +5,7 @@ use warnings;
 
 use GpuCountTest qw(:all);
 use RandomQueries qw(create_random_tables random_query random_time_zone);
+use RandomShapes qw(random_shapes);
 use Test::More;
 
 my $QUERIES = $ENV{GPUCOUNT_QUERIES} || 600;
@@ -38,5 +39,22 @@ cmp_ok($paths{tables}{'heap reader'}, '>=', 0.8 * $QUERIES, 'the engine evaluate
 is($paths{joins}{'child plan'}, int($QUERIES / 8), 'a child plan fed every join');
 cmp_ok($from_cache, '>=', 0.5 * $QUERIES, 'most queries took rows from the cache');
 cmp_ok($in_workers, '>', 0, 'some used workers');
+
+sql('SET gpucount.min_rows = 0');
+for my $shape (random_shapes()) {
+	my ($name, $maker, $sign) = @$shape;
+	my $rounds = int($QUERIES / 20);
+	my $as_meant = 0;
+
+	for my $number (1 .. $rounds) {
+		my $query = $maker->(one_of(qw(plain plain parted parted parent empty)));
+		my $zone = random_time_zone();
+		my $verdict = sql("SET TimeZone = '$zone'; SELECT compare(\$q\$$query\$q\$), plan_of(\$q\$$query\$q\$)::text ~ '$sign'");
+
+		like($verdict, qr/\Aagrees/, "$name $number") or diag "in $zone: $query";
+		$as_meant += $verdict =~ /heap reader.*[|]t\z/;
+	}
+	cmp_ok($as_meant, '>=', $rounds / 2, "$name: most ran in the engine");
+}
 
 done_testing();

@@ -19,7 +19,7 @@ my %recipes = (
 		'heap reader',
 		'SELECT reading, count(*) FROM samples WHERE reading <> 0 GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 1' ],
 	'The distinct values of each of 2,000 arrays' => [
-		'function',
+		'heap reader',
 		'SELECT id, ARRAY(SELECT DISTINCT unnest(items) ORDER BY 1) FROM baskets ORDER BY id' ],
 	'Segment bounds joined back to their rows' => [
 		'heap reader',

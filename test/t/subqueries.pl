@@ -33,6 +33,9 @@ my @queries = (
 	  . 'SELECT s, avg(n), min(day), gpu_distinct(n) FROM daily GROUP BY s ORDER BY s',
 	'SELECT s, count(*), max(s), max(free), sum(DISTINCT free) FROM (SELECT DISTINCT s, free, id FROM t) pairs GROUP BY 1 ORDER BY 1 DESC',
 	'SELECT x, free, count(*) FROM (SELECT x, free, k FROM t GROUP BY 1, 2, 3 ORDER BY k) triples GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT 9',
+	q{SELECT name, count(*), min(label), max(n) FROM (SELECT lower(s) AS name, v::text AS label, sum(u * 2 + k) AS n FROM t WHERE u % 3 = 1 GROUP BY 1, 2) a }
+	  . 'GROUP BY 1 ORDER BY 1 DESC',
+	'SELECT half, count(*), max(hour) FROM (SELECT DISTINCT free / 2 AS half, extract(hour FROM at) AS hour FROM t) a GROUP BY 1 ORDER BY 1',
 	'SELECT users, count(*) FROM (SELECT total, count(*) AS users FROM (SELECT sum(v) AS total FROM t GROUP BY u) a GROUP BY 1) b GROUP BY 1 ORDER BY 1',
 );
 
