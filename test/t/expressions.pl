@@ -38,7 +38,8 @@ my @keys = (
 	q{date_bin('15 minutes', at, '2001-01-01 00:07Z')}, q{date_trunc('day', at, 'Australia/Lord_Howe')}, q{date_trunc('week', at + interval '1 day')},
 	q{at - interval '1 month'}, 'floor(extract(epoch FROM at) / 3600) * 3600', q{to_timestamp(floor(date_part('epoch', at) / 86400) * 86400)},
 	'later - at', 'extract(epoch FROM later - at)::int / 3600', 'at::date - day', 'day + k', 'extract(isodow FROM day)', 'span * 2',
-	q{date_trunc('second', at)}, 'at::time');
+	q{date_trunc('second', at)}, 'at::time', 'length(s) > length(digits)', 'length(s) <= length(digits)', 'least(length(s), length(digits))',
+	q{day > now() - interval '20 years'});
 for my $key (@keys) {
 	my $by = $key =~ /free|CASE k|greatest\(price/ ? "($key)::text" : $key;
 
