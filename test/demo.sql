@@ -1,11 +1,15 @@
--- Runs each operation beside its stock spelling, and stops if their answers differ.
+-- Runs a dashboard, and then each operation, beside stock PostgreSQL. Stops if their answers differ.
+\set events 1000000
 \set rows 2000000
 \set elements 500000
 
 CREATE EXTENSION gpucount;
 SELECT format('Engine: %s (%s)', engine, concat_ws('; ', device, reason)) FROM gpucount_status;
 
-\echo Loading :rows rows, and arrays of :elements elements...
+\echo Loading :events events, :rows rows of integers, and arrays of :elements elements...
+SET timezone = 'UTC';
+\ir workload/events.sql
+INSERT INTO events SELECT * FROM event_rows(1, :events, :events);
 \ir workload/rows.sql
 INSERT INTO t SELECT * FROM workload_rows(1, :rows);
 CREATE TABLE arrays (keys bigint[], vals bigint[]);
@@ -67,6 +71,19 @@ INSERT INTO operations (name, ours, stock) VALUES
 	('plain SELECT DISTINCT', 'SELECT DISTINCT day FROM t', NULL),
 	('plain mode()', 'SELECT mode() WITHIN GROUP (ORDER BY small DESC) FROM t', NULL);
 
+CREATE TABLE dashboard (LIKE operations INCLUDING DEFAULTS);
+INSERT INTO dashboard (name, ours) VALUES
+	('top countries',
+		'SELECT country, count(*) FROM events GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10'),
+	('daily users',
+		$$SELECT (at AT TIME ZONE 'America/New_York')::date, count(DISTINCT user_id) FROM events GROUP BY 1$$),
+	('monthly revenue',
+		$$SELECT date_trunc('month', at), sum(price * quantity * (1 - discount)) FROM events GROUP BY 1$$),
+	('sales by category',
+		'SELECT p.category, count(*), sum(e.price) FROM events e JOIN products p ON p.id = e.product_id GROUP BY 1'),
+	('slow requests',
+		'SELECT device, percentile_disc(0.99) WITHIN GROUP (ORDER BY latency_ms) FROM events GROUP BY 1');
+
 CREATE FUNCTION time_into(answer text, query text, enable boolean) RETURNS numeric LANGUAGE plpgsql AS $$
 DECLARE
 	started timestamptz := clock_timestamp();
@@ -83,30 +100,59 @@ BEGIN
 		answer) INTO differs;
 END $$;
 
-\set layout '%-27s %10s %10s %10s %9s  %s'
+CREATE FUNCTION cached_share(earlier_job text) RETURNS text LANGUAGE sql RETURN coalesce((
+	SELECT 100 * (cached_blocks + rechecked_blocks) / nullif(cached_blocks + rechecked_blocks + heap_blocks, 0) || '%'
+	FROM gpucount_last_job job WHERE job::text IS DISTINCT FROM earlier_job), '-');
 
-CREATE FUNCTION compare(operation operations, layout text) RETURNS text LANGUAGE plpgsql AS $$
+\set layout '%-27s %8s %10s %7s %9s %7s %9s  %s'
+SELECT format(:'layout', '', 'stock', 'first run', 'cached', 'next run', 'cached', 'speed-up', 'engine') AS heading \gset
+
+CREATE FUNCTION compare(name text, ours text, stock text, layout text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
 	earlier_job text := (SELECT job::text FROM gpucount_last_job job);
-	first_ms numeric := time_into('first_run', operation.ours, true);
-	again_ms numeric := time_into('second_run', operation.ours, true);
+	first_ms numeric := time_into('first_run', ours, true);
+	first_share text := cached_share(earlier_job);
+	again_ms numeric := time_into('second_run', ours, true);
+	again_share text := cached_share(earlier_job);
 	engine text := (SELECT job.engine FROM gpucount_last_job job WHERE job::text IS DISTINCT FROM earlier_job);
-	stock_ms numeric := time_into('stock', coalesce(operation.stock, operation.ours), false);
+	stock_ms numeric := time_into('stock', coalesce(stock, ours), false);
 BEGIN
 	IF differs_from_stock('first_run') OR differs_from_stock('second_run') THEN
-		RAISE 'the answers of % differ', operation.name;
+		RAISE 'the answers of % differ', name;
 	END IF;
 	PERFORM gpucount_evict('t');
-	RETURN format(layout, operation.name, stock_ms, first_ms, again_ms, round(stock_ms / again_ms, 1) || 'x',
-		coalesce(engine, 'none'));
+	RETURN format(layout, name, stock_ms, first_ms, first_share, again_ms, again_share,
+		round(stock_ms / again_ms, 1) || 'x', coalesce(engine, 'none'));
 END $$;
 
-\echo
-\echo 'Times in ms. A first run reads the table; the next one finds its columns cached.'
-\echo
-SELECT format(:'layout', 'operation', 'stock', 'first run', 'next run', 'speed-up', 'engine');
 -- A statement for each, so that its line shows as soon as it is known.
-SELECT format('SELECT compare(operations, %L) FROM operations WHERE place = %s', :'layout', place)
-	FROM operations ORDER BY place \gexec
+CREATE VIEW comparisons AS
+	SELECT list, place, format('SELECT compare(%L, %L, %L, %L)', name, ours, stock, :'layout') AS statement
+	FROM (SELECT 'dashboard' AS list, * FROM dashboard UNION ALL SELECT 'operations', * FROM operations) lists;
+
+\echo
+\echo 'A dashboard, in unchanged SQL:'
+\echo
+SELECT format('%-18s %s', name, ours) FROM dashboard ORDER BY place;
+\echo
+\echo 'Times in ms. A first run reads the columns that are not yet cached; "cached" is the share of blocks that a run did not read.'
+\echo
+\echo :heading
+SELECT statement FROM comparisons WHERE list = 'dashboard' ORDER BY place \gexec
+
+\echo
+\echo 'Again, after 10,000 new events, refunds for some old ones, and a product that changes its category. No VACUUM runs.'
+\echo
+INSERT INTO events SELECT * FROM event_rows(:events + 1, :events + 10000, :events);
+UPDATE events SET price = 0 WHERE product_id = 777;
+UPDATE products SET category = 'clearance' WHERE id = 1;
+\echo :heading
+SELECT statement FROM comparisons WHERE list = 'dashboard' ORDER BY place \gexec
+
+\echo
+\echo 'Each operation, beside its stock spelling:'
+\echo
+\echo :heading
+SELECT statement FROM comparisons WHERE list = 'operations' ORDER BY place \gexec
 \echo
 \echo 'Every answer agrees with stock PostgreSQL.'
