@@ -33,6 +33,8 @@ fetches("DECLARE c SCROLL CURSOR FOR $query; MOVE ALL c; MOVE BACKWARD ALL c; FE
 fetches("DECLARE h CURSOR WITH HOLD FOR $query; COMMIT; BEGIN; FETCH ALL h", $stock, 2, 'a cursor that runs at COMMIT');
 fetches(q{SET LOCAL gpucount.cache = off; DECLARE c CURSOR FOR SELECT (SELECT count(*) FROM t WHERE v > n) FROM generate_series(1, 2) n;
 	FETCH 1 c; FETCH 1 c}, "19999\n19998", 2, 'a rescan');
+fetches(q{CREATE TABLE names (s text PRIMARY KEY, odd boolean); INSERT INTO names VALUES ('name 1', true), ('name 2', false); ANALYZE names;
+	DECLARE c CURSOR FOR SELECT odd, max(v) FROM t JOIN names USING (s) GROUP BY 1 ORDER BY 1; FETCH ALL c}, "f|20000\nt|19999", 2, 'a join');
 fetches("SET LOCAL ROLE reader; SELECT open_cursor('$query'); FETCH ALL c", $stock, 0, 'another role fetches');
 fetches('DECLARE c CURSOR FOR SELECT logged(count(v)) FROM t; FETCH ALL c', '20000', 0, 'a function that is not parallel safe');
 fetches("CREATE TEMP TABLE t AS TABLE t; ANALYZE t; DECLARE c CURSOR FOR $query; FETCH ALL c", $stock, 0, 'a temporary table');
