@@ -33,7 +33,7 @@ SELECT compare('SELECT gpu_mode(i2) FROM samples HAVING gpu_mode_count(i2) < 0')
 -- Child plans. The heap reader has no system columns.
 SELECT compare('SELECT gpu_modes(i4 % 7) FROM samples WHERE xmin <> 0');
 SELECT compare('SELECT id % 7, gpu_distinct(i8) FROM samples WHERE label LIKE ''%1'' AND xmin <> 0 GROUP BY 1 ORDER BY 1');
-SELECT compare('SELECT a.k, gpu_mode(b.d) FROM samples a LEFT JOIN samples b ON b.id = a.id * 7 GROUP BY 1 ORDER BY 1');
+SELECT compare('SELECT a.k, gpu_mode(b.d) FROM samples a FULL JOIN samples b ON b.id = a.id * 7 GROUP BY 1 ORDER BY 1');
 SELECT compare('SELECT gpu_modes(v) FROM (SELECT i4 FROM samples UNION ALL SELECT k FROM samples) both_columns(v)');
 
 -- Rescans, with and without a changed parameter.

@@ -20,7 +20,7 @@ SELECT count(*) AS jobs FROM gpucount_last_job;
 
 -- What the node does not take.
 SELECT why('SELECT count(*), array_agg(v) FROM orders');
-SELECT why('SELECT id, v FROM orders GROUP BY id');
+SELECT why('SELECT id, ctid FROM orders GROUP BY id');
 SELECT why('SELECT DISTINCT ON (v) v, w FROM orders');
 SELECT why('SELECT count(*) FROM samples');
 SELECT why('SELECT gpu_mode(k) FROM samples');

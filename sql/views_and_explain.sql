@@ -27,7 +27,7 @@ RESET gpucount.cache;
 SELECT plan_of(query, 'ANALYZE') #>> '{0, Plan, Cache Note}' FROM unnest(ARRAY[
 	'SELECT gpu_mode(i4 + random()) FROM samples',
 	'SELECT gpu_mode(i4) FROM samples WHERE xmin <> 0',
-	'SELECT gpu_mode(a.i4) FROM samples a JOIN samples b USING (id)',
+	'SELECT gpu_mode(a.i4) FROM samples a FULL JOIN samples b USING (id)',
 	'SELECT gpu_mode(i4) FROM samples TABLESAMPLE SYSTEM (50)']) query;
 
 SELECT count(*) AS running_jobs FROM gpucount_activity WHERE pid = pg_backend_pid();

@@ -19,7 +19,7 @@ my (%paths, $from_cache, $in_workers);
 
 for my $number (1 .. $QUERIES) {
 	my $through_child = $number % 8 == 0;
-	my $source = $through_child ? 'plain JOIN generate_series(0, 5) n ON n = amount' : one_of(qw(plain plain parted parted parent empty));
+	my $source = $through_child ? 'plain JOIN generate_series(0, 5) n ON amount BETWEEN n AND n' : one_of(qw(plain plain parted parted parent empty));
 	# Only our own aggregates bring so small an input to the node, and only if all groups are wanted.
 	my $in_backend = $number % 7 == 0;
 	my $query = $in_backend ? random_query($source, 'gpu_mode_count(amount)') =~ s/ LIMIT \d( OFFSET \d)?//r : random_query($source);
@@ -29,13 +29,13 @@ for my $number (1 .. $QUERIES) {
 	my ($path) = $verdict =~ /\Aagrees \(\d+ rows\): (heap reader|child plan)$place\z/;
 
 	ok($path, "query $number") or diag "in $zone: $query\n$verdict";
-	$paths{ $through_child ? 'joins' : 'tables' }{ $path // 'neither' }++;
+	$paths{ $through_child ? 'joins' : $in_backend ? 'by cost' : 'tables' }{ $path // 'neither' }++;
 	$in_workers += $verdict =~ /workers/;
 	$from_cache += sql('SELECT cached_blocks > 0 FROM gpucount_last_job') eq 't';
 }
 
 # The planner answers a WHERE that it can prove false without reading the table, and so without the heap reader.
-cmp_ok($paths{tables}{'heap reader'}, '>=', 0.8 * $QUERIES, 'the engine evaluated nearly all queries over tables');
+cmp_ok($paths{tables}{'heap reader'}, '>=', 0.7 * $QUERIES, 'the engine evaluated nearly all queries over tables');
 is($paths{joins}{'child plan'}, int($QUERIES / 8), 'a child plan fed every join');
 cmp_ok($from_cache, '>=', 0.5 * $QUERIES, 'most queries took rows from the cache');
 cmp_ok($in_workers, '>', 0, 'some used workers');
