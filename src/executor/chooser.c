@@ -9,6 +9,7 @@
 #include "client/settings.h"
 #include "executor/chooser.h"
 #include "executor/early_stop.h"
+#include "executor/give_ups.h"
 #include "executor/narrowed_scan.h"
 
 /* A consumer that stops just after a job has taken over has paid a fifth more than for the alternative alone. */
@@ -79,8 +80,16 @@ static bool decline(Chooser *chooser, DeclineCause cause)
 	return false;
 }
 
+void chooser_note_give_up(Chooser *chooser)
+{
+	chooser->rows_to_review = PG_INT64_MAX;
+	remember_give_up(chooser->node);
+}
+
 bool job_is_worth_binding(Chooser *chooser)
 {
+	if (chooser->has_alternative && settings.min_rows > 0 && gave_up_lately(chooser->node))
+		return decline(chooser, DECLINE_GAVE_UP);
 	if (!is_weighed(chooser))
 		return true;
 	if (chooser->trust_left > 0) {

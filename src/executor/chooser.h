@@ -13,6 +13,7 @@ typedef struct Chooser {
 	PlanState *node;
 	const ChoicePlan *plan;
 	const List *narrowed_scan; /* see narrowed_scan.h; NIL if no value narrows the alternative's scan */
+	bool has_alternative;
 
 	Cost alternative_cost; /* in this scan */
 	double blocks;
@@ -30,6 +31,8 @@ typedef struct Chooser {
 bool chooser_begins_with_alternative(Chooser *chooser);
 /* Before each row of the alternative: whether it has cost enough to ask the questions again. */
 bool chooser_wants_review(Chooser *chooser);
+/* The job could not answer, so none is to take over. */
+void chooser_note_give_up(Chooser *chooser);
 
 bool job_is_worth_binding(Chooser *chooser);
 bool job_is_worth_opening(Chooser *chooser, const Program *program);

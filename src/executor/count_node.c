@@ -80,6 +80,7 @@ static void begin_count(CustomScanState *node, EState *estate, int flags)
 	    contain_subplans((Node *)expressions) ? scan->scan.plan.allParam : pull_paramids((Expr *)expressions);
 	state->formulas = list_copy_tail(expressions, state->plan->first_formula);
 	state->run_time = ExecInitExprList(list_truncate(expressions, state->plan->first_formula), &node->ss.ps);
+	state->chooser.has_alternative = state->alternative.plan != NULL;
 	foreach (cell, state->formulas)
 		state->subqueries = lappend(state->subqueries,
 		                            contain_subplans(lfirst(cell))
@@ -165,7 +166,7 @@ static JobClient *feed_and_bind(CountState *state, Binding *binding)
 	state->facts = last_job;
 	if (!state->is_side)
 		use_alternative(state, DECLINE_GAVE_UP, binding->gave_up);
-	state->chooser.rows_to_review = PG_INT64_MAX;
+	chooser_note_give_up(&state->chooser);
 	return NULL;
 }
 

@@ -23,7 +23,8 @@ static const struct {
          "once their writers have ended, repeating the query caches them, and so does gpucount_load()"},
     [DECLINE_CACHE_BYPASSED] = {"cache_bypassed",
                                 "PostgreSQL's plan costs less than reading the table without the cache"},
-    [DECLINE_GAVE_UP] = {"gave_up", "the engine cannot give the answer for these rows"},
+    [DECLINE_GAVE_UP] =
+        {"gave_up", "the engine could not answer an earlier run of this query; gpucount.min_rows = 0 tries again"},
 };
 
 const char *decline_cause_name(DeclineCause cause)

@@ -7,7 +7,6 @@
 #include "catalog/pg_statistic.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
@@ -43,6 +42,11 @@ double distinct_in_table(PlannerInfo *root, Node *column, double rows)
 		distinct = ((Form_pg_statistic)GETSTRUCT(statistics.statsTuple))->stadistinct;
 	ReleaseVariableStats(statistics);
 	return distinct < 0 ? -distinct * rows : distinct;
+}
+
+double distinct_in_column(PlannerInfo *root, Var *column)
+{
+	return distinct_in_table(root, (Node *)column, find_base_rel(root, column->varno)->tuples);
 }
 
 static double toast_blocks(const HeapSource *source)
@@ -136,44 +140,34 @@ bool inputs_fit_dictionaries(PlannerInfo *root, List *inputs, double rows)
 }
 
 /* Nothing is known of a computed source, so it counts as one value. A job that finds too many gives up. */
-static void add_look_ups(PlannerInfo *root, const Term *term, double rows, LookUpEstimate *estimate)
+static double bytes_of_look_ups(PlannerInfo *root, const Term *term, double rows)
 {
 	bool is_dense = list_length(term->arguments) == 1;
+	double bytes = 0;
 	double keys = 1;
-	QualCost cost;
 	ListCell *cell;
 
 	check_stack_depth();
 	foreach (cell, term->arguments) {
 		const Term *source = lfirst(cell);
 
-		add_look_ups(root, source, rows, estimate);
+		bytes += bytes_of_look_ups(root, source, rows);
 		if (term->operation == TERM_LOOK_UP && source->operation == TERM_COLUMN)
-			keys =
-			    Min(keys * Max(distinct_in_table(root, (Node *)source->expression,
-			                                     find_base_rel(root, ((Var *)source->expression)->varno)->tuples),
-			                   1),
-			        rows);
+			keys = Min(keys * Max(distinct_in_column(root, (Var *)source->expression), 1), rows);
 		is_dense &= source->form != FORM_FLOAT && !is_timestamp(source->type);
 	}
-	if (term->operation != TERM_LOOK_UP)
-		return;
-	cost_qual_eval_node(&cost, (Node *)term->expression, root);
-	estimate->keys += keys;
-	estimate->cost += keys * cost.per_tuple;
-	estimate->bytes += keys * (is_dense ? sizeof(int32) : LISTED_KEY_BYTES);
+	return term->operation == TERM_LOOK_UP ? bytes + keys * (is_dense ? sizeof(int32) : LISTED_KEY_BYTES) : bytes;
 }
 
-LookUpEstimate estimate_look_ups(PlannerInfo *root, const CompiledQuery *compiled, double table_rows,
-                                 double selected_rows)
+double look_up_bytes(PlannerInfo *root, const CompiledQuery *compiled, double table_rows, double selected_rows)
 {
-	LookUpEstimate estimate = {0};
+	double bytes = 0;
 	ListCell *cell;
 
 	foreach (cell, compiled->formulas)
-		add_look_ups(root, make_term(lfirst(cell)),
-		             compiled->plan.formulas[foreach_current_index(cell)].role <= ROLE_CONJUNCT ? table_rows
-		                                                                                        : selected_rows,
-		             &estimate);
-	return estimate;
+		bytes += bytes_of_look_ups(root, make_term(lfirst(cell)),
+		                           compiled->plan.formulas[foreach_current_index(cell)].role <= ROLE_CONJUNCT
+		                               ? table_rows
+		                               : selected_rows);
+	return bytes;
 }

@@ -10,12 +10,14 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
+#include "utils/selfuncs.h"
 #include "utils/spccache.h"
 
 #include "client/settings.h"
 #include "compat.h"
 #include "planner/capacity.h"
 #include "planner/costs.h"
+#include "planner/formula_costs.h"
 #include "planner/stock_paths.h"
 
 /* In units of cpu_operator_cost, about 7.5 ns, as measured on a million rows with the CPU engine on two cores. */
@@ -24,7 +26,6 @@
 #define ANSWER_PER_GROUP 4
 #define ANSWER_PER_VALUE 4
 #define FORMULA_PER_ROW 1.0
-#define LOOK_UP_PER_KEY 12
 #define SIDE_PER_VALUE 2
 #define FEED_PER_VALUE 1.25
 #define READ_PER_FURTHER_TABLE 7000
@@ -32,16 +33,15 @@
 #define READ_PER_ROW 1.5
 #define READ_PER_VALUE 0.8
 #define ENCODE_PER_VALUE 1.5
-#define ENCODE_PER_NEW_VALUE 18
 #define ENCODE_PER_BYTE 0.05
 #define ENCODE_PER_NEW_BYTE 0.25
-#define RANK_PER_COMPARISON 1.5
 /* What the planner's costs leave out. */
 #define HASH_PER_ROW 4
 #define HASH_PER_GROUP 8
 #define SORT_PER_COMPARISON 0.7
 #define SORT_PER_GROUP 60
 #define SET_PER_ROW 3
+#define NUMERIC_PER_ROW 4
 
 /* Of seq_page_cost: finding a page in shared buffers. */
 #define PAGE_IN_MEMORY 0.25
@@ -108,9 +108,14 @@ static Cost cost_left_out(const Planning *planning, const Path *path, AggStrateg
 	double operations = strategy >= AGG_HASHED ? HASH_PER_ROW * rows + HASH_PER_GROUP * groups : 0;
 	ListCell *cell;
 
-	foreach (cell, planning->query.aggregates)
-		if (sorts_its_input(((QueryAggregate *)lfirst(cell))->call))
+	foreach (cell, planning->query.aggregates) {
+		Aggref *call = ((QueryAggregate *)lfirst(cell))->call;
+
+		if (sorts_its_input(call))
 			operations += SORT_PER_COMPARISON * rows * log2(1 + rows / groups) + SORT_PER_GROUP * groups;
+		else if (call->aggtype == NUMERICOID && list_member_oid(call->aggargtypes, NUMERICOID))
+			operations += NUMERIC_PER_ROW * rows;
+	}
 	return operations * cpu_operator_cost;
 }
 
@@ -188,37 +193,54 @@ static Cost grouping_cost(const CountPlan *plan, double rows)
 	       rows;
 }
 
-Cost counting_cost(const Planning *planning, const CountPlan *plan, double rows)
-{
-	return empty_job_cost() + grouping_cost(plan, rows) + answering_cost(planning, plan);
-}
-
 typedef struct DictionaryWork {
 	double finding; /* by all workers at once */
 	double adding;  /* and ranking */
 } DictionaryWork;
+
+static void add_dictionary(DictionaryWork *operations, const CountPlan *plan, int input, double rows,
+                           double distinct, double bytes)
+{
+	operations->finding += ENCODE_PER_VALUE * rows + ENCODE_PER_BYTE * bytes;
+	operations->adding += (ENCODE_PER_NEW_VALUE + ENCODE_PER_NEW_BYTE * bytes / Max(rows, 1)) * distinct;
+	for (const PlannedCoding *coding = plan->codings; coding < plan->codings + plan->coding_count; coding++)
+		if (coding->input == input && coding->is_ranked)
+			operations->adding += RANK_PER_COMPARISON * distinct * log2(1 + distinct);
+}
+
+/* Its dictionaries are made anew each time. */
+Cost counting_cost(const Planning *planning, const CompiledQuery *compiled, double rows, int workers)
+{
+	const CountPlan *plan = &compiled->plan;
+	Cost cost = empty_job_cost() + grouping_cost(plan, rows) + answering_cost(planning, plan);
+	DictionaryWork dictionaries = {0};
+	ListCell *cell;
+
+	foreach (cell, compiled->inputs) {
+		double distinct;
+
+		if (stored_type(exprType(lfirst(cell))).encoding != ENCODING_DICTIONARY)
+			continue;
+		distinct = estimate_num_groups(planning->root, list_make1(lfirst(cell)), rows, NULL, NULL);
+		add_dictionary(&dictionaries, plan, foreach_current_index(cell), rows, distinct, 0);
+		if (list_member(compiled->formulas, lfirst(cell)))
+			cost += conversion_cost(planning->root, lfirst(cell), distinct);
+	}
+	return cost + (dictionaries.finding / (workers + 1) + dictionaries.adding) * cpu_operator_cost;
+}
 
 /* A dictionary takes all of a table's values, whatever the WHERE clause. */
 static DictionaryWork dictionary_operations(const Planning *planning, const CompiledQuery *compiled,
                                             const HeapSource *source)
 {
 	DictionaryWork operations = {0};
+	ListCell *cell;
 
-	for (int c = 0; c < list_length(compiled->inputs); c++) {
-		double distinct;
-		double bytes;
-
-		if (source->types[c].encoding != ENCODING_DICTIONARY)
-			continue;
-		distinct = distinct_in_table(planning->root, list_nth(compiled->inputs, c), source->rows);
-		bytes = bytes_in_table(planning->root, list_nth(compiled->inputs, c), source);
-		operations.finding += ENCODE_PER_VALUE * source->rows + ENCODE_PER_BYTE * bytes;
-		operations.adding += (ENCODE_PER_NEW_VALUE + ENCODE_PER_NEW_BYTE * bytes / Max(source->rows, 1)) * distinct;
-		for (const PlannedCoding *coding = compiled->plan.codings;
-		     coding < compiled->plan.codings + compiled->plan.coding_count; coding++)
-			if (coding->input == c && coding->is_ranked)
-				operations.adding += RANK_PER_COMPARISON * distinct * log2(1 + distinct);
-	}
+	foreach (cell, compiled->inputs)
+		if (source->types[foreach_current_index(cell)].encoding == ENCODING_DICTIONARY)
+			add_dictionary(&operations, &compiled->plan, foreach_current_index(cell), source->rows,
+			               distinct_in_table(planning->root, lfirst(cell), source->rows),
+			               bytes_in_table(planning->root, lfirst(cell), source));
 	return operations;
 }
 
@@ -276,8 +298,8 @@ JobCosts heap_job_costs(const Planning *planning, const CompiledQuery *compiled,
 	    .rows_per_block = rows_per_block,
 	    .workers = heap_workers(planning, table, source),
 	    .other_children = cost_of_children(planning, plan, source),
-	    .answering = (answering_cost(planning, plan) + source->look_ups.cost +
-	                  LOOK_UP_PER_KEY * cpu_operator_cost * source->look_ups.keys) /
+	    .answering = (answering_cost(planning, plan) +
+	                  formula_cost(planning->root, compiled, source->rows, planning->input->rows)) /
 	                 blocks,
 	    .counting = FILTER_PER_VALUE * cpu_operator_cost * filtered * rows_per_block +
 	                grouping_cost(plan, table->rows) / blocks,

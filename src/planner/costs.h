@@ -27,6 +27,6 @@ double bypassed_blocks(const HeapSource *source);
 
 /* The parts of a job that a child plan feeds. */
 Cost feeding_cost(const CountPlan *plan, double rows);
-Cost counting_cost(const Planning *planning, const CountPlan *plan, double rows);
+Cost counting_cost(const Planning *planning, const CompiledQuery *compiled, double rows, int workers);
 
 #endif

@@ -7,13 +7,6 @@
 
 #include "planner/compile.h"
 
-/* Of all the look-up tables of a query. */
-typedef struct LookUpEstimate {
-	double keys;
-	double bytes;
-	Cost cost; /* of their expressions */
-} LookUpEstimate;
-
 typedef struct HeapSource {
 	/* The arrays of a FeedPlan. */
 	const StoredType *types; /* these two by column */
@@ -27,7 +20,6 @@ typedef struct HeapSource {
 	double blocks;
 	double cacheable_blocks; /* vacuumed or not: only changes since the last query are read again */
 	double rows;
-	LookUpEstimate look_ups;
 	bool parallel_safe;
 } HeapSource;
 

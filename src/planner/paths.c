@@ -281,8 +281,8 @@ static HeapObstacle complete_source(const Planning *planning, const CompiledQuer
 	source->types = choose_encodings(planning->root, compiled, source, source_rows(source));
 	if (!source->types)
 		return OBSTACLE_TOO_MANY_VALUES;
-	source->look_ups = estimate_look_ups(planning->root, compiled, source_rows(source), planning->input->rows);
-	if (source->look_ups.bytes > (double)get_hash_memory_limit())
+	if (look_up_bytes(planning->root, compiled, source_rows(source), planning->input->rows) >
+	    (double)get_hash_memory_limit())
 		return OBSTACLE_TOO_MANY_KEYS;
 	return plan_sides(planning, compiled->star, source);
 }
@@ -315,7 +315,7 @@ static CountPath *child_fed_path(const Planning *planning, const CompiledQuery *
 	path = count_path(planning, compiled, false,
 	                  feed_path(planning, feed_plan(compiled, obstacle, workers > 0 ? rows : 0), NIL, child,
 	                            feeding_cost(&compiled->plan, child->rows), workers),
-	                  counting_cost(planning, &compiled->plan, rows));
+	                  counting_cost(planning, compiled, rows, workers));
 	path->obstacle = obstacle;
 	return path;
 }

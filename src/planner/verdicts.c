@@ -211,7 +211,7 @@ static List *largest_formula(const Planning *planning)
 	foreach (cell, compiled.formulas) {
 		CompiledQuery alone = {.formulas = list_make1(lfirst(cell)),
 		                       .plan.formulas = compiled.plan.formulas + foreach_current_index(cell)};
-		double bytes = estimate_look_ups(planning->root, &alone, source.rows, planning->input->rows).bytes;
+		double bytes = look_up_bytes(planning->root, &alone, source.rows, planning->input->rows);
 
 		if (bytes > most) {
 			largest = alone.formulas;

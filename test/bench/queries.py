@@ -48,7 +48,7 @@ def run_queries(psql: Psql, stock: Psql, duckdb: DuckDB | None, options: Options
     for query in options.queries:
         columns = columns_of(psql, query.table.name)
         record(query, FLOOR, floor(query.table.name, next(word for word in query.words if word in columns)))
-        if psql.plans_node(query.sql):
+        if psql.plans_node(query.sql) and run_uncached(psql, query).job and psql.run_on_node(query.sql).job:
             record(query, FIRST, measure(partial(run_uncached, psql, query), options.repeats))
             record(query, CACHED, measure(partial(psql.run_on_node, query.sql), options.repeats))
         else:

@@ -170,6 +170,21 @@ takes_jobs('SELECT count(DISTINCT body) FROM documents WHERE k = 3', 0, 'a scan 
 takes_jobs('SELECT k, count(body) FROM documents GROUP BY 1 ORDER BY 1', 1, 'a count of wide values');
 is(sql(q{SELECT column_name FROM gpucount_cache WHERE relation = 'documents'::regclass}), 'k', 'builds no dictionary of them');
 
+# Expressions
+takes_jobs('SELECT sum(ln(id + v)::int) FROM t', 0, 'a look-up of nearly every row');
+load_all();
+takes_jobs('SELECT sum(ln(id % 7 + 1)::int) FROM t', 1, 'a look-up of seven values');
+sql(q{
+	CREATE TABLE misjudged AS SELECT id / 7.0 AS long FROM t WHERE id <= 30000;
+	ALTER TABLE misjudged ALTER long SET (n_distinct = 5);
+	ANALYZE misjudged;
+	SET work_mem = 64});
+takes_jobs('SELECT sum(long) FROM misjudged;' x 5, 1, 'a job that gives up is not tried again at once');
+takes_jobs('SELECT sum(long) FROM misjudged;' x 13, 1, 'but later');
+sql(q{SET work_mem = '64MB'});
+takes_jobs('SELECT sum(long) FROM misjudged;' x 2, 2, 'or with more memory');
+sql('RESET work_mem');
+
 # Without the cache
 takes_jobs('SELECT count(*) FROM unlogged WHERE id > 5000', 0, 'an index-only scan of an unlogged table');
 takes_jobs('SELECT v, count(*) FROM unlogged GROUP BY 1 ORDER BY 1 LIMIT 2', 1, 'but not a sequential one');
