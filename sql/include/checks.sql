@@ -29,6 +29,7 @@ END $$;
 CREATE FUNCTION last_path(plan jsonb = '{}') RETURNS text LANGUAGE sql RETURN (
 	SELECT concat(
 		CASE
+			WHEN cache_note LIKE 'the job was given up%' THEN 'given up'
 			WHEN cache_note LIKE 'PostgreSQL''s scan costs less%' THEN 'child plan'
 			WHEN plan @? '$.**."Heap Reader"' OR cached_blocks + heap_blocks > 0 THEN 'heap reader'
 			WHEN plan @? '$.**."Custom Plan Provider" ? (@ == "GpuCount")' THEN 'child plan'

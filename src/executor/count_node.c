@@ -164,6 +164,7 @@ static JobClient *feed_and_bind(CountState *state, Binding *binding)
 		return client;
 	client_finish(client, &program);
 	state->facts = last_job;
+	last_job.cache_note = "the job was given up for PostgreSQL's plan; EXPLAIN ANALYZE says why";
 	if (!state->is_side)
 		use_alternative(state, DECLINE_GAVE_UP, binding->gave_up);
 	chooser_note_give_up(&state->chooser);

@@ -256,6 +256,7 @@ static void lower_key(Lowering *lowering, LookUp *look_up)
 {
 	StepBuilder *steps = lowering->steps;
 	bool has_changed = look_up->keys.min > look_up->keys.max;
+	ValueRange keys;
 	ListCell *cell;
 
 	look_up->key = step_constant(steps, 0);
@@ -274,8 +275,9 @@ static void lower_key(Lowering *lowering, LookUp *look_up)
 			                    step_by(steps, STEP_SUBTRACT, digit, source.digits.min));
 		look_up->key = digit;
 	}
-	if (has_changed)
-		start_anew(lowering, look_up, range_of(steps, look_up->key));
+	keys = range_of(steps, look_up->key);
+	if (has_changed || keys.min < look_up->keys.min || keys.max > look_up->keys.max)
+		start_anew(lowering, look_up, keys);
 }
 
 static StepId search_entries(StepBuilder *steps, const LookUp *look_up, int if_missing)

@@ -134,10 +134,14 @@ StepId encode_lowered(Lowering *lowering, Lowered value, Coding *coding)
 	coding->has_ties = shown.min < shown.max;
 	coding->scale_bits = coding->has_ties ? SHOWN_SCALE_BITS : 0;
 	coding->shown_scale = shown.min == shown.max ? (int)shown.min : 0;
-	return coding->has_ties
-	           ? step_binary(steps, STEP_ADD, step_by(steps, STEP_MULTIPLY, value.step, 1 << SHOWN_SCALE_BITS),
-	                         value.shown_scale)
-	           : value.step;
+	if (!coding->has_ties)
+		return value.step;
+	/* Beside a NULL, it may be that of a branch which the row does not take. */
+	if (outlook_of(steps, value.shown_scale).faults)
+		value.shown_scale =
+		    step_only_if(steps, step_has_status(steps, value.step, STATUS_VALUE), value.shown_scale);
+	return step_binary(steps, STEP_ADD, step_by(steps, STEP_MULTIPLY, value.step, 1 << SHOWN_SCALE_BITS),
+	                   value.shown_scale);
 }
 
 static Lowered lower_constant(Lowering *lowering, Term *term, Form form)

@@ -220,7 +220,9 @@ QueryAggregate *match_aggregate(Aggref *call)
 	aggregate->value = call->args ? linitial_node(TargetEntry, call->args)->expr : NULL;
 	if (!call->aggdistinct && !call->aggorder && plan_total(call->aggfnoid).kind != TOTAL_NONE) {
 		aggregate->function = FUNCTION_TOTAL;
-		return aggregate;
+		/* Each argument is filtered by itself. */
+		return list_length(call->args) > 1 && contain_volatile_functions((Node *)call->aggfilter) ? NULL
+		                                                                                          : aggregate;
 	}
 	if (list_length(call->args) != 1)
 		return NULL;

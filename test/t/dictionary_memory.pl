@@ -201,9 +201,9 @@ subtest 'many columns' => sub {
 	set_limit(128);
 	counted_from($extremes, '0/0/*', '1,600 of text');
 	counted_from($extremes, '*/0/0', 'from the cache') if sql('SELECT count(*) FROM gpucount_cache') == 1600;
-	sql('SET gpucount.min_rows = 1000000');
+	sql('SET gpucount.min_rows = 1000000; SET enable_seqscan = off');
 	agrees($extremes =~ s/max\(c1\)/gpu_mode(c1)/r, 'heap reader in the backend', 'in the backend');
-	sql(q{RESET gpucount.min_rows; SELECT gpucount_evict('wide')});
+	sql(q{RESET gpucount.min_rows; RESET enable_seqscan; SELECT gpucount_evict('wide')});
 	all_is_freed('gpucount_evict');
 
 	system_or_bail('prlimit', "--pid=$service", '--nofile=200');
