@@ -89,9 +89,8 @@ static void set_cause(Verdict *verdict, DeclineCause cause, const char *detail)
 }
 
 /* As executor/chooser.c would, for a first run. Returns whether a job runs. */
-static bool weigh(const ChoicePlan *choice, Reading reading, bool on_gpu, Verdict *verdict)
+static bool weigh(const ChoicePlan *choice, Reading reading, Cost alternative, bool on_gpu, Verdict *verdict)
 {
-	Cost alternative = choice->alternative_cost * reading.blocks / choice->blocks;
 	Cost cached = job_cost(&choice->job, reading.blocks, 0, on_gpu);
 	Cost now = job_cost(&choice->job, reading.blocks, reading.uncached, on_gpu);
 
@@ -113,6 +112,33 @@ static const Plan *first_feed(const Plan *plan)
 	return plan;
 }
 
+static Reading reading_of(const CountPath *path, const CacheContents *cache)
+{
+	return forecast_reading(unpack_feed_plan(((const CustomScan *)first_feed(path->plan))->custom_private), cache);
+}
+
+static bool weigh_with_sides(const CountPath *path, Reading reading, const CacheContents *cache, Verdict *verdict)
+{
+	Cost alternative = path->choice.alternative_cost * reading.blocks / path->choice.blocks;
+	Cost leeway = alternative - job_cost(&path->choice.job, reading.blocks, 0, cache->on_gpu);
+	ListCell *cell;
+
+	if (!weigh(&path->choice, reading, alternative, cache->on_gpu, verdict))
+		return false;
+	foreach (cell, path->custom.custom_paths) {
+		const CountPath *side = lfirst(cell);
+
+		if (lfirst(cell) == path->alternative || !is_count_path(lfirst(cell)))
+			continue;
+		reading = reading_of(side, cache);
+		if (!weigh(&side->choice, reading,
+		           job_cost(&side->choice.job, reading.blocks, reading.bypassed, cache->on_gpu) + leeway,
+		           cache->on_gpu, verdict))
+			return false;
+	}
+	return true;
+}
+
 static Outcome forecast(const PlannedStmt *planned, const CacheContents *cache, Verdict *verdict)
 {
 	const CountPath *chosen = chosen_path(verdict->paths);
@@ -124,13 +150,13 @@ static Outcome forecast(const PlannedStmt *planned, const CacheContents *cache, 
 		set_cause(verdict, DECLINE_EARLY_STOP, NULL);
 	if (!path || feed->lefttree)
 		return (Outcome){path != NULL, false};
-	reading = forecast_reading(unpack_feed_plan(((const CustomScan *)feed)->custom_private), cache);
+	reading = reading_of(path, cache);
 	if (path->choice.cost_per_row_returned > 0 && !plan_drains(planned->planTree, path->plan)) {
 		set_cause(verdict, DECLINE_EARLY_STOP,
 		          path->choice.can_take_over ? "a job takes over if many are read" : NULL);
 		return (Outcome){false, false};
 	}
-	if (path->choice.is_weighed && !path->narrowed_scan && !weigh(&path->choice, reading, cache->on_gpu, verdict))
+	if (path->choice.is_weighed && !path->narrowed_scan && !weigh_with_sides(path, reading, cache, verdict))
 		return (Outcome){chosen->arrays || is_count_path(path->alternative), false};
 	if (reading.bypass) {
 		verdict->cause = DECLINE_CACHE_BYPASSED;

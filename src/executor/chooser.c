@@ -23,7 +23,7 @@ static bool engine_was_cpu;
 
 static bool is_weighed(const Chooser *chooser)
 {
-	return chooser->plan->is_weighed && settings.min_rows > 0;
+	return (chooser->plan->is_weighed || chooser->leeway > 0) && settings.min_rows > 0;
 }
 
 static Cost cost_of_job(const Chooser *chooser, double blocks, double blocks_to_read)
@@ -86,6 +86,11 @@ void chooser_note_give_up(Chooser *chooser)
 	remember_give_up(chooser->node);
 }
 
+void chooser_give_leeway(const Chooser *join, Chooser *side)
+{
+	side->leeway = is_weighed(join) ? cost_to_beat(join) - cost_of_job(join, join->blocks, 0) : 0;
+}
+
 bool job_is_worth_binding(Chooser *chooser)
 {
 	if (chooser->has_alternative && settings.min_rows > 0 && gave_up_lately(chooser->node))
@@ -112,8 +117,11 @@ bool job_is_worth_opening(Chooser *chooser, const Program *program)
 	size = measure_heap(chooser->node, program);
 	chooser->blocks = size.blocks;
 	chooser->bypass = size.bypass;
+	if (chooser->leeway > 0)
+		chooser->alternative_cost =
+		    cost_of_job(chooser, size.blocks, chooser->plan->bypassed_blocks) + chooser->leeway;
 	/* The table may have grown, and the alternative prunes partitions as the node has. */
-	if (!chooser->narrowed_scan)
+	else if (!chooser->narrowed_scan)
 		chooser->alternative_cost = chooser->plan->alternative_cost * size.blocks / chooser->plan->blocks;
 	if (cost_to_beat(chooser) < cost_of_job(chooser, size.blocks, 0))
 		return decline(chooser, DECLINE_COST);

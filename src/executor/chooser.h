@@ -14,6 +14,7 @@ typedef struct Chooser {
 	const ChoicePlan *plan;
 	const List *narrowed_scan; /* see narrowed_scan.h; NIL if no value narrows the alternative's scan */
 	bool has_alternative;
+	Cost leeway; /* for the side of a weighed join: what it may cost beyond its planned price */
 
 	Cost alternative_cost; /* in this scan */
 	double blocks;
@@ -33,6 +34,8 @@ bool chooser_begins_with_alternative(Chooser *chooser);
 bool chooser_wants_review(Chooser *chooser);
 /* The job could not answer, so none is to take over. */
 void chooser_note_give_up(Chooser *chooser);
+/* Once a join has chosen its job: a side that is not cached may still cost more than that saves. */
+void chooser_give_leeway(const Chooser *join, Chooser *side);
 
 bool job_is_worth_binding(Chooser *chooser);
 bool job_is_worth_opening(Chooser *chooser, const Program *program);

@@ -101,9 +101,10 @@ static void begin_count(CustomScanState *node, EState *estate, int flags)
 
 static void use_alternative(CountState *state, DeclineCause cause, const char *note)
 {
-	if (!state->alternative.plan)
+	/* That of a side is its join's. */
+	if (!state->alternative.plan && !state->is_side)
 		elog(ERROR, "GpuCount has no plan to fall back on: %s", note);
-	if (state->source != ROWS_OF_ALTERNATIVE && state->alternative_runs++ == 0)
+	if (!state->is_side && state->source != ROWS_OF_ALTERNATIVE && state->alternative_runs++ == 0)
 		counters_add_declined(cause);
 	state->source = ROWS_OF_ALTERNATIVE;
 	state->plan_note = note;
@@ -150,14 +151,40 @@ Binding *bind_count_node(PlanState *node)
 	return binding;
 }
 
+static void give_up(CountState *state, const char *why)
+{
+	ListCell *cell;
+
+	foreach (cell, state->sides) {
+		const CountState *side = lfirst(cell);
+
+		if (side->source == ROWS_OF_ALTERNATIVE) {
+			state->chooser.cause = side->chooser.cause;
+			state->chooser.bypass = side->chooser.bypass;
+			follow_chooser(state);
+			return;
+		}
+	}
+	if (!state->is_side)
+		use_alternative(state, DECLINE_GAVE_UP, why);
+	chooser_note_give_up(&state->chooser);
+}
+
 /* NULL if the alternative is to run. A job that is given up is still finished, which caches what it has read. */
 static JobClient *feed_and_bind(CountState *state, Binding *binding)
 {
 	Program program = opening_program(binding);
 	JobClient *client = feed_job(state, &program, false);
+	ListCell *cell;
 
 	if (!client)
 		return NULL;
+	foreach (cell, state->sides) {
+		CountState *side = lfirst(cell);
+
+		side->source = ROWS_UNDECIDED;
+		chooser_give_leeway(&state->chooser, &side->chooser);
+	}
 	load_sides(binding, state->sides, client);
 	program = bind_after_rows(binding, client);
 	if (!binding->gave_up)
@@ -165,9 +192,7 @@ static JobClient *feed_and_bind(CountState *state, Binding *binding)
 	client_finish(client, &program);
 	state->facts = last_job;
 	last_job.cache_note = "the job was given up for PostgreSQL's plan; EXPLAIN ANALYZE says why";
-	if (!state->is_side)
-		use_alternative(state, DECLINE_GAVE_UP, binding->gave_up);
-	chooser_note_give_up(&state->chooser);
+	give_up(state, binding->gave_up);
 	return NULL;
 }
 

@@ -68,11 +68,11 @@ static void feed_stand_ins(const CountPlan *plan, JobClient *client, uint32 coun
 static const char *load_side(PlanState *node, const PlannedJoin *join, SideRows *side)
 {
 	Binding *binding = bind_count_node(node);
-	ResultStore **stores = run_count_job(node, binding);
+	ResultStore **stores = binding ? run_count_job(node, binding) : NULL;
 	bool fits;
 
 	if (!stores)
-		return binding->gave_up;
+		return binding && binding->gave_up ? binding->gave_up : "a joined table costs too much to read";
 	fits = side_fits((double)stores[0]->rows, join->columns);
 	if (fits)
 		*side = read_side(join, binding, *stores);

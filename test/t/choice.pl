@@ -185,6 +185,19 @@ sql(q{SET work_mem = '64MB'});
 takes_jobs('SELECT sum(long) FROM misjudged;' x 2, 2, 'or with more memory');
 sql('RESET work_mem');
 
+# Joins
+sql(q{
+	CREATE TABLE names AS SELECT id, md5(id::text) || md5((-id)::text) AS name FROM t;
+	ALTER TABLE names ADD PRIMARY KEY (id);
+	CREATE INDEX ON names (name);
+	VACUUM ANALYZE names});
+my $joined = q{SELECT sum(v) FROM t JOIN names USING (id) WHERE name < '1'};
+is(sql("SELECT cause FROM gpucount_explain(\$\$$joined\$\$)"), 'not_cached', 'a large joined table is not cached');
+like(node_says($joined, 'Plan Note'), qr/not cached/, "so PostgreSQL's plan runs");
+is(sql($joined), sql("SET gpucount.enable = off; $joined; RESET gpucount.enable"), 'with the same answer');
+wait_until(sub { node_says($joined, 'Plan Note') eq '' });
+takes_jobs($joined, 2, 'until repeats have cached it');
+
 # Without the cache
 takes_jobs('SELECT count(*) FROM unlogged WHERE id > 5000', 0, 'an index-only scan of an unlogged table');
 takes_jobs('SELECT v, count(*) FROM unlogged GROUP BY 1 ORDER BY 1 LIMIT 2', 1, 'but not a sequential one');
