@@ -83,6 +83,10 @@ Case *case_for(const char *name, Rows rows, Request request);
 
 /* By sorting the rows with qsort, and sharing no code with the engines. */
 Answer naive_answer(const Case *test);
+/* Likewise, for any step but LOAD and STORE. */
+Register naive_step(const Step *step, const int64_t *tables, const Register *registers);
+int64_t naive_float8_code(double number);
+int64_t naive_float4_code(float number);
 /* Takes out the rows that `only_modes` allows an engine to leave out. */
 void keep_only_modes(const Case *test, Answer *answer);
 /* Frees its job, and leaves the strategies in the call. */
@@ -92,6 +96,7 @@ EngineCall check_case(const Case *test);
 
 void test_strategies(void);
 void test_random_programs(void);
+void test_random_steps(void);
 void test_limits(void);
 
 #endif

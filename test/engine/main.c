@@ -24,6 +24,8 @@ static void test_engine(Engine *opened, const char *variant)
 	puts("the strategies are done");
 	test_random_programs();
 	puts("the random programs are done");
+	test_random_steps();
+	puts("the random steps are done");
 	if (!quickest)
 		test_limits();
 	engine->ops->close(engine);
