@@ -228,11 +228,12 @@ void client_encode(JobClient *client, int column, uint32 first_row, uint32 rows)
 	if (type.encoding != ENCODING_DICTIONARY) {
 		for (uint32 row = first_row; row < end; row++)
 			if (!plain->nulls[row])
-				plain_put(plain, row,
-				          type.encoding == ENCODING_FLOAT
-				              ? encode_float(Int64GetDatum(plain->values[row]), type.length)
-				              : 0,
-				          false);
+				plain_put(
+				    plain, row,
+				    type.encoding == ENCODING_FLOAT ? encode_float(Int64GetDatum(plain->values[row]), type.length)
+				    : type.encoding == ENCODING_DECIMAL ? encode_decimal(Int64GetDatum(plain->values[row]), type)
+				                                        : 0,
+				    false);
 		return;
 	}
 	caller = MemoryContextSwitchTo(client->detoasted);
@@ -259,4 +260,16 @@ const DictionaryView *client_dictionary(JobClient *client, int column, uint32 le
 		intern_in_service(client, interner);
 	interner->is_current = true;
 	return &interner->view;
+}
+
+uint8 *client_match(JobClient *client, int column, uint32 count, const StringInfoData *pieces)
+{
+	StringInfoData request;
+
+	initStringInfo(&request);
+	append_item(&request, ((MatchRequest){column, count}));
+	appendBinaryStringInfo(&request, pieces->data, pieces->len);
+	link_send(client->link, MESSAGE_MATCH, request.data, request.len);
+	link_receive(client->link);
+	return memcpy(palloc(count), link_body(client->link)->data, count);
 }

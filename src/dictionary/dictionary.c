@@ -208,9 +208,9 @@ Bytes dictionary_value(const MappedFile *file, uint32_t id)
 	return (Bytes){entry->data, entry->length};
 }
 
-static Bytes unpack(const char *packed)
+uint64_t dictionary_identity(const MappedFile *file)
 {
-	return (Bytes){packed + sizeof(uint32_t), *(const uint32_t *)packed};
+	return file->memory ? header_of(file)->seed : 0;
 }
 
 int64_t count_packed(const void *packed, size_t bytes)
@@ -219,7 +219,7 @@ int64_t count_packed(const void *packed, size_t bytes)
 	size_t done = 0;
 
 	for (; done + sizeof(uint32_t) <= bytes; count++)
-		done += packed_bytes(unpack((const char *)packed + done).length);
+		done += packed_bytes(unpack_value((const char *)packed + done).length);
 	return done == bytes ? count : -1;
 }
 
@@ -347,15 +347,16 @@ EngineStatus dictionary_add(DictionaryWriter *writer, EngineCall *call, FileGrow
 	EngineStatus status = ENGINE_OK;
 	const char *prefetched = next;
 
-	for (int lead = 0; next < end && status == ENGINE_OK; lead--, next += packed_bytes(unpack(next).length)) {
+	for (int lead = 0; next < end && status == ENGINE_OK; lead--, next += packed_bytes(unpack_value(next).length)) {
 		Index index = index_of(&writer->file);
 
 		for (; lead < PREFETCHED_VALUES && prefetched < end; lead++) {
 			if (index.slots)
-				prefetch_probe(home_slot(index, hash_value(header_of(&writer->file)->seed, unpack(prefetched))));
-			prefetched += packed_bytes(unpack(prefetched).length);
+				prefetch_probe(
+				    home_slot(index, hash_value(header_of(&writer->file)->seed, unpack_value(prefetched))));
+			prefetched += packed_bytes(unpack_value(prefetched).length);
 		}
-		status = find_or_add(writer, call, growth, unpack(next), ids++);
+		status = find_or_add(writer, call, growth, unpack_value(next), ids++);
 	}
 	return status;
 }

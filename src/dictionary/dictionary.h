@@ -28,10 +28,18 @@ void dictionary_find(const MappedFile *file, const Bytes *values, uint32_t count
 /* The id must have been there when the mapping was made. */
 Bytes dictionary_value(const MappedFile *file, uint32_t id);
 
+/* A random number that no other dictionary has; 0 while it is empty. */
+uint64_t dictionary_identity(const MappedFile *file);
+
 /* Values on their way into a dictionary are packed: each is its uint32_t length and its bytes, padded to four. */
 static inline size_t packed_bytes(uint32_t length)
 {
 	return sizeof(uint32_t) + (((size_t)length + 3) & ~(size_t)3);
+}
+
+static inline Bytes unpack_value(const char *packed)
+{
+	return (Bytes){packed + sizeof(uint32_t), *(const uint32_t *)packed};
 }
 
 /* How many there are; -1 if the last one is cut short. */

@@ -15,9 +15,14 @@ typedef struct KeptRanks {
 
 Coding begin_coding(const PlannedCoding *planned)
 {
-	StoredType stored = stored_type(planned->type);
+	StoredType stored = stored_column_type(planned->type, planned->modifier);
 
-	return (Coding){*planned, stored, .has_ties = stored.encoding == ENCODING_FLOAT};
+	return (Coding){*planned,
+	                stored,
+	                .has_ties = stored.encoding == ENCODING_FLOAT,
+	                stored.scale,
+	                .shown_scale = stored.scale,
+	                .has_nan = true};
 }
 
 static RankRequest request_for(const PlannedCoding *planned, int source)

@@ -112,7 +112,9 @@ JobClient *create_client(const FeedPlan *plan, const Program *program, double ex
 	JobClient *client;
 
 	for (const StoredType *type = plan->types; type < plan->types + plan->columns; type++) {
-		row_bytes += type->encoding >= ENCODING_DICTIONARY ? (int)sizeof(uint32) : type->length;
+		row_bytes += type->encoding >= ENCODING_DICTIONARY ? (int)sizeof(uint32)
+		             : type->length < 0                    ? (int)sizeof(int64)
+		                                                   : type->length;
 		has_only_integers &= type->encoding == ENCODING_INTEGER;
 	}
 	client = client_create(program, row_bytes, expected_rows);

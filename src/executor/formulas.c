@@ -19,10 +19,11 @@ typedef struct Formula {
 	/* Of the latest round. */
 	Lowered value;
 	StepId encoded;
-	StepId outcome; /* the same, but NULL for the rows that do not reach it */
-	StepId passes;  /* of a condition: true where a row reaches it and it holds, and never a fault */
+	StepId outcome;     /* the same, but NULL for the rows that do not reach it */
+	StepId passes;      /* of a condition: true where a row reaches it and it holds, and never a fault */
+	StepId matched_row; /* of a join that has yet to learn which rows of its side have a match; else -1 */
 	List *open_look_ups;
-	bool is_blocked;
+	bool has_stopped_rows; /* the probe has shown that it has, or a formula on the way to it */
 } Formula;
 
 typedef struct Solver {
@@ -34,8 +35,7 @@ typedef struct Solver {
 	int last_conjunct; /* or join */
 	int joins_lowered;
 	Bitmapset *read_columns;
-	uint8 *is_matched;  /* by row of a preserved side, once a probe has shown it */
-	StepId matched_row; /* what that probe groups by; -1 if this round has none */
+	uint8 *is_matched; /* by row of a preserved side, once a probe has shown it */
 	Lowering lowering;
 } Solver;
 
@@ -49,8 +49,10 @@ static Coding *describe_inputs(JobClient *client)
 		const DictionaryView *view =
 		    client->types[c].encoding == ENCODING_DICTIONARY ? client_dictionary(client, c, 0) : NULL;
 
-		inputs[c] =
-		    (Coding){.stored = client->types[c], view ? &view->file : NULL, .count = view ? view->count : 0};
+		inputs[c] = (Coding){.stored = client->types[c],
+		                     view ? &view->file : NULL,
+		                     .count = view ? view->count : 0,
+		                     .scale = client->types[c].scale};
 	}
 	return inputs;
 }
@@ -67,9 +69,9 @@ static void make_terms(Solver *solver)
 		Expr *expression = list_nth(solver->binding->formulas, f);
 		Term *term = (solver->formulas[f].is_whole ? make_whole_look_up : make_term)(expression);
 
-		/* A side has these as ids. */
-		if (solver->binding->plan->formulas[f].role == ROLE_JOIN_KEY &&
-		    (term->form == FORM_DECIMAL || term->form == FORM_DURATION))
+		/* These are matched with a side's as ids. */
+		if (solver->binding->plan->formulas[f].role == ROLE_JOIN_KEY && term->operation != TERM_LOOK_UP &&
+		    (term->type == NUMERICOID || term->type == INTERVALOID))
 			term = make_whole_look_up(expression);
 		term->prepared = list_nth(solver->binding->subqueries, f);
 		solver->formulas[f].term = term;
@@ -97,6 +99,14 @@ static StepId passes_filter(const Solver *solver, int formula)
 
 	return filter == NO_FORMULA ? step_constant(solver->lowering.steps, true)
 	                            : holds(solver->lowering.steps, solver->formulas[filter].encoded);
+}
+
+/* The last formula that a row must pass to reach this one. */
+static int gate_of(const Solver *solver, int formula)
+{
+	int filter = solver->binding->plan->formulas[formula].filter;
+
+	return filter != NO_FORMULA ? filter : Min(formula - 1, solver->last_conjunct);
 }
 
 static StepId both(StepBuilder *steps, StepId first, StepId second)
@@ -155,8 +165,7 @@ static StepId stand_in_for_row(Solver *solver, Formula *formula, StepId row)
 	StepId is_matched;
 
 	if (!solver->is_matched) {
-		solver->matched_row = formula->is_blocked ? -1 : step_only_if(steps, formula->passes, row);
-		formula->is_blocked = true;
+		formula->matched_row = step_only_if(steps, formula->passes, row);
 		return row;
 	}
 	is_matched = step_read(steps, STEP_ENTRY,
@@ -184,7 +193,7 @@ static void end_join(Solver *solver, Formula *formula, StepId found)
 static void lower_formula(Solver *solver, int index)
 {
 	const PlannedFormula *planned = &solver->binding->plan->formulas[index];
-	int gate = planned->filter != NO_FORMULA ? planned->filter : Min(index - 1, solver->last_conjunct);
+	int gate = gate_of(solver, index);
 	Lowering *lowering = &solver->lowering;
 	Formula *formula = &solver->formulas[index];
 	StepBuilder *steps = lowering->steps;
@@ -192,7 +201,7 @@ static void lower_formula(Solver *solver, int index)
 	StepId row = planned->role == ROLE_JOIN ? begin_join(solver, index) : -1;
 
 	lowering->open_look_ups = NIL;
-	lowering->is_blocked = gate != NO_FORMULA && solver->formulas[gate].is_blocked;
+	formula->matched_row = -1;
 	formula->value = lower_term(lowering, formula->term);
 	formula->encoded = formula->value.step;
 	if (formula->coding != NO_CODING) {
@@ -209,7 +218,6 @@ static void lower_formula(Solver *solver, int index)
 	                      ? both(steps, gate_passes, has_no_fault(steps, formula->outcome))
 	                      : holds(steps, formula->outcome);
 	formula->open_look_ups = lowering->open_look_ups;
-	formula->is_blocked = lowering->is_blocked;
 	if (row >= 0)
 		end_join(solver, formula, row);
 }
@@ -259,6 +267,10 @@ static void ask_for_faults(const Solver *solver, const Formula *formula, Program
 		    probe, (OrderedValue){read_step(solver, probe, missing_key(steps, lfirst(cell), formula->outcome))});
 		builder_last_grouping(probe)->limit = most_keys(&solver->lowering, lfirst(cell));
 	}
+	if (formula->matched_row >= 0) {
+		builder_begin_grouping(probe);
+		builder_add_key(probe, (OrderedValue){read_step(solver, probe, formula->matched_row)});
+	}
 }
 
 /* Of a grouping without keys. The cells of one without rows are zeros. */
@@ -275,23 +287,6 @@ static const int64 *only_row(ResultStore *store)
 	return row;
 }
 
-/* Returns whether it has failed on a row. */
-static bool take_faults(Solver *solver, Formula *formula, ResultStore ***next)
-{
-	bool has_failed = may_fail(solver, formula) && *only_row(*(*next)++);
-	ListCell *cell;
-
-	foreach (cell, formula->open_look_ups) {
-		if (!has_failed)
-			fill_look_up(&solver->lowering, lfirst(cell), **next);
-		result_store_end(*(*next)++);
-	}
-	if (has_failed && formula->is_whole)
-		solver->lowering.gave_up = "the columns of an expression have more combinations than the engine can number";
-	formula->is_whole |= has_failed;
-	return has_failed;
-}
-
 static void take_matches(Solver *solver, ResultStore *rows)
 {
 	ResultReader reader;
@@ -300,7 +295,37 @@ static void take_matches(Solver *solver, ResultStore *rows)
 	for (result_reader_begin(&reader, rows); reader.row && !result_is_null(&reader, 0);
 	     result_reader_advance(&reader))
 		solver->is_matched[*reader.row] = true;
-	result_store_end(rows);
+}
+
+/* A table has seen all of its keys if no row has stopped anywhere else. Returns whether the formula has failed. */
+static bool take_faults(Solver *solver, int index, ResultStore ***next)
+{
+	Formula *formula = &solver->formulas[index];
+	int gate = gate_of(solver, index);
+	bool has_failed = may_fail(solver, formula) && *only_row(*(*next)++);
+	int stops = has_failed || (gate != NO_FORMULA && solver->formulas[gate].has_stopped_rows);
+	List *lacking = NIL;
+	ListCell *cell;
+
+	foreach (cell, formula->open_look_ups) {
+		if (!has_failed && fill_look_up(&solver->lowering, lfirst(cell), **next))
+			lacking = lappend(lacking, lfirst(cell));
+		result_store_end(*(*next)++);
+	}
+	stops += list_length(lacking);
+	foreach (cell, formula->open_look_ups)
+		if (stops == list_member_ptr(lacking, lfirst(cell)))
+			complete_look_up(lfirst(cell));
+	if (formula->matched_row >= 0) {
+		if (stops++ == 0)
+			take_matches(solver, **next);
+		result_store_end(*(*next)++);
+	}
+	formula->has_stopped_rows = stops > 0;
+	if (has_failed && formula->is_whole)
+		solver->lowering.gave_up = "the columns of an expression have more combinations than the engine can number";
+	formula->is_whole |= has_failed;
+	return has_failed;
 }
 
 /* Returns whether its steps are final. */
@@ -315,21 +340,14 @@ static bool run_round(Solver *solver)
 	lowering->steps = steps_create(solver->ranges, (int)solver->client->program.columns);
 	lowering->conversions = NIL;
 	solver->joins_lowered = 0;
-	solver->matched_row = -1;
 	for (int f = 0; f < solver->count; f++) {
 		lower_formula(solver, f);
 		ask_for_faults(solver, &solver->formulas[f], probe);
-		was_open |= solver->formulas[f].is_blocked;
-	}
-	if (solver->matched_row >= 0) {
-		builder_begin_grouping(probe);
-		builder_add_key(probe, (OrderedValue){read_step(solver, probe, solver->matched_row)});
+		was_open |= solver->formulas[f].open_look_ups || solver->formulas[f].matched_row >= 0;
 	}
 	stores = run_probe(solver, probe);
 	for (int f = 0; stores && f < solver->count; f++)
-		has_failed |= take_faults(solver, &solver->formulas[f], &stores);
-	if (stores && solver->matched_row >= 0)
-		take_matches(solver, *stores);
+		has_failed |= take_faults(solver, f, &stores);
 	if (has_failed)
 		make_terms(solver);
 	return lowering->gave_up || !(has_failed || was_open);
@@ -476,7 +494,7 @@ void bind_formulas(Binding *binding, JobClient *client)
 	    plan->formula_count,
 	    NO_FORMULA,
 	    .lowering = {AllocSetContextCreate(CurrentMemoryContext, "gpucount look-ups", ALLOCSET_DEFAULT_SIZES),
-	                 binding->context, describe_inputs(client),
+	                 binding->context, client, describe_inputs(client),
 	                 palloc((last_join->first_column + last_join->columns) * sizeof(Lowered))}};
 	MemoryContext caller = CurrentMemoryContext;
 

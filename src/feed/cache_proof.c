@@ -146,10 +146,10 @@ static void append_column_keys(const PageColumns *columns, StringInfo scans)
 
 	keys[0] = (ColumnKey){.attnum = ROW_COUNT_ATTNUM};
 	for (const WantedColumn *column = columns->wanted; column < columns->wanted + columns->count; column++)
-		keys[column->input] = (ColumnKey){column->attnum == ABSENT_ATTNUM
-		                                      ? INT4OID
-		                                      : TupleDescAttr(columns->description, column->attnum - 1)->atttypid,
-		                                  cached_attnum(column), column->has_missing, identify_missing(column)};
+		keys[column->input] = (ColumnKey){
+		    column->attnum == ABSENT_ATTNUM ? INT4OID
+		                                    : TupleDescAttr(columns->description, column->attnum - 1)->atttypid,
+		    cached_attnum(column), column->has_missing, column->type.encoding, identify_missing(column)};
 	appendBinaryStringInfo(scans, (char *)keys, (int)bytes);
 	pfree(keys);
 }

@@ -59,19 +59,6 @@ StepId is_less(StepBuilder *steps, Lowered a, Lowered b)
 	return step_binary(steps, STEP_LESS, comparable(steps, a, b), comparable(steps, b, a));
 }
 
-/*
- * Of two faults a step gives its first operand's, and the look-up that was lowered first relies on that to see all
- * of its keys. So where both may fault they keep their places, and -1 - x reverses their order.
- */
-StepId is_greater(StepBuilder *steps, Lowered a, Lowered b)
-{
-	if (!outlook_of(steps, a.step).faults || !outlook_of(steps, b.step).faults)
-		return is_less(steps, b, a);
-	return step_binary(steps, STEP_LESS,
-	                   step_binary(steps, STEP_SUBTRACT, step_constant(steps, -1), comparable(steps, a, b)),
-	                   step_binary(steps, STEP_SUBTRACT, step_constant(steps, -1), comparable(steps, b, a)));
-}
-
 static StepId greater_of(StepBuilder *steps, StepId a, StepId b)
 {
 	return step_choose(steps, step_binary(steps, STEP_LESS, a, b), b, a);
@@ -230,7 +217,7 @@ Lowered lower_arithmetic(StepBuilder *steps, const Term *term, Lowered a, Lowere
 	if (term->operation == TERM_EQUAL)
 		result.step = step_binary(steps, STEP_EQUAL, comparable(steps, a, b), comparable(steps, b, a));
 	else if (term->operation == TERM_LESS || term->operation == TERM_GREATER)
-		result.step = term->operation == TERM_LESS ? is_less(steps, a, b) : is_greater(steps, a, b);
+		result.step = term->operation == TERM_LESS ? is_less(steps, a, b) : is_less(steps, b, a);
 	else if (term->operation == TERM_EPOCH)
 		return epoch_of(steps, term, a);
 	else if (term->form == FORM_DECIMAL) {

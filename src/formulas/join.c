@@ -4,7 +4,7 @@
 #include "miscadmin.h"
 
 #include "formulas/join.h"
-#include "formulas/look_up.h"
+#include "formulas/results.h"
 #include "types/orders.h"
 
 #define NO_ROW (-1)
@@ -229,7 +229,7 @@ void read_row(StepBuilder *steps, const SideRows *side, StepId row, const Bitmap
 	for (int c = -1; (c = bms_next_member(wanted, c)) >= 0;) {
 		const SideColumn *column = &side->columns[c];
 
-		columns[c] = (Lowered){form_of_type(column->type), column->type,
-		                       read_column(steps, &column->codes, side->count, row), .ids = &column->coding};
+		columns[c] =
+		    column_of(steps, column->type, read_column(steps, &column->codes, side->count, row), &column->coding);
 	}
 }

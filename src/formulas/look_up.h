@@ -7,14 +7,9 @@
 #define GPUCOUNT_FORMULAS_LOOK_UP_H
 
 #include "client/result_store.h"
-#include "formulas/lower.h"
-
-/* Of a table that lists its keys, with its room to grow. One that has a place for every key takes four bytes each.
- */
-#define LISTED_KEY_BYTES 24
+#include "formulas/entries.h"
 
 typedef struct LookUp LookUp;
-typedef struct Results Results;
 
 /* Ids in the term's results, whatever its type. */
 Lowered lower_look_up(Lowering *lowering, Term *term);
@@ -24,14 +19,11 @@ Lowered lower_buckets(Lowering *lowering, Term *term, Lowered operand);
 
 /* NULL, except for the rows at which `result` stopped for lack of an entry: there it is the key. */
 StepId missing_key(StepBuilder *steps, const LookUp *look_up, StepId result);
-/* Evaluates those keys, which are the first column of a probe's result. */
-void fill_look_up(Lowering *lowering, LookUp *look_up, ResultStore *keys);
+/* Evaluates those keys, which are the first column of a probe's result. Returns whether there were any. */
+bool fill_look_up(Lowering *lowering, LookUp *look_up, ResultStore *keys);
+/* For one that has been filled after a probe in which no row stopped at another. */
+void complete_look_up(LookUp *look_up);
 /* More of a probe's keys than this cannot be kept. */
 uint64 most_keys(const Lowering *lowering, const LookUp *look_up);
-
-/* The dictionary of a term's results, which it gets unless it shares one. */
-const Coding *results_coding(Lowering *lowering, Term *term);
-uint32 add_result(Lowering *lowering, Results *results, Datum value);
-uint32 add_result_bytes(Lowering *lowering, Results *results, Bytes bytes);
 
 #endif

@@ -131,6 +131,7 @@ StepId encode_lowered(Lowering *lowering, Lowered value, Coding *coding)
 		return value.step;
 	coding->stored.encoding = ENCODING_DECIMAL;
 	coding->scale = value.scale;
+	coding->has_nan = value.has_nan;
 	coding->has_ties = shown.min < shown.max;
 	coding->scale_bits = coding->has_ties ? SHOWN_SCALE_BITS : 0;
 	coding->shown_scale = shown.min == shown.max ? (int)shown.min : 0;
@@ -207,25 +208,18 @@ static Lowered lower_result(Lowering *lowering, const Term *choice, Term *result
 	return lower_as(lowering, result, choice->form);
 }
 
-/* From argument `first` on. A row takes one branch, so a look-up in it blocks none in the others. */
+/* From argument `first` on. */
 static Lowered lower_case(Lowering *lowering, const Term *term, int first)
 {
 	StepId condition;
-	bool was_blocked;
-	bool then_blocks;
 	Lowered then;
 
 	check_stack_depth();
 	if (first == list_length(term->arguments) - 1)
 		return lower_result(lowering, term, llast(term->arguments));
 	condition = lower_term(lowering, list_nth(term->arguments, first)).step;
-	was_blocked = lowering->is_blocked;
 	then = lower_result(lowering, term, list_nth(term->arguments, first + 1));
-	then_blocks = lowering->is_blocked;
-	lowering->is_blocked = was_blocked;
-	then = choose(lowering->steps, condition, then, lower_case(lowering, term, first + 2));
-	lowering->is_blocked |= then_blocks;
-	return then;
+	return choose(lowering->steps, condition, then, lower_case(lowering, term, first + 2));
 }
 
 /* Of equal values, LEAST and GREATEST keep the first. */
@@ -240,12 +234,11 @@ static Lowered lower_choice(Lowering *lowering, const Term *term)
 		Lowered next = lower_result(lowering, term, lfirst(cell));
 		Lowered present = choose(steps, step_has_status(steps, best.step, STATUS_NULL), next, best);
 
-		best =
-		    term->operation == TERM_COALESCE
-		        ? present
-		        : choose(steps,
-		                 term->operation == TERM_LEAST ? is_greater(steps, best, next) : is_less(steps, best, next),
-		                 next, present);
+		best = term->operation == TERM_COALESCE
+		           ? present
+		           : choose(steps,
+		                    term->operation == TERM_LEAST ? is_less(steps, next, best) : is_less(steps, best, next),
+		                    next, present);
 	}
 	return best;
 }
@@ -271,9 +264,28 @@ static StepId lower_condition(Lowering *lowering, const Term *term)
 	return negate_if(steps, term->operation != TERM_AND, all);
 }
 
+Lowered column_of(StepBuilder *steps, Oid type, StepId codes, const Coding *coding)
+{
+	if (coding->stored.encoding == ENCODING_DECIMAL)
+		return (Lowered){FORM_DECIMAL,   type, codes, coding->scale, step_constant(steps, coding->scale),
+		                 .has_nan = true};
+	return (Lowered){form_of_type(type), type, codes, .ids = coding};
+}
+
+Lowered lower_source(Lowering *lowering, Term *term)
+{
+	StepBuilder *steps = lowering->steps;
+	int column = term->operation == TERM_COLUMN ? ((Var *)term->expression)->varattno - 1 : -1;
+
+	if (column < 0)
+		return lower_term(lowering, term);
+	return column >= steps->columns
+	           ? lowering->joined[column - steps->columns]
+	           : column_of(steps, term->type, step_load(steps, column), &lowering->inputs[column]);
+}
+
 Lowered lower_term(Lowering *lowering, Term *term)
 {
-	int column = term->operation == TERM_COLUMN ? ((Var *)term->expression)->varattno - 1 : 0;
 	Lowered first;
 
 	check_stack_depth();
@@ -281,10 +293,11 @@ Lowered lower_term(Lowering *lowering, Term *term)
 		results_coding(lowering, term);
 	switch (term->operation) {
 	case TERM_COLUMN:
-		if (column >= lowering->steps->columns)
-			return lowering->joined[column - lowering->steps->columns];
-		return (Lowered){term->form, term->type, step_load(lowering->steps, column),
-		                 .ids = &lowering->inputs[column]};
+		first = lower_source(lowering, term);
+		if (first.has_nan)
+			first.step = step_within(lowering->steps, first.step, -DECIMAL_NAN, DECIMAL_NAN - 1);
+		first.has_nan = false;
+		return first;
 	case TERM_CONSTANT:
 		return lower_constant(lowering, term, term->form);
 	case TERM_LOOK_UP:

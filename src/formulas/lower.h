@@ -16,6 +16,7 @@ typedef struct Lowered {
 	int scale;          /* of a decimal */
 	StepId shown_scale; /* likewise: each row's own, which is no greater */
 	const Coding *ids;  /* what they stand for */
+	bool has_nan;       /* as DECIMAL_NAN */
 	Oid collation;      /* set only for the key of a join */
 } Lowered;
 
@@ -23,19 +24,22 @@ typedef struct Lowering {
 	/* These last for the job. */
 	MemoryContext lasting;
 	ExprContext *context;
+	struct JobClient *client;
 	const Coding *inputs; /* by column */
 	Lowered *joined;      /* the columns after those, each set when its join is lowered */
 	int64 memory_left;
 	const char *gave_up; /* why, once the job cannot be done */
 
-	/* These are for one pass over the terms, in the order that SQL evaluates them. */
+	/* These are for one pass over the terms. */
 	StepBuilder *steps;
 	List *conversions;
 	List *open_look_ups; /* of the present formula: those that a row may find no entry in */
-	bool is_blocked;     /* a row may have stopped at one of those, or at an earlier formula's */
 } Lowering;
 
 Lowered lower_term(Lowering *lowering, Term *term);
+Lowered column_of(StepBuilder *steps, Oid type, StepId codes, const Coding *coding);
+/* As lower_term(), but a numeric column keeps its NaN, which is a fault to compute with. */
+Lowered lower_source(Lowering *lowering, Term *term);
 /* From ids to the integers that the engine computes with. A value that does not fit is a fault. */
 Lowered convert_ids(Lowering *lowering, Lowered value, Form form);
 bool all_convert(Lowering *lowering, const Coding *ids, Form form);
@@ -50,6 +54,5 @@ Lowered lower_arithmetic(StepBuilder *steps, const Term *term, Lowered a, Lowere
 Lowered at_scale(StepBuilder *steps, Lowered value, int scale);
 StepId as_float8(StepBuilder *steps, Lowered value);
 StepId is_less(StepBuilder *steps, Lowered a, Lowered b);
-StepId is_greater(StepBuilder *steps, Lowered a, Lowered b);
 
 #endif

@@ -124,23 +124,57 @@ StepId step_ternary(StepBuilder *steps, StepKind kind, StepId a, StepId b, StepI
 	return add_step(steps, (Step){.kind = kind}, a, b, c);
 }
 
+/* These two are inlined with constant widths. */
+static pg_attribute_always_inline uint64 magnitude_bits(const void *entries, int width, uint32 count)
+{
+	uint64 bits = 0;
+
+	for (size_t e = 0; e < count; e++)
+		bits |= magnitude_of(stored_integer(entries, width, e));
+	return bits;
+}
+
+static pg_attribute_always_inline void narrow_entries(void *restrict copy, int copy_width,
+                                                      const void *restrict entries, int width, uint32 count)
+{
+	for (size_t e = 0; e < count; e++)
+		vector_set(&(Vector){copy, .width = copy_width}, e, stored_integer(entries, width, e), false);
+}
+
+static pg_attribute_always_inline StepTable add_narrowed_table(StepBuilder *steps, const void *entries, int width,
+                                                               uint32 count, bool is_searched)
+{
+	uint64 bits = is_searched ? PG_INT64_MAX : width == 1 ? 0 : magnitude_bits(entries, width, count);
+	StepTable table = {item_count(&steps->tables, int64), count,
+	                   bits <= PG_INT8_MAX    ? 1
+	                   : bits <= PG_INT16_MAX ? 2
+	                   : bits <= PG_INT32_MAX ? 4
+	                                          : 8};
+	size_t bytes = TYPEALIGN(sizeof(int64), (size_t)count * table.width);
+	char *copy;
+
+	enlargeStringInfo(&steps->tables, (int)Min(bytes, PG_INT32_MAX));
+	copy = steps->tables.data + steps->tables.len;
+	memset(copy + (size_t)count * table.width, 0, bytes - (size_t)count * table.width);
+	if (table.width == width)
+		memcpy(copy, entries, (size_t)count * width);
+	else if (table.width == 1)
+		narrow_entries(copy, 1, entries, width, count);
+	else if (table.width == 2)
+		narrow_entries(copy, 2, entries, width, count);
+	else
+		narrow_entries(copy, 4, entries, width, count);
+	steps->tables.len += (int)bytes;
+	return table;
+}
+
 StepTable steps_add_table(StepBuilder *steps, const void *entries, int width, uint32 count, bool is_searched)
 {
-	StepTable table = {item_count(&steps->tables, int64), count, sizeof(int64)};
-	uint64 bits = is_searched ? PG_INT64_MAX : 0;
-	size_t words;
-	Vector copy;
-
-	for (uint32 e = 0; e < count; e++)
-		bits |= magnitude_of(stored_integer(entries, width, e));
-	table.width = bits <= PG_INT8_MAX ? 1 : bits <= PG_INT16_MAX ? 2 : bits <= PG_INT32_MAX ? 4 : 8;
-	words = ((size_t)count * table.width + 7) / 8;
-	enlargeStringInfo(&steps->tables, (int)Min(words * 8, PG_INT32_MAX));
-	copy = (Vector){memset(steps->tables.data + steps->tables.len, 0, words * 8), .width = table.width};
-	for (uint32 e = 0; e < count; e++)
-		vector_set(&copy, e, stored_integer(entries, width, e), false);
-	steps->tables.len += (int)words * 8;
-	return table;
+	if (count == 0)
+		return (StepTable){0, 0, sizeof(int64)};
+	return width == 1   ? add_narrowed_table(steps, entries, 1, count, false)
+	       : width == 4 ? add_narrowed_table(steps, entries, 4, count, false)
+	                    : add_narrowed_table(steps, entries, 8, count, is_searched);
 }
 
 StepId step_read(StepBuilder *steps, StepKind kind, StepTable table, StepId key, int64 first_key, int if_missing)

@@ -71,6 +71,14 @@ static const TimeFunction time_functions[] = {
 };
 /* clang-format on */
 
+bool is_time_function(Oid function)
+{
+	for (size_t f = 0; f < lengthof(time_functions); f++)
+		if (time_functions[f].function == function)
+			return true;
+	return false;
+}
+
 /* NULL unless only its time depends on the row. */
 static const TimeFunction *time_function(Expr *expression, List **arguments)
 {

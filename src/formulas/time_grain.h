@@ -18,6 +18,9 @@ static inline bool is_timestamp(Oid type)
 	return type == TIMESTAMPOID || type == TIMESTAMPTZOID;
 }
 
+/* Whether it is one of those whose cells are known. */
+bool is_time_function(Oid function);
+
 /* For a call that moves a timestamp by an interval or to another zone: that timestamp. Else NULL. */
 Expr *shifted_time(Expr *expression);
 

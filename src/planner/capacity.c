@@ -111,7 +111,7 @@ StoredType *choose_encodings(PlannerInfo *root, const CompiledQuery *compiled, c
 		Node *column = list_nth(compiled->inputs, c);
 		double distinct;
 
-		types[c] = stored_type(exprType(column));
+		types[c] = stored_column_type(exprType(column), exprTypmod(column));
 		if (types[c].encoding != ENCODING_DICTIONARY)
 			continue;
 		distinct = distinct_in_table(root, column, table_rows);

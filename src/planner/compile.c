@@ -446,6 +446,7 @@ static bool compile(PlannerInfo *root, Compiler *compiler)
 	compiler->program = builder_create(NULL);
 	compiler->root = compiler->query->inner ? compiler->query->inner->root : root;
 	*conditions = conditions_over(compiler->program, find_input_subject, compiler);
+	conditions->columns = compiler->for_heap ? &compiled->inputs : NULL;
 	initStringInfo(&compiler->filter_code);
 	initStringInfo(&compiler->buckets);
 	initStringInfo(&compiler->formulas);

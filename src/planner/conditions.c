@@ -62,6 +62,13 @@ int add_coding(ConditionBuilder *builder, PlannedCoding coding)
 	int count = item_count(&builder->codings, PlannedCoding);
 
 	coding.has_order = has_order(coding.type);
+	coding.modifier = -1;
+	if (builder->columns && coding.input >= 0) {
+		const Node *column = list_nth(*builder->columns, coding.input);
+
+		coding.modifier = exprTypmod(column);
+		getBaseTypeAndTypmod(exprType(column), &coding.modifier);
+	}
 	if (!coding.is_ranked)
 		coding.collation = InvalidOid;
 	for (int c = 0; c < count; c++) {
@@ -80,11 +87,11 @@ int add_coding(ConditionBuilder *builder, PlannedCoding coding)
 void emit_coded(ConditionBuilder *builder, int coding, bool as_classes)
 {
 	const PlannedCoding *planned = (PlannedCoding *)builder->codings.data + coding;
+	Encoding encoding = stored_column_type(planned->type, planned->modifier).encoding;
 
-	if (stored_type(planned->type).encoding == ENCODING_FLOAT) {
-		if (as_classes)
-			builder_emit(builder->program, (Instruction){OP_JOIN_ZEROS});
-	} else if (planned->is_ranked && planned->input >= 0)
+	if (encoding == ENCODING_FLOAT && as_classes)
+		builder_emit(builder->program, (Instruction){OP_JOIN_ZEROS});
+	else if (encoding == ENCODING_DICTIONARY && planned->is_ranked && planned->input >= 0)
 		builder_emit(builder->program, (Instruction){OP_MAP, .operand = 2 * coding + as_classes});
 }
 

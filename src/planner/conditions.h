@@ -26,6 +26,7 @@ typedef struct ConditionBuilder {
 	bool (*find_subject)(void *context, Expr *expression, Subject *subject);
 	bool (*takes_operand)(Node *expression);
 	void *context;
+	List **columns; /* the inputs, if they are a table's columns */
 } ConditionBuilder;
 
 /* It takes every operand that is the same for all rows. */

@@ -102,7 +102,7 @@ typedef enum Stage {
 static bool reads_dictionary(Node *node, void *unused)
 {
 	if (node && IsA(node, Var))
-		return stored_type(((Var *)node)->vartype).encoding == ENCODING_DICTIONARY;
+		return stored_column_type(exprType(node), exprTypmod(node)).encoding == ENCODING_DICTIONARY;
 	return node && expression_tree_walker(node, reads_dictionary, unused);
 }
 

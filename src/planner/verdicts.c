@@ -190,7 +190,8 @@ static List *most_distinct_column(const Planning *planning)
 	foreach (cell, pull_var_clause((Node *)read, PVC_RECURSE_AGGREGATES | PVC_RECURSE_PLACEHOLDERS)) {
 		double distinct = distinct_in_table(planning->root, lfirst(cell), planning->input->tuples);
 
-		if (stored_type(exprType(lfirst(cell))).encoding == ENCODING_DICTIONARY && distinct > most) {
+		if (stored_column_type(exprType(lfirst(cell)), exprTypmod(lfirst(cell))).encoding == ENCODING_DICTIONARY &&
+		    distinct > most) {
 			worst = list_make1(lfirst(cell));
 			most = distinct;
 		}

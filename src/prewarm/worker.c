@@ -66,7 +66,7 @@ static FeedPlan plan_columns(Relation table, const int16 *listed, uint32 count)
 		if (!column || column->attisdropped ||
 		    (column->attgenerated && column->attgenerated != ATTRIBUTE_GENERATED_STORED))
 			continue;
-		types[c] = stored_type(column->atttypid);
+		types[c] = stored_column_type(column->atttypid, column->atttypmod);
 		if (types[c].encoding == ENCODING_NONE)
 			continue;
 		if (only_nulls && types[c].encoding == ENCODING_DICTIONARY)

@@ -27,16 +27,53 @@ static void admit_all(Outlook *outlook, Outlook other)
 	outlook->faults |= other.faults;
 }
 
+/* Of some entries as they are, and as unsigned numbers, among which the negative ones come last. */
+typedef struct TableEnds {
+	int64_t ends[4];
+} TableEnds;
+
+/* For each width, so that the loop is vectorized. */
+#define DEFINE_TABLE_ENDS(bits)                                                                                    \
+	static TableEnds table_ends_##bits(const int##bits##_t *entries, size_t first, size_t last)                    \
+	{                                                                                                              \
+		int##bits##_t least = entries[last], greatest = least;                                                     \
+		uint##bits##_t least_unsigned = least, greatest_unsigned = least;                                          \
+                                                                                                                   \
+		for (size_t e = first; e < last; e++) {                                                                    \
+			uint##bits##_t as_unsigned = entries[e];                                                               \
+                                                                                                                   \
+			least = entries[e] < least ? entries[e] : least;                                                       \
+			greatest = entries[e] > greatest ? entries[e] : greatest;                                              \
+			least_unsigned = as_unsigned < least_unsigned ? as_unsigned : least_unsigned;                          \
+			greatest_unsigned = as_unsigned > greatest_unsigned ? as_unsigned : greatest_unsigned;                 \
+		}                                                                                                          \
+		return (TableEnds){{least, greatest, (int##bits##_t)least_unsigned, (int##bits##_t)greatest_unsigned}};    \
+	}
+DEFINE_TABLE_ENDS(8)
+DEFINE_TABLE_ENDS(16)
+DEFINE_TABLE_ENDS(32)
+DEFINE_TABLE_ENDS(64)
+
 static Outlook table_outlook(const Step *step, const int64_t *tables, ValueRange keys)
 {
+	const void *entries = tables + step->table;
+	__int128_t first = (__int128_t)keys.min - step->constant;
+	__int128_t last = (__int128_t)keys.max - step->constant;
 	Outlook outlook = {empty_range()};
-	__int128_t last = (__int128_t)step->constant + step->entries - 1;
+	TableEnds found;
 
 	admit(&outlook, read_table(step->kind, step, tables, keys.min));
 	admit(&outlook, read_table(step->kind, step, tables, keys.max));
-	for (__int128_t key = keys.min > step->constant ? keys.min : step->constant; key <= last && key < keys.max;
-	     key++)
-		admit(&outlook, read_table(step->kind, step, tables, (int64_t)key));
+	first = first < 0 ? 0 : first;
+	last = last < step->entries ? last : (__int128_t)step->entries - 1;
+	if (first > last)
+		return outlook;
+	found = step->width == 1   ? table_ends_8(entries, first, last)
+	        : step->width == 2 ? table_ends_16(entries, first, last)
+	        : step->width == 4 ? table_ends_32(entries, first, last)
+	                           : table_ends_64(entries, first, last);
+	for (int e = 0; e < 4; e++)
+		admit(&outlook, entry_as_register(step->kind, step, found.ends[e]));
 	return outlook;
 }
 

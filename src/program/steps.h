@@ -231,19 +231,22 @@ HOST_DEVICE int64_t float_digit(int64_t code, int64_t from, int64_t bits)
 	return code < 0 ? -digit : digit;
 }
 
+HOST_DEVICE Register entry_as_register(int kind, const Step *step, int64_t entry)
+{
+	if (kind == STEP_LOOK_UP && entry < 0)
+		return no_value(entry == -1 ? (uint8_t)STATUS_NULL : step->status);
+	return value_unless(false, entry);
+}
+
 HOST_DEVICE Register read_table(int kind, const Step *step, const int64_t *tables, int64_t key)
 {
 	uint64_t index = (uint64_t)key - (uint64_t)step->constant;
-	int64_t entry;
 
 	if (kind == STEP_SEARCH)
 		return value_unless(false, count_at_or_below(tables + step->table, step->entries, key));
 	if (index >= step->entries)
 		return no_value(kind == STEP_LOOK_UP ? step->status : (uint8_t)STATUS_NULL);
-	entry = stored_integer(tables + step->table, step->width, index);
-	if (kind == STEP_LOOK_UP && entry < 0)
-		return no_value(entry == -1 ? (uint8_t)STATUS_NULL : step->status);
-	return value_unless(false, entry);
+	return entry_as_register(kind, step, stored_integer(tables + step->table, step->width, index));
 }
 
 /* Each is safe on any values, so those of NULLs need not be passed over. */

@@ -90,6 +90,8 @@ bool request_is_well_formed(const MessageHeader *header, const void *body)
 		       (evaluation.has_program ? program_is_valid(&evaluation.program) : header->type == MESSAGE_FINISH);
 	case MESSAGE_INTERN:
 		return reader_take(&reader, 1, sizeof(InternRequest)) && count_packed(reader.next, reader.left) >= 0;
+	case MESSAGE_MATCH:
+		return reader_take(&reader, 1, sizeof(MatchRequest)) && count_packed(reader.next, reader.left) >= 2;
 	case MESSAGE_RANK:
 		return rank_request_is_well_formed(&reader) && reader.left == 0;
 	case MESSAGE_WAL_MARKS:

@@ -1,4 +1,5 @@
-/* The parts of the protocol that concern dictionaries. Each reply comes with the descriptor of a file to map. */
+/* The parts of the protocol that concern dictionaries. Interned and Ranked come with the descriptor of a file to
+ * map. */
 #ifndef GPUCOUNT_PROTOCOL_DICTIONARIES_H
 #define GPUCOUNT_PROTOCOL_DICTIONARIES_H
 
@@ -24,6 +25,13 @@ typedef struct Interned {
 	uint32_t count;
 	uint32_t ids[];
 } Interned;
+
+/* It is followed by a pattern's pieces, as in patterns.h. The reply has a byte for each of the first `count` ids.
+ */
+typedef struct MatchRequest {
+	uint32_t column;
+	uint32_t count;
+} MatchRequest;
 
 /* Which order, as PostgreSQL's OIDs. */
 typedef struct OrderKey {

@@ -53,6 +53,7 @@ typedef enum MessageType {
 	MESSAGE_RENT,       /* uint32_t share of WHOLE_RENT -> uint32_t: 0 if the job has ended; see service/rent.h */
 	MESSAGE_INTERN,     /* InternRequest -> Interned */
 	MESSAGE_RANK,       /* RankRequest -> Ranked */
+	MESSAGE_MATCH,      /* MatchRequest -> uint8_t[] */
 	MESSAGE_REPLY,
 	MESSAGE_ROWS,    /* uint64_t result, then its rows */
 	MESSAGE_FAILURE, /* Failure */

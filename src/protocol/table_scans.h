@@ -30,8 +30,9 @@ typedef struct TableKey {
 typedef struct ColumnKey {
 	uint32_t type;
 	int16_t attnum;
-	uint16_t has_missing;
-	int64_t missing; /* its hash, unless it is passed by value */
+	uint8_t has_missing;
+	uint8_t encoding; /* a type can be altered to one that has another, without a new file */
+	int64_t missing;  /* its hash, unless it is passed by value */
 } ColumnKey;
 
 /* A job without columns caches how many rows each block has, as a column of this number that has no values. */

@@ -208,9 +208,9 @@ static bool handle_dictionary_request(Connection *connection, MessageType type, 
 	LeaderConnection leader = {send_rows, has_left, connection};
 	FileReply answer = {.descriptor = -1};
 	Failure failure;
-	bool handled = type == MESSAGE_INTERN
-	                   ? job_intern(connection->job, request, &answer)
-	                   : connection->leads && job_rank(connection->job, request, &leader, &answer);
+	bool handled = type == MESSAGE_INTERN ? job_intern(connection->job, request, &answer)
+	                                      : connection->leads && (type == MESSAGE_RANK ? job_rank : job_match)(
+	                                                                 connection->job, request, &leader, &answer);
 
 	if (handled)
 		handled = job_is_sound(connection->job, &failure)
@@ -318,6 +318,7 @@ static bool handle_job_request(Connection *connection, const MessageHeader *head
 		return handle_lease(connection);
 	case MESSAGE_INTERN:
 	case MESSAGE_RANK:
+	case MESSAGE_MATCH:
 		return handle_dictionary_request(connection, header->type, (Reader){body, header->bytes});
 	case MESSAGE_RANGES:
 		return connection->leads && handle_ranges(connection, *(const uint64_t *)body);

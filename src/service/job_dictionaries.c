@@ -121,3 +121,15 @@ bool job_rank(Job *job, Reader request, const LeaderConnection *leader, FileRepl
 	}
 	return true;
 }
+
+bool job_match(Job *job, Reader request, const LeaderConnection *leader, FileReply *reply)
+{
+	const MatchRequest *match = reader_take(&request, 1, sizeof(MatchRequest));
+	Dictionary *dictionary = dictionary_of(job, match->column);
+	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
+
+	if (!dictionary || match->count > dictionary_count(dictionary))
+		return false;
+	*reply = (FileReply){service_allocate(match->count, 1), match->count, -1};
+	return dictionary_match(dictionary, &call, match->count, request.next, request.left, reply->body);
+}

@@ -45,6 +45,7 @@ typedef struct FileReply {
 /* Both are false if the request makes no sense for this job. A failure is left for job_is_sound(). */
 bool job_intern(Job *job, Reader request, FileReply *reply);
 bool job_rank(Job *job, Reader request, const LeaderConnection *leader, FileReply *reply);
+bool job_match(Job *job, Reader request, const LeaderConnection *leader, FileReply *reply);
 
 /* Each of these first waits for the job's batches. This one returns an array to free, or NULL with the failure. */
 ValueRange *job_ranges(Job *job, uint64_t batches, const LeaderConnection *leader, size_t *count, Failure *failure);

@@ -62,10 +62,11 @@ static void prepare_process(void)
 /* False with the reason in call->error. */
 static bool open_engine(char **arguments, EngineCall *call)
 {
+	service_cores = usable_cores();
 	if (strcmp(arguments[ARGUMENT_ENGINE], "cpu") == 0) {
 		snprintf(service_hello.no_gpu_reason, sizeof(service_hello.no_gpu_reason), "%s",
 		         arguments[ARGUMENT_REASON] ? arguments[ARGUMENT_REASON] : "gpucount.engine is cpu");
-		service_engine = cpu_engine_open(&budgeted_memory, usable_cores());
+		service_engine = cpu_engine_open(&budgeted_memory, service_cores);
 		if (!service_engine)
 			snprintf(call->error, sizeof(call->error), "out of memory");
 		return service_engine != NULL;

@@ -11,6 +11,7 @@
 #define BRIEF_WAIT_MICROSECONDS 50000
 
 Engine *service_engine;
+int service_cores;
 Hello service_hello = {.version = PROTOCOL_VERSION};
 
 void service_log(const char *format, ...)

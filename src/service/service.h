@@ -8,6 +8,7 @@
 
 extern Engine *service_engine;
 extern Hello service_hello;
+extern int service_cores;
 
 /* Writes a line to the server's log. */
 void service_log(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,6 +1,7 @@
 /* See coding.h. */
 #include "postgres.h"
 
+#include "utils/float.h"
 #include "utils/timestamp.h"
 
 #include "types/coding.h"
@@ -23,6 +24,8 @@ Datum coded_value(const Coding *coding, int64 code)
 	case ENCODING_FLOAT:
 		return decode_float(code, coding->stored.length);
 	case ENCODING_DECIMAL:
+		if (coding->has_nan && code == DECIMAL_NAN)
+			return DirectFunctionCall1(float8_numeric, Float8GetDatum(get_float8_nan()));
 		return numeric_of_decimal(code >> coding->scale_bits, coding->scale,
 		                          coding->shown_scale + (int)(code & ((1 << coding->scale_bits) - 1)));
 	case ENCODING_DURATION:

@@ -10,8 +10,9 @@ typedef struct PlannedCoding {
 	int input; /* or formula_input() of a formula */
 	Oid type;
 	Oid collation;
-	int is_ranked; /* the integers are positions, as in ranks.h */
-	int has_order; /* if not, they go by hash */
+	int is_ranked;  /* the integers are positions, as in ranks.h */
+	int has_order;  /* if not, they go by hash */
+	int32 modifier; /* of an input that is a table's column; else -1 */
 } PlannedCoding;
 
 #define NO_CODING (-1)
@@ -35,6 +36,7 @@ typedef struct Coding {
 	int scale;
 	int scale_bits;
 	int shown_scale;
+	bool has_nan; /* as DECIMAL_NAN */
 } Coding;
 
 /* A value that is passed by reference is copied to the current memory context. */
@@ -49,6 +51,8 @@ static inline Bytes coded_bytes(const Coding *coding, uint32 code)
 /* Every integer that stands for a value. */
 static inline ValueRange coding_range(const Coding *coding)
 {
+	if (coding->stored.encoding == ENCODING_DECIMAL)
+		return (ValueRange){1 - DECIMAL_NAN, DECIMAL_NAN};
 	return coding->stored.encoding == ENCODING_FLOAT ? float_codes(coding->stored.length)
 	                                                 : (ValueRange){0, (int64)coding->count - 1};
 }

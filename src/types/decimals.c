@@ -13,7 +13,6 @@
 #define SPECIAL_PLUS_INFINITY 0xD000
 #define SPECIAL_MINUS_INFINITY 0xF000
 #define SHORT_NEGATIVE 0x2000
-#define DIGIT_BASE 10000
 #define DECIMALS_PER_DIGIT 4
 
 int64 power_of_ten(int exponent)
@@ -46,10 +45,13 @@ Decimal read_decimal(Bytes bytes)
 	if (count > lengthof(words))
 		return decimal;
 	exponent = decimal.scale + decimal.whole_digits;
-	for (uint32 w = is_short ? 1 : 2; w < count; w++, exponent -= DECIMALS_PER_DIGIT)
-		magnitude = magnitude * DIGIT_BASE + words[w];
-	for (; exponent < 0; exponent++)
-		magnitude = magnitude <= PG_INT64_MAX ? (int64)magnitude / 10 : magnitude / 10;
+	for (uint32 w = is_short ? 1 : 2; w < count; w++) {
+		/* The last digit may have zeros past the scale. */
+		int kept = Max(Min(exponent, DECIMALS_PER_DIGIT), 0);
+
+		magnitude = magnitude * power_of_ten(kept) + words[w] / (uint32)power_of_ten(DECIMALS_PER_DIGIT - kept);
+		exponent -= kept;
+	}
 	for (; exponent > 0 && magnitude > 0 && magnitude <= PG_INT64_MAX; exponent--)
 		magnitude *= 10;
 	decimal.fits = magnitude <= PG_INT64_MAX;

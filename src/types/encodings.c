@@ -3,6 +3,7 @@
 
 #include "utils/float.h"
 
+#include "types/decimals.h"
 #include "types/encodings.h"
 
 StoredType stored_type(Oid type)
@@ -15,6 +16,34 @@ StoredType stored_type(Oid type)
 
 	get_typlenbyval(base, &stored.length, &stored.by_value);
 	return stored;
+}
+
+/* A numeric's modifier has its precision in the high half, and its scale, which has a sign, in the low. */
+StoredType stored_column_type(Oid type, int32 modifier)
+{
+	StoredType stored = stored_type(type);
+
+	if (getBaseTypeAndTypmod(type, &modifier) == NUMERICOID && modifier >= VARHDRSZ &&
+	    (modifier - VARHDRSZ) >> 16 <= MAX_DECIMAL_DIGITS &&
+	    ((modifier - VARHDRSZ) & 0xFFFF) <= MAX_DECIMAL_DIGITS) {
+		stored.encoding = ENCODING_DECIMAL;
+		stored.scale = (int16)((modifier - VARHDRSZ) & 0xFFFF);
+	}
+	return stored;
+}
+
+int64 encode_decimal(Datum value, StoredType type)
+{
+	Decimal decimal = read_decimal(bytes_of_datum(&value, type));
+
+	if (decimal.finiteness == NOT_A_NUMBER)
+		return DECIMAL_NAN;
+	if (!decimal.fits || decimal.scale != type.scale || decimal.coefficient <= -DECIMAL_NAN ||
+	    decimal.coefficient >= DECIMAL_NAN)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+		        errmsg("a numeric value does not have its column's precision and scale"),
+		        errhint("Set gpucount.enable to off for this query."));
+	return decimal.coefficient;
 }
 
 static int64 infinity_bits(int length)

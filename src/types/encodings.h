@@ -12,9 +12,9 @@
 typedef enum Encoding {
 	ENCODING_NONE, /* a pseudo-type */
 	ENCODING_INTEGER,
-	ENCODING_FLOAT,   /* an integer of the same order: -0 is -1, and every NaN is the one after Infinity */
-	ENCODING_DECIMAL, /* these two are only ever computed; see coding.h */
-	ENCODING_DURATION,
+	ENCODING_FLOAT,    /* an integer of the same order: -0 is -1, and every NaN is the one after Infinity */
+	ENCODING_DECIMAL,  /* a numeric times 10^scale, or DECIMAL_NAN */
+	ENCODING_DURATION, /* microseconds; it is only ever computed */
 	ENCODING_DICTIONARY,
 	ENCODING_PRESENCE, /* 0, for a column of which a query asks only where it is NULL */
 } Encoding;
@@ -23,9 +23,16 @@ typedef struct StoredType {
 	uint8 encoding;
 	bool by_value;
 	int16 length; /* -1 if it varies */
+	int16 scale;  /* of a decimal */
 } StoredType;
 
+/* One more than the greatest that a column's 18 digits can be, since NaN sorts last. */
+#define DECIMAL_NAN INT64CONST(1000000000000000000)
+
 StoredType stored_type(Oid type);
+/* Of a table's column, whose modifier holds for every value. That of an expression need not. */
+StoredType stored_column_type(Oid type, int32 modifier);
+int64 encode_decimal(Datum value, StoredType type);
 
 int64 encode_float(Datum value, int length);
 Datum decode_float(int64 code, int length);

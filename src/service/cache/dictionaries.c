@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "dictionary/patterns.h"
 #include "service/budget.h"
 #include "service/cache/hash_index.h"
 #include "service/cache/rankings.h"
@@ -311,6 +312,18 @@ EngineStatus dictionary_intern(Dictionary *dictionary, EngineCall *call, uint64_
 	dictionary->value_bytes = writer->value_bytes;
 	pthread_mutex_unlock(&dictionary->lock);
 	return status;
+}
+
+bool dictionary_match(Dictionary *dictionary, EngineCall *call, uint32_t count, const void *pieces, size_t bytes,
+                      uint8_t *matches)
+{
+	bool has_ended;
+
+	/* Adding values may move the file. */
+	pthread_mutex_lock(&dictionary->lock);
+	has_ended = match_pattern(&dictionary->writer.file, call, count, pieces, bytes, service_cores, matches);
+	pthread_mutex_unlock(&dictionary->lock);
+	return has_ended;
 }
 
 bool dictionary_is_retired(const Dictionary *dictionary)
