@@ -7,6 +7,8 @@
 
 /* An equal step is looked for among this many of the latest. */
 #define SHARED_STEPS 1024
+/* Past this, the backend takes longer to compose two tables than a GPU takes to read both. */
+#define MOST_COMPOSED_ENTRIES (1 << 17)
 
 typedef struct StepNode {
 	Step step;
@@ -177,11 +179,36 @@ StepTable steps_add_table(StepBuilder *steps, const void *entries, int width, ui
 	                    : add_narrowed_table(steps, entries, 8, count, is_searched);
 }
 
+/* One look-up in place of a read of what a small one gives. False if an entry would not mean the same. */
+static bool compose_tables(StepBuilder *steps, const Step *first, const Step *second, StepTable *composed)
+{
+	const int64 *tables = (int64 *)steps->tables.data;
+	int64 *entries;
+
+	if (first->kind != STEP_LOOK_UP || second->kind == STEP_SEARCH || first->entries > MOST_COMPOSED_ENTRIES)
+		return false;
+	entries = palloc(first->entries * sizeof(int64));
+	for (uint32 e = 0; e < first->entries; e++) {
+		int64 key = stored_integer(tables + first->table, first->width, e);
+		Register result = key < 0 ? no_value(STATUS_NULL) : read_table(second->kind, second, tables, key);
+
+		if (result.status >= STATUS_FAULT || result.value < 0)
+			return false;
+		entries[e] = key < 0 ? key : result.status == STATUS_NULL ? -1 : result.value;
+	}
+	*composed = steps_add_table(steps, entries, sizeof(int64), first->entries, false);
+	pfree(entries);
+	return true;
+}
+
 StepId step_read(StepBuilder *steps, StepKind kind, StepTable table, StepId key, int64 first_key, int if_missing)
 {
-	return add_step(steps,
-	                (Step){first_key, table.first_word, table.entries, kind, .status = if_missing, table.width},
-	                key, key, key);
+	Step step = {first_key, table.first_word, table.entries, kind, .status = if_missing, table.width};
+	StepNode source = *node_of(steps, key);
+
+	if (!compose_tables(steps, &source.step, &step, &table))
+		return add_step(steps, step, key, key, key);
+	return step_read(steps, STEP_LOOK_UP, table, source.operands[0], source.step.constant, source.step.status);
 }
 
 StepId step_search(StepBuilder *steps, StepId key, const int64 *keys, const int64 *entries, uint32 count,

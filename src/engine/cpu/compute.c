@@ -99,7 +99,8 @@ SPECIALIZED void move_column(bool stores, Vector vector, size_t rows, Strip *res
 		break;
 
 /* Flattened, so that each kind of step gets a loop of its own. */
-static __attribute__((flatten)) void compute_strip(const CpuWork *work, const Computing *computing, const Tile *tile, Registers *registers)
+static __attribute__((flatten)) void compute_strip(const CpuWork *work, const Computing *computing,
+                                                   const Tile *tile, Registers *registers)
 {
 	const Computation *computation = computing->computation;
 	const Vector *target = computing->targets;

@@ -42,6 +42,22 @@ static inline void add_codes(KeyField field, Vector vector, int width, size_t ro
 		keys[row] |= field_code(&field, vector_get(&vector, row)) << field.code_shift;
 }
 
+static inline void add_nullable_codes(KeyField field, int word, Vector vector, int width, size_t rows,
+                                      uint64_t *restrict keys)
+{
+	uint64_t of_null = field_encode(&field, word, 0, true);
+	uint64_t of_value = field_encode(&field, word, field.origin, false);
+
+	vector.width = width;
+	field.code_mask = field.code_word == word ? field.code_mask : 0;
+	for (size_t row = 0; row < rows; row++) {
+		uint64_t is_null = 0 - (uint64_t)vector_is_null(&vector, row);
+
+		keys[row] |= (of_null & is_null) |
+		             ((of_value | field_code(&field, vector_get(&vector, row)) << field.code_shift) & ~is_null);
+	}
+}
+
 void tile_keys(const CpuWork *work, const Tile *tile, int word, uint64_t *keys)
 {
 	memset(keys, 0, tile->rows * sizeof(uint64_t));
@@ -53,9 +69,10 @@ void tile_keys(const CpuWork *work, const Tile *tile, int word, uint64_t *keys)
 			continue;
 		field = work->layout.fields[column];
 		vector = tile_vector(work, tile, (int)field.key.column);
-		if (field.range.has_nulls)
-			for (size_t row = 0; row < tile->rows; row++)
-				keys[row] |= field_encode(&field, word, vector_get(&vector, row), vector_is_null(&vector, row));
+		if (field.range.has_nulls && vector.width == 1)
+			add_nullable_codes(field, word, vector, 1, tile->rows, keys);
+		else if (field.range.has_nulls)
+			add_nullable_codes(field, word, vector, vector.width, tile->rows, keys);
 		else if (vector.width == 1)
 			add_codes(field, vector, 1, tile->rows, keys);
 		else if (vector.width == 2)
