@@ -72,7 +72,7 @@ my @over_money = map {
 } qw(a whole tiny hundreds later);
 sql(q{SET work_mem = '64kB'});
 agrees_from_cache('SELECT sum(a), count(*) FROM money WHERE a > -1.5', 'amounts that all differ take no table');
-sql('RESET work_mem');
+sql(q{SET work_mem = '64MB'});
 agrees_from_cache($_, $_) for @over_money;
 sql(q{INSERT INTO money VALUES (1, 'NaN', 'NaN', 'NaN', 'NaN', 'NaN')});
 agrees($_, 'heap reader', "with NaN: $_") for @over_money, 'SELECT whole, whole::text, count(*) FROM money GROUP BY 1 ORDER BY 1 DESC';
