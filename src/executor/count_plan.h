@@ -61,11 +61,12 @@ typedef struct PlannedJoin {
 	int needs_unique_keys;
 } PlannedJoin;
 
-/* What is to be in a computed column. */
+/* What is to be in a column that is added at run time. */
 typedef enum Placeholder {
 	PLACEHOLDER_VALUE, /* these two of a formula, as its coding has them */
 	PLACEHOLDER_CLASS,
 	PLACEHOLDER_PRESENCE, /* of an output that is a total: NULL for the rows that it skips */
+	PLACEHOLDER_SUM_WORD, /* for an order: a column of such an output's sum, by output * SUM_WORDS + word */
 } Placeholder;
 
 /* It becomes an OP_COLUMN at run time. */

@@ -10,6 +10,7 @@
 #include "client/interner.h"
 #include "executor/formulas.h"
 #include "formulas/look_up.h"
+#include "types/wide_numbers.h"
 
 typedef struct Formula {
 	Term *term;
@@ -458,7 +459,8 @@ static void complete_program(Solver *solver)
 		if (formula->coding != NO_CODING && formula->value.form == FORM_ID)
 			rank_results(solver, formula);
 	for (uint32 i = 0; i < plan->program.instruction_count; i++)
-		if (is_placeholder(&plan->program.instructions[i]))
+		if (is_placeholder(&plan->program.instructions[i]) &&
+		    plan->program.instructions[i].null_passes != PLACEHOLDER_SUM_WORD)
 			*builder_instruction(builder, i) = (Instruction){
 			    OP_COLUMN, .operand = steps_column(steps, step_for(solver, &plan->program.instructions[i]))};
 	if (solver->last_conjunct != NO_FORMULA) {
@@ -518,6 +520,23 @@ void bind_formulas(Binding *binding, JobClient *client)
 	binding->gave_up = solver.lowering.gave_up;
 }
 
+/* False if some total that the order has is not one sum. */
+static bool order_by_totals(const Binding *binding)
+{
+	for (uint32 i = 0; i < binding->plan->program.instruction_count; i++) {
+		Instruction *word = builder_instruction(binding->builder, i);
+		const Total *total = is_placeholder(word) ? &binding->totals[word->operand / SUM_WORDS] : NULL;
+
+		if (total && !is_one_sum(total))
+			return false;
+		if (total)
+			*word = (Instruction){OP_COLUMN, .operand = total->first_column +
+			                                            ((Summand *)linitial(total->moments->sum))->column +
+			                                            word->operand % SUM_WORDS};
+	}
+	return true;
+}
+
 /* The first groupings of all sets share their aggregates, which move to the end so that more can follow. */
 void add_total_aggregates(Binding *binding)
 {
@@ -526,6 +545,7 @@ void add_total_aggregates(Binding *binding)
 	Grouping *groupings = (Grouping *)binding->builder->groupings.data;
 	Grouping first = groupings[result_of_set(plan, 0, 0)];
 	Span span = {item_count(aggregates, Aggregate), first.aggregates.count};
+	bool has_order;
 
 	for (uint32 a = 0; a < span.count; a++) {
 		Aggregate copy = ((Aggregate *)aggregates->data)[first.aggregates.first + a];
@@ -539,6 +559,12 @@ void add_total_aggregates(Binding *binding)
 		for (int a = 0; a < item_count(&total->aggregates, StepAggregate); a++, span.count++)
 			append_item(aggregates, ((Aggregate){wanted[a].value, wanted[a].kind}));
 	}
-	for (int set = 0; set < plan->set_count; set++)
-		groupings[result_of_set(plan, set, 0)].aggregates = span;
+	has_order = order_by_totals(binding);
+	for (int set = 0; set < plan->set_count; set++) {
+		Grouping *grouping = &groupings[result_of_set(plan, set, 0)];
+
+		grouping->aggregates = span;
+		grouping->order.count = has_order ? grouping->order.count : 0;
+		grouping->limit = has_order ? grouping->limit : PG_UINT64_MAX;
+	}
 }

@@ -136,6 +136,17 @@ static Datum deviation_of(Datum variance)
 	    scale_of(variance));
 }
 
+/* Most sums of money fit one integer, which is far quicker to convert. */
+static Datum decimal_sum(const Total *total, const int64 *cells, int shown_scale)
+{
+	const int64 *words = cells + ((Summand *)linitial(total->moments->sum))->column;
+
+	if (total->arguments->form == FORM_DECIMAL && is_one_sum(total) && (words[0] == 0 || words[0] == -1))
+		return numeric_of_decimal(words[0] ? words[1] + PG_INT64_MIN : words[1], total->arguments->scale,
+		                          shown_scale);
+	return with_scale(exact_sum(total->moments->sum, cells), shown_scale);
+}
+
 static NullableDatum numeric_result(const Total *total, const int64 *cells, int64 count)
 {
 	const Moments *moments = total->moments;
@@ -143,7 +154,7 @@ static NullableDatum numeric_result(const Total *total, const int64 *cells, int6
 	int scale =
 	    moments->shown_scale_column == NO_COLUMN ? moments->shown_scale : (int)cells[moments->shown_scale_column];
 	double infinite = infinite_sum(moments, cells);
-	Datum result = with_scale(exact_sum(moments->sum, cells), scale);
+	Datum result = decimal_sum(total, cells, scale);
 
 	if (total->planned.of_sample && count == 1)
 		return (NullableDatum){0, true};

@@ -69,6 +69,12 @@ void begin_total(Lowering *lowering, Total *total, StepId is_reached);
 /* `places` are the lowest and the highest bit of each argument that is a float. */
 void lower_total(Lowering *lowering, Total *total, const ValueRange places[2]);
 
+/* Whether its first summand orders the groups as its sum does. */
+static inline bool is_one_sum(const Total *total)
+{
+	return list_length(total->moments->sum) == 1 && total->moments->finiteness_column == NO_COLUMN;
+}
+
 /* From a row of results with that many columns, for a group that has that many values. */
 NullableDatum total_result(const Total *total, const int64 *row, int64 count);
 

@@ -324,6 +324,33 @@ static Expression compile_ordered_word(Compiler *compiler, const Expr *expressio
 	return builder_end_expression(compiler->program);
 }
 
+/* -1 unless the entry is a total. */
+static int ordered_total(const CountQuery *query, const QueryOrder *entry)
+{
+	int aggregate = find_aggregate(query, (Node *)entry->expression);
+
+	return aggregate >= 0 && ((QueryAggregate *)list_nth(query->aggregates, aggregate))->function == FUNCTION_TOTAL
+	           ? list_length(query->keys) + aggregate
+	           : -1;
+}
+
+/* Only a job can tell whether the engine has a total as one sum. So such an order serves a LIMIT, and no more. */
+static bool orders_by_total(const CountQuery *query)
+{
+	ListCell *cell;
+
+	foreach (cell, query->order)
+		if (ordered_total(query, lfirst(cell)) >= 0)
+			return true;
+	return false;
+}
+
+static Expression compile_total_word(Compiler *compiler, int output, int word)
+{
+	builder_emit(compiler->program, placeholder(PLACEHOLDER_SUM_WORD, output * SUM_WORDS + word));
+	return builder_end_expression(compiler->program);
+}
+
 static void compile_order(Compiler *compiler)
 {
 	Subject *subjects = palloc(list_length(compiler->query->order) * sizeof(Subject));
@@ -336,10 +363,13 @@ static void compile_order(Compiler *compiler)
 	foreach (cell, compiler->query->order) {
 		const QueryOrder *entry = lfirst(cell);
 		const Subject *subject = &subjects[foreach_current_index(cell)];
+		int total = ordered_total(compiler->query, entry);
 
-		for (int word = 0; word < subject->words; word++)
+		for (int word = 0; word < (total >= 0 ? SUM_WORDS : subject->words); word++)
 			builder_add_order(compiler->program,
-			                  (OrderedValue){compile_ordered_word(compiler, entry->expression, subject, word),
+			                  (OrderedValue){total >= 0
+			                                     ? compile_total_word(compiler, total, word)
+			                                     : compile_ordered_word(compiler, entry->expression, subject, word),
 			                                 entry->descending, entry->nulls_first});
 	}
 }
@@ -365,10 +395,12 @@ static void compile_groupings(Compiler *compiler)
 			compiler->outputs[keys + foreach_current_index(cell)] =
 			    compile_unlisted(compiler, lfirst(cell), &compiler->arguments[foreach_current_index(cell)]);
 	spell_keys(compiler);
-	compiler->compiled->sorted = query->sortable && (lists == 0 || !query->order) && !query->sets;
+	compiler->compiled->sorted =
+	    query->sortable && (lists == 0 || !query->order) && !query->sets && !orders_by_total(query);
 	if (lists == 0 && keys > 0) {
 		compiler->has_all_of_having = compile_having(compiler);
-		compile_order(compiler);
+		if (query->limit < PG_UINT64_MAX || !orders_by_total(query))
+			compile_order(compiler);
 		if (query->sortable && compiler->has_all_of_having)
 			builder_last_grouping(compiler->program)->limit = query->limit;
 	}

@@ -6,6 +6,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
+#include "utils/fmgroids.h"
 
 #include "planner/grouping_sets.h"
 #include "planner/star.h"
@@ -104,7 +105,9 @@ static bool engine_can_order(const QueryAggregate *aggregate, Oid sort_operator)
 {
 	bool descending;
 
-	return !is_listed(aggregate) && !aggregate->has_spellings && aggregate->function != FUNCTION_TOTAL &&
+	if (aggregate->function == FUNCTION_TOTAL)
+		return aggregate->call->aggfnoid == F_SUM_NUMERIC || aggregate->call->aggfnoid == F_SUM_MONEY;
+	return !is_listed(aggregate) && !aggregate->has_spellings &&
 	       (aggregate->function != FUNCTION_MODE ||
 	        is_own_order(base_type_of(aggregate->value), sort_operator, &descending));
 }

@@ -74,8 +74,14 @@ sql(q{SET work_mem = '64kB'});
 agrees_from_cache('SELECT sum(a), count(*) FROM money WHERE a > -1.5', 'amounts that all differ take no table');
 sql(q{SET work_mem = '64MB'});
 agrees_from_cache($_, $_) for @over_money;
+my $top = 'SELECT whole % 50, sum(a) FILTER (WHERE whole <> 0 AND whole <> 50 AND whole <> -50 AND whole <> -100) FROM money GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 5';
+sub groups_returned { return sql("SELECT jsonb_path_query_first(plan_of(\$q\$$top\$q\$, 'ANALYZE'), '\$.** ? (@.\"Custom Plan Provider\" == \"GpuCount\").\"Actual Rows\"')::int") }
+agrees_from_cache($top, 'the groups with the greatest sums');
+is(groups_returned(), 5, 'are all that leave the engine');
 sql(q{INSERT INTO money VALUES (1, 'NaN', 'NaN', 'NaN', 'NaN', 'NaN')});
 agrees($_, 'heap reader', "with NaN: $_") for @over_money, 'SELECT whole, whole::text, count(*) FROM money GROUP BY 1 ORDER BY 1 DESC';
+agrees($top, 'heap reader', 'the greatest sums, with NaN');
+is(groups_returned(), 101, 'are found by PostgreSQL');
 sql('ALTER TABLE money ALTER whole TYPE numeric');
 agrees($over_money[1], 'heap reader', 'a column that has lost its precision');
 
