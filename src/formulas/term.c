@@ -32,7 +32,7 @@ static bool is_beyond_terms(Node *node, void *unused)
 	/* Any other subquery might be volatile. */
 	return (IsA(node, SubPlan) && !((SubPlan *)node)->useHashTable) || IsA(node, AlternativeSubPlan) ||
 	       IsA(node, PlaceHolderVar) || IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, CurrentOfExpr) ||
-	       expression_tree_walker(node, is_beyond_terms, unused);
+	       asks_for_storage(node) || expression_tree_walker(node, is_beyond_terms, unused);
 }
 
 bool can_be_term(Expr *expression)

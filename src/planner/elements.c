@@ -64,7 +64,7 @@ static bool add_columns(Node *node, void *context)
 		source = 0; /* set once the keys are known */
 	else if (!is_element(unnesting, (Node *)column)) {
 		if (!IsA(node, Var))
-			return expression_tree_walker(node, add_columns, context);
+			return asks_for_storage(node) || expression_tree_walker(node, add_columns, context);
 		if (!plain_column(column) || plain_column(column)->varno != (int)unnesting->table->relid ||
 		    !as_exact_key(column))
 			return true;

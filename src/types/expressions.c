@@ -1,6 +1,7 @@
 /* See expressions.h. */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "nodes/nodeFuncs.h"
 
 #include "types/encodings.h"
@@ -33,4 +34,10 @@ Var *plain_column(Expr *expression)
 bool has_parameter(Node *node, void *unused)
 {
 	return node && (IsA(node, Param) || expression_tree_walker(node, has_parameter, unused));
+}
+
+bool asks_for_storage(const Node *node)
+{
+	return IsA(node, FuncExpr) && ((FuncExpr *)node)->funcid < FirstGenbkiObjectId &&
+	       strncmp(get_func_name(((FuncExpr *)node)->funcid), "pg_column_", strlen("pg_column_")) == 0;
 }

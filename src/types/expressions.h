@@ -14,5 +14,7 @@ bool keeps_encoding(const RelabelType *relabelled);
 
 /* The table column that an expression merely relabels, if the engine can read its type; else NULL. */
 Var *plain_column(Expr *expression);
+/* For a call of pg_column_size() or its kin. The cache does not keep how a row stores a value. */
+bool asks_for_storage(const Node *node);
 
 #endif

@@ -57,6 +57,31 @@ subtest 'look-ups that wait for each other' => sub {
 	  q{(CASE WHEN k < 3 AND length(s) > 3 THEN NULL ELSE (s || substr(digits, 2))::numeric END)::text};
 };
 
+subtest 'unusual expressions' => sub {
+	sql(q{
+		CREATE TYPE size AS ENUM ('small', 'large', 'huge');
+		CREATE DOMAIN positive AS int NOT NULL CHECK (VALUE > 0);
+		CREATE FUNCTION letters(word text) RETURNS text[] LANGUAGE plpgsql IMMUTABLE
+			AS 'DECLARE list text[] := string_to_array(word, NULL); BEGIN list[9] := word; RETURN list; END';
+		CREATE FUNCTION odd(int, int) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN ($1 + $2) % 2 = 1; END';
+		CREATE SCHEMA own;
+		CREATE OPERATOR own.< (leftarg = int, rightarg = int, function = odd)});
+	agrees_from_cache("SELECT $_, count(*) FROM t GROUP BY 1 ORDER BY 1", substr $_, 0, 60)
+	  for 'letters(s)', '(letters(s))[k]', q{(CASE WHEN k > 1 THEN 'small' WHEN v > 9 THEN 'huge' ELSE 'large' END)::size}, '(k + 1)::positive',
+	  'k OPERATOR(own.<) v', '(k, v) < (2, 9)', '(k, v) IS NULL', 'ARRAY[k, v]', 'k = ANY (ARRAY[v, 2])', q{k = ALL ('{}')}, 'v::oid',
+	  'price::money > (v * 2)::money', 'at::date < at', 'at::timestamp >= at::date + k', 'k + v IN (' . join(', ', 1 .. 20) . ')',
+	  'CASE ' . join(' ', map { "WHEN id < 9 * $_ + k THEN 'below $_'" } 1 .. 300) . ' END';
+	fails_with('SELECT max((v + 1)::positive) FROM t', 23502, 'the constraint of a domain');
+	agrees('SELECT max(CASE ' . join(' ', map { "WHEN id < 9 * $_ THEN left(s, $_)" } 1 .. 300) . ' END) FROM t', 'given up', 'too many look-ups');
+	like(sql('SELECT compare($$SELECT generate_series(1, k) + 1, count(*) FROM t GROUP BY 1 ORDER BY 1$$)'), qr/^agrees/, 'a set as a key');
+
+	table_of('s text, list int[]', q{('short', ARRAY[1, 2]), (repeat('long', 5000), ARRAY[2])}, 10);
+	agrees('SELECT gpu_distinct(pg_column_size(s)), count(pg_column_compression(s)) FROM u', 'child plan', 'how a value is stored');
+	agrees('SELECT e, gpu_distinct(pg_column_size(s)) FROM u, unnest(list) e GROUP BY 1 ORDER BY 1', 'child plan', 'beside unnest');
+	agrees('SELECT k, gpu_distinct(pg_column_size(u.s)) FROM t JOIN (SELECT DISTINCT ON (list) * FROM u) u ON k = cardinality(list) GROUP BY 1 ORDER BY 1',
+		'child plan', 'in a join');
+};
+
 subtest 'an error needs a row that gets to it' => sub {
 	table_of('s text, v int, at timestamp', q{('in', 1, timestamp '2025-01-01'), ('out', 0, '4714-11-24 BC')}, 50);
 	agrees_from_cache($_, $_)
