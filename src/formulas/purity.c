@@ -38,9 +38,9 @@ static bool is_impure(Node *node, void *unused)
 	case T_CaseTestExpr:
 	case T_CoalesceExpr:
 	case T_MinMaxExpr:
-		/* A text search configuration can be altered, though its functions count as immutable. */
+		/* A text search configuration or dictionary can be altered, though its functions count as immutable. */
 		if (base_type_of((Expr *)node) >= FirstGenbkiObjectId || exprType(node) == REGCONFIGOID ||
-		    check_functions_in_node(node, is_impure_function, NULL))
+		    exprType(node) == REGDICTIONARYOID || check_functions_in_node(node, is_impure_function, NULL))
 			return true;
 		break;
 	default:

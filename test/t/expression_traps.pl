@@ -75,6 +75,12 @@ subtest 'unusual expressions' => sub {
 	agrees('SELECT max(CASE ' . join(' ', map { "WHEN id < 9 * $_ THEN left(s, $_)" } 1 .. 300) . ' END) FROM t', 'given up', 'too many look-ups');
 	like(sql('SELECT compare($$SELECT generate_series(1, k) + 1, count(*) FROM t GROUP BY 1 ORDER BY 1$$)'), qr/^agrees/, 'a set as a key');
 
+	sql('CREATE TEXT SEARCH DICTIONARY names (template = simple)');
+	for my $accept (qw(true false)) {
+		sql("ALTER TEXT SEARCH DICTIONARY names (accept = $accept)");
+		agrees_from_cache(q{SELECT count(ts_lexize('names', s)) FROM t}, 'an immutable function whose dictionary is altered');
+	}
+
 	table_of('s text, list int[]', q{('short', ARRAY[1, 2]), (repeat('long', 5000), ARRAY[2])}, 10);
 	agrees('SELECT gpu_distinct(pg_column_size(s)), count(pg_column_compression(s)) FROM u', 'child plan', 'how a value is stored');
 	agrees('SELECT e, gpu_distinct(pg_column_size(s)) FROM u, unnest(list) e GROUP BY 1 ORDER BY 1', 'child plan', 'beside unnest');

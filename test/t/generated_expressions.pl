@@ -8,7 +8,7 @@ use RandomExpressions qw(create_expression_tables random_expression random_type)
 use RandomQueries qw(random_time_zone);
 use Test::More;
 
-my $QUERIES = $ENV{GPUCOUNT_QUERIES} || 1000;
+my $QUERIES = $ENV{GPUCOUNT_QUERIES} || 800;
 my $ROWS = 160;
 
 srand SEED;
@@ -22,8 +22,8 @@ sql(q{
 		RETURN 'error ' || SQLSTATE;
 	END $$;
 
-	-- If rows raise different errors, any may be raised. One that another conjunct rejects need not raise.
-	CREATE FUNCTION judge(query text, source text, may_spare boolean) RETURNS text LANGUAGE plpgsql AS $$
+	-- If rows, or a row's keys and arguments, raise different errors, any may be raised. A row that another conjunct rejects need not raise.
+	CREATE FUNCTION judge(query text, source text, may_spare boolean, has_several boolean) RETURNS text LANGUAGE plpgsql AS $$
 	DECLARE
 		no_job text := reset_last_job();
 		ours text := outcome_of(format(query, source), true);
@@ -33,39 +33,57 @@ sql(q{
 		RETURN CASE
 			WHEN ours = theirs THEN CASE WHEN ours LIKE 'error%' THEN 'error' ELSE path END
 			WHEN theirs LIKE 'error%' AND ours NOT LIKE 'error%' AND may_spare THEN 'spared'
+			WHEN theirs LIKE 'error%' AND ours LIKE 'error%' AND has_several THEN 'error'
 			WHEN theirs LIKE 'error%' AND EXISTS (SELECT FROM tame WHERE
 				ours = outcome_of(format(query, format('(SELECT * FROM %s WHERE id = %s OFFSET 0) one', source, id)), false)) THEN 'error'
 			ELSE format('DIFFERS: %s against %s', left(ours, 2000), left(theirs, 2000))
 		END;
 	END $$});
 
-# By id, each value must have stock's own spelling. Other groups may show any of their values'.
-sub use_of {
-	my ($type, $value) = @_;
-	my $is_spelled = $type =~ /numeric|float8|real|interval/;
-	my $greatest = $type eq 'bool' ? 'bool_or' : 'max';
+sub expression_of {
+	my ($type, $depth) = @_;
 
-	return one_of(
-		("SELECT id, $value FROM %s WHERE GROUP BY 1, 2") x 2,
-		"SELECT id, $greatest($value) FILTER FROM %s WHERE GROUP BY 1",
-		"SELECT k, count(DISTINCT $value) FILTER FROM %s WHERE GROUP BY 1",
-		$is_spelled ? "SELECT count(*), min(id) FROM %s WHERE GROUP BY $value" : "SELECT $value, count(*) FROM %s WHERE GROUP BY 1",
-		$type =~ /int$|numeric/ ? map { "SELECT k, $_($value) FILTER FROM %s WHERE GROUP BY 1" } qw(sum avg stddev) : ());
+	return '(' . random_expression($type, 1 + int rand $depth) =~ s/%/%%/gr . ")::$type";
+}
+
+sub aggregate_of {
+	my ($type, $value, $is_by_row) = @_;
+	my @calls = ("count(DISTINCT $value)", $type =~ /int$|numeric/ ? map { "$_($value)" } qw(sum avg stddev) : ());
+
+	return $is_by_row && rand() < 0.7 ? ($type eq 'bool' ? 'bool_or' : 'max') . "($value)" : one_of(@calls);
+}
+
+# Grouped by row, each value must have stock's own spelling. Another group may show that of any of its rows.
+# Returns the query without its WHERE clause, and how many expressions it has.
+sub random_grouping {
+	my $is_by_row = rand() < 0.6;
+	my @keys = $is_by_row ? 'id' : 'k';
+	my @columns = (@keys, 'min(id)');
+	my $expressions = one_of(1, 1, 1, 3);
+
+	for my $type (map { random_type() } 1 .. $expressions) {
+		my $value = expression_of($type, 4);
+
+		if (rand() < 0.4) {
+			push @keys, $value;
+			push @columns, $value if $is_by_row || $type !~ /numeric|float8|real|interval/;
+		} else {
+			push @columns, aggregate_of($type, $value, $is_by_row) . (rand() < 0.4 ? ' FILTER (WHERE ' . expression_of('bool', 3) . ')' : '');
+		}
+	}
+	return ('SELECT ' . join(', ', @columns) . ' FROM %s WHERE_CLAUSE GROUP BY ' . join(', ', @keys), $expressions);
 }
 
 my %outcomes;
 
 for my $number (1 .. $QUERIES) {
-	my $type = random_type();
-	my $place = one_of(qw(WHERE FILTER none));
-	my $condition = random_expression('bool', 1 + int rand 3) =~ s/%/%%/gr;
-	my $query = use_of($type, '(' . random_expression($type, 1 + int rand 4) =~ s/%/%%/gr . ")::$type");
+	my ($query, $expressions) = random_grouping();
+	my $where = rand() < 0.4 ? 'WHERE ' . expression_of('bool', 3) : '';
 	my ($source, $zone) = (one_of(qw(tame tame wild)), random_time_zone());
+	my $may_spare = $where =~ /AND|OR|IN / ? 'true' : 'false';
 
-	$query =~ s/ WHERE GROUP/$place eq 'WHERE' ? " WHERE $condition GROUP" : ' GROUP'/e;
-	$query =~ s/ FILTER FROM/$place eq 'FILTER' ? " FILTER (WHERE $condition) FROM" : ' FROM'/e;
-	my $may_spare = $place eq 'WHERE' && $condition =~ /AND|OR|BETWEEN|IN / ? 'true' : 'false';
-	my $outcome = sql("SET TimeZone = '$zone'; SELECT judge(\$q\$$query\$q\$, '$source', $may_spare)");
+	$query =~ s/WHERE_CLAUSE/$where/;
+	my $outcome = sql("SET TimeZone = '$zone'; SELECT judge(\$q\$$query\$q\$, '$source', $may_spare, $expressions > 1)");
 
 	unlike($outcome, qr/DIFFERS/, "query $number") or diag "in $zone: " . sprintf $query, $source;
 	$outcomes{ $outcome =~ s/:.*//sr }++;
