@@ -31,17 +31,20 @@ MORE_TABLES = """
     CREATE INDEX ON plain (amount, small);
     CREATE INDEX ON plain (day);
     CREATE INDEX ON parted (mid);
+    CREATE INDEX ON tame (mid);
     CREATE TABLE t AS SELECT id, id % 2 AS tenant, abs(hashint4(id) % 2000) AS v, id / 2 AS pair
         FROM generate_series(1, {rows}) id;
     CREATE INDEX ON t (tenant, v);
     CREATE INDEX ON t (pair);
+    CREATE TABLE names AS SELECT id, id % 50 AS kind, md5(id::text) AS name FROM t;
+    ALTER TABLE names ADD PRIMARY KEY (id);
     CREATE UNLOGGED TABLE unlogged AS SELECT *, repeat('x', 100) AS filler FROM t;
     CREATE INDEX ON unlogged (pair);
     CREATE FUNCTION first_pair() RETURNS text LANGUAGE plpgsql AS $$
         DECLARE first record;
         BEGIN SELECT pair, count(DISTINCT v) FROM t GROUP BY 1 ORDER BY 1 INTO first; RETURN first; END $$;
     VACUUM ANALYZE"""
-CACHED_TABLES = ["plain", "parted", "t"]
+CACHED_TABLES = ["plain", "parted", "tame", "t", "names"]
 PAIRS = "SELECT pair, count(DISTINCT v) FROM t GROUP BY 1"
 # Where PostgreSQL's own plan is at its best.
 HARD_QUERIES = {
@@ -53,6 +56,8 @@ HARD_QUERIES = {
     " FROM generate_series(1, 200) n",
     "indexed 15%": "SELECT count(*), sum(v) FROM t WHERE pair < {rows} * 3 / 40",
     "indexed 1%": "SELECT count(*), sum(v) FROM t WHERE pair < {rows} / 200",
+    "few rows of a large join": "SELECT count(DISTINCT name) FROM t JOIN names USING (id) WHERE pair < {rows} / 40",
+    "one name of a large join": "SELECT count(*) FROM t JOIN names USING (id) WHERE name = 'x'",
     "unlogged index": "SELECT count(*) FROM unlogged WHERE pair < {rows} / 4",
 }
 
@@ -182,13 +187,12 @@ def run_generated(options: Options, report: Report) -> None:
         command = ["perl", str(GENERATOR), str(rows), str(QUERIES_PER_REPEAT * options.repeats)]
         generated = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
         queries = dict(enumerate(generated["queries"], start=1))
-        (RESULTS / "generated.sql").write_text("".join(f"-- {n}\n{query};\n" for n, query in queries.items()))
+        (RESULTS / "generated.sql").write_text("".join(f"-- {n}: {name}\n{query};\n" for n, (name, query) in queries.items()))
         cases = [Case(name, "hard case", sql.replace("{rows}", str(rows))) for name, sql in HARD_QUERIES.items()]
         with cluster({**PRELOADED, "autovacuum": "off", **options.settings}) as host, Psql(host) as psql:
             engine = create_schema(psql, [])[:3]
             psql.execute(";".join([*generated["tables"], MORE_TABLES.replace("{rows}", str(rows))]))
-            for number, query in queries.items():
-                table_name = "parted" if number % 4 == 0 else "plain"
+            for number, (table_name, query) in queries.items():
                 # Some are meant to raise an error.
                 if not psql.fails(query.replace("{source}", table_name)):
                     cases += cases_of(str(number), query, table_name)
