@@ -10,13 +10,18 @@
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
+#include "formulas/purity.h"
 #include "formulas/term.h"
 #include "formulas/time_grain.h"
 #include "planner/capacity.h"
 #include "planner/formula_costs.h"
 #include "types/integer_types.h"
 
+#define TERM_PER_ROW 0.5
+#define TIME_CELL_PER_ROW 2.5
 #define LOOK_UP_PER_KEY 14
+/* Only a connection's first run fills it, and that one may take longer. */
+#define SHARE_OF_KEPT_TABLE 0.5
 #define CONVERT_PER_VALUE 8
 /* A numeric that is stored in this many bytes on average may have more digits than an integer. */
 #define LONG_NUMERIC_BYTES 11
@@ -29,7 +34,9 @@ typedef struct Pricing {
 	PlannerInfo *root;
 	double rows; /* that reach the formula */
 	Cost cost;
-	List *converted; /* columns */
+	double per_row;
+	bool has_look_up; /* a probe then runs the steps too */
+	List *converted;  /* columns */
 } Pricing;
 
 static double values_of_column(PlannerInfo *root, Var *column)
@@ -53,7 +60,9 @@ static void convert_if_numeric(Pricing *pricing, const Term *term)
 {
 	Var *column = (Var *)term->expression;
 
-	if (term->operation != TERM_COLUMN || term->type != NUMERICOID || list_member(pricing->converted, column))
+	if (term->operation != TERM_COLUMN || term->type != NUMERICOID ||
+	    stored_column_type(column->vartype, column->vartypmod).encoding != ENCODING_DICTIONARY ||
+	    list_member(pricing->converted, column))
 		return;
 	pricing->converted = lappend(pricing->converted, column);
 	pricing->cost += conversion_cost(pricing->root, (Node *)column, values_of_column(pricing->root, column));
@@ -107,6 +116,9 @@ static double price_term(Pricing *pricing, const Term *term)
 	check_stack_depth();
 	if (term->operation == TERM_COLUMN)
 		return values_of_column(pricing->root, (Var *)term->expression);
+	if (term->operation != TERM_CONSTANT)
+		pricing->per_row += term->operation == TERM_TIME_CELL ? TIME_CELL_PER_ROW : TERM_PER_ROW;
+	pricing->has_look_up |= term->operation == TERM_LOOK_UP;
 	foreach (cell, term->arguments) {
 		double values = price_term(pricing, lfirst(cell));
 
@@ -117,10 +129,11 @@ static double price_term(Pricing *pricing, const Term *term)
 	}
 	if (term->operation == TERM_LOOK_UP) {
 		double keys = Min(product, pricing->rows);
+		double share = is_pure(term->expression) ? SHARE_OF_KEPT_TABLE : 1;
 
 		cost_qual_eval_node(&expression, (Node *)term->expression, pricing->root);
-		pricing->cost += keys * (expression.per_tuple + LOOK_UP_PER_KEY * cpu_operator_cost) +
-		                 values_of_result(term, keys, sum) * ENCODE_PER_NEW_VALUE * cpu_operator_cost;
+		pricing->cost += share * (keys * (expression.per_tuple + LOOK_UP_PER_KEY * cpu_operator_cost) +
+		                          values_of_result(term, keys, sum) * ENCODE_PER_NEW_VALUE * cpu_operator_cost);
 	}
 	return values_of_result(term, product, sum);
 }
@@ -133,7 +146,8 @@ static bool has_coding(const CountPlan *plan, int formula)
 	return false;
 }
 
-Cost formula_cost(PlannerInfo *root, const CompiledQuery *compiled, double table_rows, double selected_rows)
+FormulaCosts formula_costs(PlannerInfo *root, const CompiledQuery *compiled, double table_rows,
+                           double selected_rows)
 {
 	Pricing pricing = {root};
 	ListCell *cell;
@@ -150,5 +164,5 @@ Cost formula_cost(PlannerInfo *root, const CompiledQuery *compiled, double table
 		if (term->form == FORM_ID && has_coding(&compiled->plan, formula))
 			pricing.cost += RANK_PER_COMPARISON * values * log2(1 + values) * cpu_operator_cost;
 	}
-	return pricing.cost;
+	return (FormulaCosts){pricing.cost, pricing.per_row * cpu_operator_cost * (pricing.has_look_up ? 2 : 1)};
 }

@@ -1,4 +1,5 @@
-/* What a query's formulas cost the backend in each job: filling look-up tables, and reading numerics as numbers. */
+/* What a query's formulas cost in each job: their steps, filling look-up tables, and reading numerics as numbers.
+ */
 #ifndef GPUCOUNT_PLANNER_FORMULA_COSTS_H
 #define GPUCOUNT_PLANNER_FORMULA_COSTS_H
 
@@ -10,7 +11,14 @@
 
 /* Of reading the distinct values of a numeric input as integers. */
 Cost conversion_cost(PlannerInfo *root, const Node *numeric, double distinct);
+
+typedef struct FormulaCosts {
+	Cost in_backend;
+	Cost per_row; /* in the CPU engine */
+} FormulaCosts;
+
 /* For a query that the heap reader feeds. */
-Cost formula_cost(PlannerInfo *root, const CompiledQuery *compiled, double table_rows, double selected_rows);
+FormulaCosts formula_costs(PlannerInfo *root, const CompiledQuery *compiled, double table_rows,
+                           double selected_rows);
 
 #endif

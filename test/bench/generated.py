@@ -187,7 +187,9 @@ def run_generated(options: Options, report: Report) -> None:
         command = ["perl", str(GENERATOR), str(rows), str(QUERIES_PER_REPEAT * options.repeats)]
         generated = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
         queries = dict(enumerate(generated["queries"], start=1))
-        (RESULTS / "generated.sql").write_text("".join(f"-- {n}: {name}\n{query};\n" for n, (name, query) in queries.items()))
+        (RESULTS / "generated.sql").write_text(
+            "".join(f"-- {n}: {name}\n{query};\n" for n, (name, query) in queries.items())
+        )
         cases = [Case(name, "hard case", sql.replace("{rows}", str(rows))) for name, sql in HARD_QUERIES.items()]
         with cluster({**PRELOADED, "autovacuum": "off", **options.settings}) as host, Psql(host) as psql:
             engine = create_schema(psql, [])[:3]

@@ -170,6 +170,12 @@ takes_jobs('SELECT count(DISTINCT body) FROM documents WHERE k = 3', 0, 'a scan 
 takes_jobs('SELECT k, count(body) FROM documents GROUP BY 1 ORDER BY 1', 1, 'a count of wide values');
 is(sql(q{SELECT column_name FROM gpucount_cache WHERE relation = 'documents'::regclass}), 'k', 'builds no dictionary of them');
 
+sql(q{
+	ALTER TABLE t SET (parallel_workers = 64); SELECT gpucount_load('t', 'id', 'v');
+	SET max_parallel_workers_per_gather = 64; SET parallel_setup_cost = 40; SET parallel_tuple_cost = 0});
+takes_jobs('SELECT sum(id) FROM t WHERE v > 7', 1, 'the engine has as many cores as a parallel scan');
+sql('ALTER TABLE t RESET (parallel_workers); SET max_parallel_workers_per_gather = 0; RESET parallel_setup_cost; RESET parallel_tuple_cost');
+
 # Expressions
 takes_jobs('SELECT sum(ln(id + v)::int) FROM t', 0, 'a look-up of nearly every row');
 load_all();
