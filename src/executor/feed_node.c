@@ -56,6 +56,10 @@ const char *describe_obstacle(HeapObstacle obstacle)
 	    [OBSTACLE_TOO_MANY_KEYS] =
 	        "statistics say that an expression has more distinct arguments than fit in work_mem",
 	    [OBSTACLE_LARGE_SIDE] = "statistics say that a joined table is too large to be looked up",
+	    [OBSTACLE_SIDE_COLUMNS] = "the engine cannot take the columns that the query reads of a joined relation",
+	    [OBSTACLE_UNREPEATABLE] =
+	        "PostgreSQL's plan could not stand by for the join, because of a volatile function, "
+	        "a subquery that can be planned only once, or another extension's scan",
 	    [OBSTACLE_SHARDS] = "this job merges the groups of the shards, each of which has its own cache",
 	};
 

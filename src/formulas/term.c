@@ -30,9 +30,9 @@ static bool is_beyond_terms(Node *node, void *unused)
 	if (IsA(node, Var))
 		return !plain_column((Expr *)node);
 	/* Any other subquery might be volatile. */
-	return (IsA(node, SubPlan) && !((SubPlan *)node)->useHashTable) || IsA(node, AlternativeSubPlan) ||
-	       IsA(node, PlaceHolderVar) || IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, CurrentOfExpr) ||
-	       asks_for_storage(node) || expression_tree_walker(node, is_beyond_terms, unused);
+	return (IsA(node, SubPlan) && !((SubPlan *)node)->useHashTable) || IsA(node, PlaceHolderVar) ||
+	       IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, CurrentOfExpr) || asks_for_storage(node) ||
+	       expression_tree_walker(node, is_beyond_terms, unused);
 }
 
 bool can_be_term(Expr *expression)

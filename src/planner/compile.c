@@ -18,22 +18,11 @@
 #include "types/integer_types.h"
 #include "types/wide_numbers.h"
 
-/* Under grouping sets the planner wraps a view's columns, which in one table changes nothing. */
-static Node *without_placeholders(Node *node, void *unused)
-{
-	if (node && IsA(node, PlaceHolderVar))
-		return without_placeholders((Node *)((PlaceHolderVar *)node)->phexpr, NULL);
-	return expression_tree_mutator(node, without_placeholders, NULL);
-}
-
 /* A key or an argument, of the input's rows or of a subquery's groups. */
 static CompiledValue compile_operand(Compiler *compiler, Expr *value, Expr *filter, Need need)
 {
-	if (compiler->for_heap && compiler->query->sets) {
-		value = (Expr *)without_placeholders((Node *)value, NULL);
-		filter = (Expr *)without_placeholders((Node *)filter, NULL);
-	}
-	return (compiler->inner ? compile_group_value : compile_value)(compiler, value, filter, need);
+	return (compiler->inner ? compile_group_value : compile_value)(compiler, as_evaluated(compiler, value),
+	                                                               as_evaluated(compiler, filter), need);
 }
 
 /* The number of the next grouping among the query's own. */
@@ -49,9 +38,11 @@ static CompiledValue compile_key(Compiler *compiler, Expr *key, int column)
 
 	if (side)
 		return compile_value(compiler, key, NULL, bms_is_member(column, side->ranked) ? NEED_POSITIONS : NEED_IDS);
-	return IsA(key, GroupingFunc)
-	           ? (CompiledValue){.buckets = NO_BUCKETS, NO_CODING}
-	           : compile_operand(compiler, without_grouping_nulls(compiler->query->root, key), NULL, NEED_VALUES);
+	if (IsA(key, GroupingFunc))
+		return (CompiledValue){.buckets = NO_BUCKETS, NO_CODING};
+	/* A type without equality is a key only where the others decide it. */
+	return compile_operand(compiler, without_grouping_nulls(compiler->query->root, key), NULL,
+	                       can_equate(base_type_of(key), exprCollation((Node *)key)) ? NEED_VALUES : NEED_IDS);
 }
 
 /* Once for all groupings, since a volatile key would be another input each time. */

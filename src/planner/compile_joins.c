@@ -87,7 +87,8 @@ static Node *unjoined(Node *node, void *side)
 	if (!column || !IsA(column, Var))
 		return (Node *)column;
 	foreach (cell, ((Side *)side)->rel->reltarget->exprs)
-		if (lfirst_node(Var, cell)->varno == column->varno && lfirst_node(Var, cell)->varattno == column->varattno)
+		if (IsA(lfirst(cell), Var) && lfirst_node(Var, cell)->varno == column->varno &&
+		    lfirst_node(Var, cell)->varattno == column->varattno)
 			return lfirst(cell);
 	forget_outer_joins(column);
 	return (Node *)column;

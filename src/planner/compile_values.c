@@ -8,6 +8,7 @@
 #include "compat.h"
 #include "planner/compile_joins.h"
 #include "planner/conjuncts.h"
+#include "planner/placeholders.h"
 
 static int position_in(List *list, const void *expression)
 {
@@ -36,6 +37,14 @@ Var *own_column(const Compiler *compiler, Expr *expression)
 	return column->varno == (int)star->table->relid ? column : NULL;
 }
 
+Expr *as_evaluated(const Compiler *compiler, Expr *expression)
+{
+	const Star *star = compiler->compiled->star;
+
+	return compiler->for_heap ? (Expr *)without_placeholders((Node *)expression, star ? star->nullable : NIL, NULL)
+	                          : expression;
+}
+
 int input_for(Compiler *compiler, Expr *expression)
 {
 	CompiledQuery *compiled = compiler->compiled;
@@ -61,12 +70,24 @@ bool find_input_subject(void *compiler, Expr *expression, Subject *subject)
 	return true;
 }
 
+/* Of an EXISTS that can run for each row or be hashed. The node stays, by which the planner keeps the chosen plan.
+ */
+static Node *with_hashed_subqueries(Node *node, void *unused)
+{
+	node = expression_tree_mutator(node, with_hashed_subqueries, unused);
+	if (node && IsA(node, AlternativeSubPlan))
+		((AlternativeSubPlan *)node)->subplans = list_make1(llast(((AlternativeSubPlan *)node)->subplans));
+	return node;
+}
+
 int add_formula(Compiler *compiler, Expr *expression, FormulaRole role, int filter)
 {
 	PlannedFormula planned = {role, filter};
 	List **formulas = &compiler->compiled->formulas;
 	ListCell *cell;
 
+	if (compiler->for_heap)
+		expression = (Expr *)with_hashed_subqueries((Node *)expression, NULL);
 	if (compiler->for_heap && !can_be_term(expression)) {
 		note_obstacle(compiler, role == ROLE_VALUE ? OBSTACLE_EXPRESSION : OBSTACLE_FILTER);
 		return NO_FORMULA;
@@ -85,8 +106,9 @@ int value_formula(Compiler *compiler, Expr *value, Expr *filter)
 {
 	if (filter && !compiler->for_heap)
 		return add_formula(compiler, null_unless(filter, value), ROLE_VALUE, NO_FORMULA);
-	return add_formula(compiler, value, ROLE_VALUE,
-	                   filter ? add_formula(compiler, filter, ROLE_FILTER, NO_FORMULA) : NO_FORMULA);
+	return add_formula(compiler, as_evaluated(compiler, value), ROLE_VALUE,
+	                   filter ? add_formula(compiler, as_evaluated(compiler, filter), ROLE_FILTER, NO_FORMULA)
+	                          : NO_FORMULA);
 }
 
 /* A Var would have to be one of the node's scan tuple. */
@@ -159,15 +181,15 @@ Expr *null_unless(Expr *condition, Expr *value)
 	return (Expr *)choice;
 }
 
-/* NULL where the value is. A composite of NULL fields is not. */
-static Expr *presence_of(Expr *value)
+/* A composite of NULL fields is not NULL. */
+Expr *is_not_null(Expr *value)
 {
 	NullTest *test = makeNode(NullTest);
 
 	test->arg = value;
 	test->nulltesttype = IS_NOT_NULL;
 	test->location = -1;
-	return null_unless((Expr *)test, (Expr *)makeBoolConst(true, false));
+	return (Expr *)test;
 }
 
 /* Buckets would be evaluated for the rows that FILTER keeps the expression from failing on. */
@@ -257,7 +279,7 @@ CompiledValue compile_value(Compiler *compiler, Expr *value, Expr *filter, Need 
 	/* A dictionary that no later query uses would be built for nothing. */
 	if (need == NEED_NULLS && value && !compiler->for_heap &&
 	    stored_type(base_type_of(value)).encoding == ENCODING_DICTIONARY)
-		value = presence_of(value);
+		value = null_unless(is_not_null(value), (Expr *)makeBoolConst(true, false));
 	if (filter && !compiler->for_heap)
 		value = null_unless(filter, value ? value : (Expr *)makeBoolConst(true, false));
 	else if (filter)

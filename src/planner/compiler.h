@@ -54,6 +54,9 @@ typedef struct Compiler {
 /* The plain_column() of the table that the job reads; NULL for a side's. */
 Var *own_column(const Compiler *compiler, Expr *expression);
 int input_for(Compiler *compiler, Expr *expression);
+/* For the heap reader, without the placeholders that it can do without. */
+Expr *as_evaluated(const Compiler *compiler, Expr *expression);
+Expr *is_not_null(Expr *value);
 Expr *null_unless(Expr *condition, Expr *value);
 /* For a ConditionBuilder over the input's rows. */
 bool find_input_subject(void *compiler, Expr *expression, Subject *subject);

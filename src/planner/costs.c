@@ -50,7 +50,7 @@
 
 double expected_groups(const Planning *planning)
 {
-	return ((Path *)linitial(planning->output->pathlist))->rows;
+	return planning->query.side ? planning->query.side->rows : ((Path *)linitial(planning->output->pathlist))->rows;
 }
 
 /* The scans of a path, added up. */

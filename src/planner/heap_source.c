@@ -24,6 +24,7 @@
 #include "planner/heap_source.h"
 #include "planner/conjuncts.h"
 #include "planner/other_children.h"
+#include "planner/placeholders.h"
 #include "protocol/messages.h"
 
 bool is_heap(Oid relation_id)
@@ -236,6 +237,7 @@ HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQ
 	TableColumns table;
 	HeapObstacle obstacle;
 	RangeTblEntry *entry;
+	List *where;
 	ListCell *cell;
 
 	input = star ? star->table : input;
@@ -244,7 +246,8 @@ HeapObstacle find_heap_source(PlannerInfo *root, RelOptInfo *input, const CountQ
 	entry = planner_rt_fetch(input->relid, root);
 	if (entry->securityQuals && query->call && query->call->cache_only)
 		return OBSTACLE_ROW_SECURITY;
-	obstacle = compile_for_heap(root, query, in_stock_order(root, input->baserestrictinfo), star, compiled);
+	where = (List *)without_placeholders((Node *)in_stock_order(root, input->baserestrictinfo), NIL, NULL);
+	obstacle = compile_for_heap(root, query, where, star, compiled);
 	if (obstacle != NO_OBSTACLE)
 		return obstacle;
 	*source = (HeapSource){.dictionaries = palloc(list_length(compiled->inputs) * sizeof(DictionaryKey)),

@@ -70,7 +70,6 @@ static bool depends_on_keys(const CountQuery *query, const Var *column)
 
 	return !query->sets && table->rtekind == RTE_RELATION &&
 	       (!table->inh || table->relkind == RELKIND_PARTITIONED_TABLE) && plain_column((Expr *)column) &&
-	       can_equate(base_type_of((Expr *)column), column->varcollid) &&
 	       check_functional_grouping(table->relid, column->varno, 0,
 	                                 get_sortgrouplist_exprs(root->parse->groupClause, root->processed_tlist),
 	                                 &constraints);

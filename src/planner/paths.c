@@ -229,11 +229,13 @@ static CountPath *path_over_heap(const Planning *planning, const CompiledQuery *
 	if (others)
 		add_child(&path->custom, feed_path(planning, other_plan, NIL, others,
 		                                   feeding_cost(&compiled->plan, others->rows), others->parallel_workers));
-	foreach (cell, source->sides)
+	path->input_rows = source_rows(source);
+	foreach (cell, source->sides) {
 		add_child(&path->custom, lfirst(cell));
+		path->input_rows = Max(path->input_rows, ((CountPath *)lfirst(cell))->input_rows);
+	}
 	path->sides = list_length(source->sides);
 	path->has_child_plan |= others || source->sides;
-	path->input_rows = source_rows(source);
 	path->choice.job = costs;
 	path->choice.blocks = source->blocks;
 	path->choice.bypassed_blocks = bypassed_blocks(source);
@@ -265,11 +267,11 @@ static HeapObstacle plan_sides(const Planning *planning, const Star *star, HeapS
 	foreach (cell, star ? star->sides : NIL) {
 		const Side *side = lfirst(cell);
 
-		if (!side_fits(side->rel->rows, list_length(side->columns)))
+		if (!side_fits(side->rows, list_length(side->columns)))
 			return OBSTACLE_LARGE_SIDE;
 		source->sides = lappend(source->sides, side_path(planning, side));
 		if (!llast(source->sides))
-			return OBSTACLE_NOT_ONE_TABLE;
+			return OBSTACLE_SIDE_COLUMNS;
 	}
 	return NO_OBSTACLE;
 }
@@ -277,7 +279,7 @@ static HeapObstacle plan_sides(const Planning *planning, const Star *star, HeapS
 static HeapObstacle complete_source(const Planning *planning, const CompiledQuery *compiled, HeapSource *source)
 {
 	if (compiled->plan.may_give_up && (compiled->star || source->others) && !input_can_run_twice(planning->root))
-		return compiled->star ? OBSTACLE_NOT_ONE_TABLE : OBSTACLE_STORAGE;
+		return compiled->star ? OBSTACLE_UNREPEATABLE : OBSTACLE_STORAGE;
 	source->types = choose_encodings(planning->root, compiled, source, source_rows(source));
 	if (!source->types)
 		return OBSTACLE_TOO_MANY_VALUES;

@@ -16,6 +16,7 @@
 #include "executor/narrowed_scan.h"
 #include "planner/heap_source.h"
 #include "planner/paths.h"
+#include "planner/placeholders.h"
 #include "planner/run_time_scan.h"
 #include "planner/stock_paths.h"
 
@@ -144,11 +145,6 @@ static Bitmapset *add_columns(PlannerInfo *root, Oid table, Bitmapset *columns, 
 	return columns;
 }
 
-static bool contain_placeholder(Node *node, void *unused)
-{
-	return node && (IsA(node, PlaceHolderVar) || expression_tree_walker(node, contain_placeholder, unused));
-}
-
 List *find_narrowed_scan(PlannerInfo *root, const RelOptInfo *input, Path *rival)
 {
 	const RangeTblEntry *table = IS_SIMPLE_REL(input) ? planner_rt_fetch(input->relid, root) : NULL;
@@ -179,7 +175,7 @@ List *find_narrowed_scan(PlannerInfo *root, const RelOptInfo *input, Path *rival
 		if (bms_is_subset(add_columns(root, table->relid, NULL, lfirst(cell)), columns))
 			conditions = lappend(conditions, lfirst(cell));
 	foreach (cell, conditions)
-		if (contain_subplans(lfirst(cell)) || contain_placeholder(lfirst(cell), NULL))
+		if (contain_subplans(lfirst(cell)) || has_placeholders(lfirst(cell)))
 			conditions = foreach_delete_current(conditions, cell);
 	conditions = copyObject(conditions);
 	ChangeVarNodes((Node *)conditions, (int)input->relid, 1, 0);

@@ -14,6 +14,7 @@ typedef struct Side {
 	List *keys;
 	List *own_keys;
 	List *conditions;
+	double rows; /* that the job is expected to keep of it */
 
 	/* What the compiler asks of it: its own keys, and then what the query reads. */
 	List *columns;
@@ -23,12 +24,16 @@ typedef struct Side {
 typedef struct Star {
 	RelOptInfo *table;
 	List *sides;
+	List *nullable;   /* for without_placeholders() */
 	List *gates;      /* conditions without columns */
 	List *conditions; /* of the joined rows, in stock's order */
 } Star;
 
 /* NULL unless the query's join, which `input` has, is one. */
 Star *find_star(PlannerInfo *root, RelOptInfo *input);
+
+/* Why it is none; NULL if it is one, or no join. */
+const char *why_no_star(PlannerInfo *root, RelOptInfo *input);
 
 /* Whether a row that found two rows in the side would count differently than with one. */
 bool needs_unique_keys(const Side *side);

@@ -223,11 +223,8 @@ static bool is_custom(const Path *path)
 /* Making a plan changes these parts of a subquery's planner state. Its grouping may be one of our own paths. */
 static bool subquery_can_be_planned_twice(const PlannerInfo *root)
 {
-	const Query *parse = root->parse;
-
-	return !parse->hasSubLinks && !root->init_plans && !root->append_rel_list && !root->rowMarks &&
-	       !root->minmax_aggs && !parse->groupingSets && !parse->setOperations && !parse->cteList &&
-	       input_can_run_twice(root);
+	return !root->init_plans && !root->append_rel_list && !root->rowMarks && !root->minmax_aggs &&
+	       !root->parse->groupingSets && input_can_run_twice(root);
 }
 
 /* Another extension's path may change when it is made a plan. */

@@ -6,7 +6,6 @@
 #include "catalog/pg_type.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
@@ -17,10 +16,12 @@
 #include "executor/feed_node.h"
 #include "feed/cache_proof.h"
 #include "planner/capacity.h"
+#include "planner/conjuncts.h"
 #include "planner/costs.h"
 #include "planner/describe.h"
 #include "planner/elements.h"
 #include "planner/heap_source.h"
+#include "planner/placeholders.h"
 #include "planner/stock_paths.h"
 #include "planner/verdicts.h"
 
@@ -105,6 +106,25 @@ static void blame_match(const Planning *planning, Verdict *verdict)
 		verdict->reason = "the node does not take DISTINCT over groups or window functions";
 }
 
+/* The table whose rows a job would read, if the input has one. */
+static const RelOptInfo *scanned_table(const Planning *planning)
+{
+	const Star *star = find_star(planning->root, planning->input);
+
+	return star ? star->table : planning->input;
+}
+
+static List *conditions_of(const Planning *planning)
+{
+	const Star *star = find_star(planning->root, planning->input);
+	List *conditions = in_stock_order(planning->root, scanned_table(planning)->baserestrictinfo);
+	ListCell *cell;
+
+	foreach (cell, star ? star->sides : NIL)
+		conditions = list_concat(conditions, ((Side *)lfirst(cell))->clauses);
+	return star ? list_concat(list_concat(conditions, star->gates), star->conditions) : conditions;
+}
+
 static bool compiles(const Planning *planning, List *where, QueryOrder *key, QueryAggregate *aggregate)
 {
 	CountQuery part = planning->query;
@@ -122,9 +142,9 @@ static List *refused_expressions(const Planning *planning)
 	List *refused = NIL;
 	ListCell *cell;
 
-	foreach (cell, planning->input->baserestrictinfo)
-		if (!compiles(planning, list_make1(lfirst_node(RestrictInfo, cell)->clause), NULL, NULL))
-			refused = lappend(refused, lfirst_node(RestrictInfo, cell)->clause);
+	foreach (cell, conditions_of(planning))
+		if (!compiles(planning, list_make1(without_placeholders(lfirst(cell), NIL, NULL)), NULL, NULL))
+			refused = lappend(refused, lfirst(cell));
 	foreach (cell, planning->query.keys)
 		if (!IsA(((QueryOrder *)lfirst(cell))->expression, GroupingFunc) &&
 		    !compiles(planning, NIL, lfirst(cell), NULL))
@@ -181,16 +201,17 @@ static bool can_be_stored(const Planning *planning, List *expressions)
 /* Of those that need a dictionary. */
 static List *most_distinct_column(const Planning *planning)
 {
-	List *read = list_make3(keys_of(planning), parts_of(planning, T_Aggref),
-	                        extract_actual_clauses(planning->input->baserestrictinfo, false));
+	List *read = list_make3(keys_of(planning), parts_of(planning, T_Aggref), conditions_of(planning));
+	const RelOptInfo *table = scanned_table(planning);
 	List *worst = NIL;
 	double most = -1;
 	ListCell *cell;
 
 	foreach (cell, pull_var_clause((Node *)read, PVC_RECURSE_AGGREGATES | PVC_RECURSE_PLACEHOLDERS)) {
-		double distinct = distinct_in_table(planning->root, lfirst(cell), planning->input->tuples);
+		double distinct = distinct_in_table(planning->root, lfirst(cell), table->tuples);
 
-		if (stored_column_type(exprType(lfirst(cell)), exprTypmod(lfirst(cell))).encoding == ENCODING_DICTIONARY &&
+		if (((Var *)lfirst(cell))->varno == (int)table->relid &&
+		    stored_column_type(exprType(lfirst(cell)), exprTypmod(lfirst(cell))).encoding == ENCODING_DICTIONARY &&
 		    distinct > most) {
 			worst = list_make1(lfirst(cell));
 			most = distinct;
@@ -224,7 +245,8 @@ static List *largest_formula(const Planning *planning)
 
 static void blame_look_ups(const Planning *planning, Verdict *verdict)
 {
-	List *largest = IS_SIMPLE_REL(planning->input) && !planning->query.inner ? largest_formula(planning) : NIL;
+	List *largest =
+	    IS_SIMPLE_REL(scanned_table(planning)) && !planning->query.inner ? largest_formula(planning) : NIL;
 
 	verdict->reason = describe_obstacle(OBSTACLE_TOO_MANY_KEYS);
 	if (largest)
@@ -237,9 +259,12 @@ static void blame_look_ups(const Planning *planning, Verdict *verdict)
 static void blame_obstacle(const Planning *planning, HeapObstacle obstacle, Verdict *verdict)
 {
 	bool is_of_expressions = obstacle == OBSTACLE_FILTER || obstacle == OBSTACLE_EXPRESSION;
-	List *refused = is_of_expressions && IS_SIMPLE_REL(planning->input) ? refused_expressions(planning) : NIL;
+	List *refused =
+	    is_of_expressions && IS_SIMPLE_REL(scanned_table(planning)) ? refused_expressions(planning) : NIL;
 
 	verdict->cause = DECLINE_NOT_CACHEABLE;
+	if (obstacle == OBSTACLE_NOT_ONE_TABLE && (verdict->reason = why_no_star(planning->root, planning->input)))
+		return;
 	if (obstacle == OBSTACLE_TOO_MANY_VALUES) {
 		verdict->reason = psprintf("%s: %s", describe_obstacle(obstacle),
 		                           describe_expressions(planning->root, most_distinct_column(planning)));

@@ -22,6 +22,9 @@ sql(q{
 		(ARRAY['a', 'bb', 'd', NULL])[1 + n % 7 % 4] AS s, (n % 40 * 0.5)::numeric(6, 2) AS price, (ARRAY[2, 2.0, 3.0, 4])[1 + n % 4] AS free,
 		hashint8extended(n % 260, 0) AS big, (ARRAY[0, '-0', 'NaN', 2]::float8[])[1 + n % 4] AS x
 	FROM generate_series(1, 5000) n;
+	CREATE VIEW labelled AS SELECT id, coalesce(country, '?') AS land, 1 AS one, coalesce(org * credit, 5) AS credit FROM users;
+	CREATE TABLE badges AS SELECT n AS id, CASE WHEN n % 4 = 0 THEN n END AS user_id, json_build_array(n % 3) AS look FROM generate_series(1, 400) n;
+	ALTER TABLE badges ADD PRIMARY KEY (id);
 	CREATE TABLE parts (LIKE t) PARTITION BY RANGE (id);
 	CREATE TABLE low PARTITION OF parts FOR VALUES FROM (0) TO (2000);
 	CREATE TABLE high PARTITION OF parts DEFAULT;
@@ -74,9 +77,32 @@ my @cases = (
 	Right => q{SELECT u.country, count(t.id), count(*) FROM users u LEFT JOIN parts t ON t.user_id + 0 = u.id AND t.s LIKE 'b%' AND t.id < 900 AND t.k > u.karma WHERE u.org > 2 GROUP BY 1 ORDER BY 1},
 	Right => 'SELECT n::text, count(t.id) FROM spelled LEFT JOIN t ON n = free GROUP BY 1 ORDER BY 1',
 	'Right Inner' => 'SELECT o.name, count(*), max(t.k) FROM users u JOIN orgs o ON o.id = u.org LEFT JOIN t ON t.uuid = u.uuid WHERE t.k IS DISTINCT FROM 1 GROUP BY 1 ORDER BY 1',
+	Left => 'SELECT count(u.id) FROM t LEFT JOIN LATERAL (SELECT * FROM users WHERE karma = t.k) u ON u.id = t.user_id',
+	Left => 'SELECT count(u.id) FROM t LEFT JOIN LATERAL (SELECT * FROM users WHERE id = t.user_id) u ON true',
+	Left => 'SELECT count(o.id) FROM t LEFT JOIN (SELECT * FROM users WHERE karma > 0) unread ON unread.id = t.user_id LEFT JOIN orgs o ON o.id = t.k',
+	# A view's expression is NULL where the join finds no row.
+	Left => q{SELECT land, count(one), sum(credit) FROM t LEFT JOIN labelled u ON u.id = t.user_id GROUP BY 1 ORDER BY 1},
+	Inner => q{SELECT land, count(*) FROM t LEFT JOIN labelled u ON u.id = t.user_id WHERE land <> 'IT' GROUP BY ROLLUP (1) ORDER BY 1},
+	'Left Left' => 'SELECT o.name, count(*) FROM t LEFT JOIN labelled u ON u.id = t.user_id LEFT JOIN orgs o ON o.id = u.one GROUP BY 1 ORDER BY 1',
+	Right => q{SELECT s, count(*) FROM users u LEFT JOIN (SELECT user_id, coalesce(s, '?') AS s FROM t) t ON t.user_id = u.id GROUP BY 1 ORDER BY 1},
+	Inner => 'SELECT spelled.name, count(*) FROM t JOIN spelled ON spelled.x = t.x::float4 GROUP BY 1 ORDER BY 1',
+	Inner => 'SELECT badges.id % 2, count(*) FROM t JOIN badges USING (user_id) GROUP BY 1 ORDER BY 1',
+	Right => 'SELECT b.*, count(t.id) FROM badges b LEFT JOIN t ON t.user_id = b.id GROUP BY b.id ORDER BY b.id',
+	Inner => 'SELECT count(*) FROM t JOIN (SELECT user_id FROM bans UNION SELECT id * 3 FROM users) listed USING (user_id)',
+	Semi => 'SELECT country, count(*) FROM users u WHERE EXISTS (SELECT FROM t WHERE t.uuid = u.uuid AND t.id < 99) GROUP BY 1 ORDER BY 1',
+	'' => 'SELECT count(*) FILTER (WHERE EXISTS (SELECT FROM bans b WHERE b.user_id = t.user_id)) FROM t',
+	'' => 'SELECT count(*) FROM t WHERE k = 1 OR NOT EXISTS (SELECT FROM users u WHERE u.id = t.user_id AND u.karma = t.k)',
 	Inner => 'SELECT o, (SELECT count(*) FROM t JOIN users u ON u.id = t.user_id WHERE u.karma = o) FROM generate_series(0, 3) o',
 	'' => 'SELECT o, (SELECT count(*) FROM t WHERE k NOT IN (SELECT level FROM bans WHERE level < o)) FROM generate_series(0, 3) o');
 joins_from_cache(splice @cases, 0, 2) while @cases;
+
+agrees($_, 'heap reader', "a condition that the planner derives or lifts: $_")
+  for 'SELECT count(*) FROM t JOIN users u ON u.id = t.user_id WHERE t.k = (SELECT 1) AND t.k = (SELECT 2)',
+  'SELECT count(*) FROM t JOIN users u ON u.id = t.user_id WHERE t.user_id = (SELECT 4) AND u.id = (SELECT 9)',
+  'SELECT count(*) FROM t WHERE user_id IN (SELECT user_id FROM bans WHERE (SELECT false))';
+# PostgreSQL 17 makes this a join, whose second key stays in the subquery.
+like(sql(q{SELECT compare('SELECT count(*) FROM t WHERE user_id IN (SELECT user_id FROM bans WHERE level = t.k) AND id < 300')}),
+	qr/\Aagrees/, 'a correlated IN');
 
 my $by_tier = 'SELECT tier, count(*) FROM t JOIN orgs ON orgs.id = t.k GROUP BY 1 ORDER BY 1';
 sql('BEGIN; UPDATE orgs SET tier = 7 WHERE id = 2');
