@@ -16,6 +16,8 @@ static void emit_value(const TupleCount *count)
 static void add_value_test(const TupleCount *count)
 {
 	ProgramBuilder *builder = count->builder;
+	Expression *filter =
+	    count->inputs[count->columns - 1] < (int)builder->columns ? &builder->filter : &builder->computed_filter;
 	int64 boundaries[4] = {count->lo};
 	uint32 used = 1;
 
@@ -30,11 +32,11 @@ static void add_value_test(const TupleCount *count)
 	 */
 	if (used > 1 && boundaries[0] == boundaries[1])
 		memmove(boundaries, boundaries + 2, (used -= 2) * sizeof(int64));
-	builder_emit_copy(builder, builder->filter);
+	builder_emit_copy(builder, *filter);
 	emit_value(count);
 	builder_emit(builder, (Instruction){OP_TEST, .first_constant = builder_add_constants(builder, boundaries, used),
 	                                    .constants = used});
-	builder->filter = builder_end_expression(builder);
+	*filter = builder_end_expression(builder);
 }
 
 static void add_grouping(const TupleCount *count)

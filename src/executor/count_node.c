@@ -218,6 +218,16 @@ void report_reading(const PlanState *node, JobClient *client)
 		client->facts.cache_note = state->plan_note;
 }
 
+static Program program_of_call(const CountCall *call, const Binding *binding)
+{
+	const int *planned = binding->plan->call_inputs;
+	int inputs[MAX_COUNTED_COLUMNS];
+
+	for (int c = 0; c < MAX_COUNTED_COLUMNS; c++)
+		inputs[c] = planned[c] >= 0 ? planned[c] : (int)builder_instruction(binding->builder, ~planned[c])->operand;
+	return tuple_count_program(call->count, binding->builder, inputs);
+}
+
 static void serve_call(CountState *state, Binding *binding)
 {
 	CountCall *call = count_call_of(state->node.ss.ps.state->es_param_list_info);
@@ -230,10 +240,10 @@ static void serve_call(CountState *state, Binding *binding)
 		program.filter = (Expression){0};
 		client = feed_job(state, &program, true);
 	} else if (!binding->is_provisional) {
-		program = tuple_count_program(call->count, binding->builder, state->plan->call_inputs);
+		program = program_of_call(call, binding);
 		client = feed_job(state, &program, false);
 	} else if ((client = feed_and_bind(state, binding)))
-		tuple_count_program(call->count, binding->builder, state->plan->call_inputs);
+		program_of_call(call, binding);
 	if (!client)
 		return;
 	MemoryContextSwitchTo(call->context);

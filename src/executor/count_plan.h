@@ -160,10 +160,10 @@ typedef struct CountPlan {
 	const PlannedBuckets *buckets;
 	const PlannedFormula *formulas;
 	const PlannedJoin *joins;
-	const PlannedCoding *codings; /* each has two of the program's maps: of positions, and of classes */
-	bool serves_call;             /* see count_call.h; the program then has only a filter */
-	int call_inputs[MAX_COUNTED_COLUMNS];
-	bool may_give_up; /* binding may, so the node must have an alternative */
+	const PlannedCoding *codings;         /* each has two of the program's maps: of positions, and of classes */
+	bool serves_call;                     /* see count_call.h; the program then has only a filter */
+	int call_inputs[MAX_COUNTED_COLUMNS]; /* for a computed column, ~ the place of its placeholder */
+	bool may_give_up;                     /* binding may, so the node must have an alternative */
 } CountPlan;
 
 /* What a job that the heap reader feeds costs; see planner/costs.h. */

@@ -451,6 +451,8 @@ static void compile_call(PlannerInfo *root, Compiler *compiler)
 		/* Only to be cached, a column need not be one that can be grouped by, so that query counts it. */
 		if (call->cache_only)
 			input_for(compiler, linitial_node(TargetEntry, castNode(Aggref, column)->args)->expr);
+		else if (compiler->for_heap && !plain_column(column))
+			plan->call_inputs[c] = ~(int)compile_value(compiler, column, NULL, NEED_VALUES).code.first;
 		else
 			plan->call_inputs[c] = input_for(compiler, column);
 	}

@@ -115,9 +115,11 @@ subtest q{what a user's function sees} => sub {
 			ASSERT value NOT IN ('secret', '13'), 'a hidden value was seen';
 			RETURN value || current_user;
 		END $$;
+		CREATE FUNCTION assertion_fails(query text) RETURNS text LANGUAGE plpgsql
+			AS 'BEGIN EXECUTE query; RETURN NULL; EXCEPTION WHEN assert_failure THEN RETURN SQLERRM; END';
 		CREATE ROLE tenant});
 	table_of('owner text, s text, v int', q{('tenant', 'a', 1), ('tenant', 'b', 20), ('other', 'secret', 13)}, 100);
-	sql(q{SELECT gpucount_load('u', 'owner', 's', 'v'); GRANT SELECT ON u TO tenant; ALTER TABLE u ENABLE ROW LEVEL SECURITY});
+	sql(q{GRANT SELECT ON u TO tenant; ALTER TABLE u ENABLE ROW LEVEL SECURITY});
 	for my $policy ('owner = current_user', 'upper(owner) = upper(current_user)', q{md5(owner || v % 2) <> md5('other1')},
 		'owner IN (SELECT rolname FROM pg_roles)')
 	{
@@ -133,7 +135,7 @@ subtest q{what a user's function sees} => sub {
 	sql(q{INSERT INTO u VALUES ('other', 'secret', 13); SELECT gpucount_load('u', 's', 'v')}, $other);
 	agrees($query, 'heap reader', 'values that only a later snapshot has');
 	sql('COMMIT');
-	like(sql("SELECT * FROM (VALUES (1)) one WHERE (SELECT count(*) FROM u WHERE s = 'secret') = 1"), qr/1/, 'which has them');
+	like(sql("SELECT assertion_fails(\$q\$$query\$q\$)"), qr/hidden value/, 'and shows to the function');
 
 	sql(q{CREATE FUNCTION peers(text) RETURNS numeric LANGUAGE plpgsql STABLE
 		AS 'BEGIN RETURN (SELECT sum(price * 2) FROM t WHERE lower(s) = lower($1)); END'});
@@ -210,6 +212,10 @@ subtest 'totals' => sub {
 	agrees_from_cache("SELECT lower(s), $exact FROM parted WHERE v % 3 > 0 GROUP BY 1 ORDER BY 1", 'over partitions');
 	agrees("SELECT lower(s), $exact, sum(price) FILTER (WHERE v > 3) FROM t WHERE xmin <> 0 GROUP BY 1 ORDER BY 1", 'child plan', 'from a child plan');
 
+	like(sql("SELECT compare(\$q\$$_\$q\$)"), qr/^agrees/, $_)
+	  for 'SELECT count(*), max(v) FROM (SELECT v, sum(price) FROM t GROUP BY 1 ORDER BY 2, 1 LIMIT 4) top',
+	  'SELECT k, v, sum(price - 25) FROM t GROUP BY ROLLUP (k, v) ORDER BY 3, 1, 2 LIMIT 4 OFFSET 1';
+
 	my $first = sql($floats);
 	is(sql("BEGIN; $_; SELECT reset_last_job() \\gset\n$floats; SELECT engine IS NOT NULL AND strategy <> 'none' FROM gpucount_last_job; ROLLBACK"),
 		"$first\nt", "floats are the same after: $_")
@@ -223,6 +229,12 @@ subtest 'totals' => sub {
 	gives_from_cache('SELECT sum(x) - 9007199254740992 FROM u', 2, 'and is rounded once');
 	table_of('x float8', '(1e308), (1e308), (-1e308), (5e-324)');
 	gives_from_cache('SELECT sum(x), sum(x) FILTER (WHERE abs(x) < 1) FROM u', '1e+308|5e-324', 'over the whole range');
+	table_of('x float8', '(1e150 / 3), (1e-230 / 3)');
+	agrees_from_cache('SELECT stddev(x)::numeric::text ~ $$^2357022603$$ FROM u', 'a statistic of floats that are far apart');
+	table_of('x float8', '(1e75 / 3), (1e-100 / 3)');
+	agrees_from_cache('SELECT corr(x, -x) FROM u', 'and one of two arguments');
+	table_of('x float8', '(1e150 / 3), (1e-300 / 3)');
+	agrees('SELECT stddev(x) FROM u', 'given up', 'further apart');
 	table_of('x float8', '(1e15 + 1), (1e15 + 2), (1e15 + 3)');
 	gives_from_cache('SELECT variance(x), corr(x, -x), regr_slope(2 * x, x) FROM u', '1|-1|2', 'statistics lose nothing to an offset');
 	table_of('k int, x float8', q{(1, '-0'::float8), (1, '-0'), (2, '-0'), (2, '0'), (3, 1), (3, -1), (4, NULL), (5, 7), (6, 'NaN')});

@@ -88,4 +88,13 @@ for my $view (qw(in_oslo like_oslo)) {
 	agrees_from_cache("SELECT * FROM gpu_histogram('$view', 'v', 4)", "a histogram over $view");
 }
 
+sql(q{CREATE VIEW computed AS SELECT k, floor(x * 50)::int AS cell, length(s) * v AS product, 7 AS seven FROM t WHERE s ILIKE '%o%'});
+agrees_from_cache("SELECT * FROM gpu_$_", "a view's expressions: $_")
+  for q{value_counts('computed', 'cell', ignore => 0)}, q{value_counts('computed', 'seven')}, q{histogram('computed', 'product', width => 4)},
+  q{histogram('computed', 'cell', -5, 5)}, q{grouped_distinct('computed', 'cell', 'k')}, q{grouped_distinct('computed', 'k', 'product')},
+  q{segment_bounds('computed', 'product', 'cell')};
+sql(q{CREATE TABLE kinds AS SELECT k, 10 - k AS weight FROM generate_series(1, 3) k; VACUUM ANALYZE kinds;
+	CREATE VIEW weighed AS SELECT weight, v * weight AS product FROM t JOIN kinds USING (k)});
+like(sql(q{SELECT compare($$SELECT * FROM gpu_grouped_distinct('weighed', 'weight', 'product')$$)}), qr/^agrees/, 'and those over a join');
+
 done_testing();

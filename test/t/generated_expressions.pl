@@ -71,7 +71,9 @@ sub random_grouping {
 			push @columns, aggregate_of($type, $value, $is_by_row) . (rand() < 0.4 ? ' FILTER (WHERE ' . expression_of('bool', 3) . ')' : '');
 		}
 	}
-	return ('SELECT ' . join(', ', @columns) . ' FROM %s WHERE_CLAUSE GROUP BY ' . join(', ', @keys), $expressions);
+	my $top = $columns[-1] ne $keys[-1] && rand() < 0.3 ? ' ORDER BY ' . @columns . one_of('', ' DESC') . ', 2 LIMIT 3' : '';
+
+	return ('SELECT ' . join(', ', @columns) . ' FROM %s WHERE_CLAUSE GROUP BY ' . join(', ', @keys) . $top, $expressions);
 }
 
 my %outcomes;
