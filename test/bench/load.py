@@ -143,7 +143,7 @@ def load_postgresql(host: str, psql: Psql, table: Table, bulk: list[Slice], held
 
 def load(host: str, psql: Psql, duckdb: DuckDB | None, table: Table, options: Options) -> str:
     """Returns the words for the table."""
-    started, rows, cores = time.monotonic(), options.rows, options.cores
+    started, rows, cores = time.monotonic(), table.size(options.rows), options.cores
     bulk = max(rows - cores * HELD_BACK_BYTES_PER_WRITER // table.heap_bytes_per_row, 0)
     numbers = [
         *(range(start, min(start + SLICE_ROWS, bulk)) for start in range(0, bulk, SLICE_ROWS)),

@@ -14,7 +14,7 @@ from .workload import Query
 
 
 def run_uncached(psql: Psql, query: Query) -> Run:
-    for name in (query.table.name, *query.table.small_tables):
+    for name in (*(table.name for table in query.tables), *query.table.small_tables):
         psql.execute(f"SELECT gpucount_evict('{name}')")
     # Otherwise PostgreSQL's plan may run, where that beats reading the table.
     psql.execute("SET gpucount.min_rows = 0")

@@ -27,7 +27,7 @@ def describe_machine(cores: int) -> str:
 
 def tuned_settings(options: Options, tables: list[Table]) -> dict[str, str]:
     """The same for gpucount and for stock PostgreSQL."""
-    table_mb = options.rows * sum(table.heap_bytes_per_row for table in tables) // MB
+    table_mb = sum(table.size(options.rows) * table.heap_bytes_per_row for table in tables) // MB
     return {
         **PRELOADED,
         "gpucount.fallback": "off",

@@ -20,6 +20,11 @@ class Table:
     rows_call: str
     heap_bytes_per_row: int
     small_tables: tuple[str, ...] = ()
+    share_of_rows: float = 1
+
+    def size(self, rows: int) -> int:
+        """Its rows in a run that asks for that many."""
+        return math.ceil(rows * self.share_of_rows)
 
     def select_rows(self, numbers: range, total: int) -> str:
         """Rows are numbered from 0 here, and from 1 in SQL."""
@@ -30,12 +35,13 @@ class Table:
 
     def replace_rows(self, count: int) -> str:
         names = ", ".join([self.name, *self.small_tables])
-        return f"TRUNCATE {self.name}; {self.insert_rows(range(count))}; VACUUM ANALYZE {names}"
+        return f"TRUNCATE {self.name}; {self.insert_rows(range(self.size(count)))}; VACUUM ANALYZE {names}"
 
 
 INTEGERS = Table("t", "rows.sql", "workload_rows({first}, {last})", 61)
 EVENTS = Table("events", "events.sql", "event_rows({first}, {last}, {total})", 150, ("products",))
-TABLES = [INTEGERS, EVENTS]
+USERS = Table("users", "users.sql", "user_rows({first}, {last})", 60, share_of_rows=1 / 20)
+TABLES = [INTEGERS, EVENTS, USERS]
 
 
 def same_value(ours: str, theirs: str) -> bool:
@@ -85,8 +91,13 @@ class Query:
         return re.findall(r"\w+", self.sql)
 
     @property
+    def tables(self) -> list[Table]:
+        return [table for table in TABLES if table.name in self.words]
+
+    @property
     def table(self) -> Table:
-        return next(table for table in TABLES if table.name in self.words)
+        """The one whose rows it counts."""
+        return self.tables[0]
 
     def difference(self, answers: dict[str, list[str]]) -> str | None:
         """Takes the rows by the name of the system that gave them."""
@@ -113,4 +124,4 @@ def workload_query(name: str) -> Query:
 
 
 def tables_of(queries: list[Query]) -> list[Table]:
-    return list(dict.fromkeys(query.table for query in queries))
+    return list(dict.fromkeys(table for query in queries for table in query.tables))
