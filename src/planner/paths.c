@@ -61,6 +61,8 @@ static Plan *plan_count(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, Li
 
 	/* Under a cursor, the feed enters parallel mode by itself, for as long as its Gather runs. */
 	root->glob->parallelModeNeeded &= root->glob->parallelModeOK;
+	if (count->alternative && count->has_child_plan)
+		finish_planning_twice(root);
 	scan->custom_plans = list_copy_tail(children, feeds);
 	scan->scan.plan.qual = count->having;
 	scan->custom_exprs = count->run_time;

@@ -18,14 +18,20 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
+#include "executor/sides.h"
 #include "planner/conjuncts.h"
 #include "planner/describe.h"
 #include "planner/placeholders.h"
 #include "planner/star.h"
 #include "planner/stock_paths.h"
 
-/* Statistics that give a side fewer keys than this share of its rows say that they repeat. */
-#define LEAST_DISTINCT_SHARE 0.7
+/*
+ * Statistics that give a side fewer keys than this share of its rows say that they repeat. Where a condition keeps
+ * one row of each key, the planner expects as little as 1 - 1/e.
+ */
+#define LEAST_DISTINCT_SHARE 0.6
+/* Below this share, a star around another table is preferred. */
+#define SAFE_DISTINCT_SHARE 0.9
 
 /* The relations that no outer join makes NULL are `inner`. Any order of the joins that has their keys will do. */
 typedef struct Joins {
@@ -249,8 +255,18 @@ static double share_not_null(PlannerInfo *root, Node *key)
 	return share;
 }
 
+static bool has_unique_index(PlannerInfo *root, const Side *side)
+{
+	List *operators = NIL;
+	ListCell *cell;
+
+	foreach (cell, side->own_keys)
+		operators = lappend_oid(operators, lookup_type_cache(base_type_of(lfirst(cell)), TYPECACHE_EQ_OPR)->eq_opr);
+	return relation_has_unique_index_for(root, side->rel, NIL, side->own_keys, operators);
+}
+
 /* Without statistics, the job will find out. A row with a NULL key repeats nothing. */
-static bool keys_seem_to_repeat(PlannerInfo *root, const Side *side)
+static double distinct_share(PlannerInfo *root, const Side *side)
 {
 	double combinations = 1;
 	double rows = side->rel->rows;
@@ -262,9 +278,9 @@ static bool keys_seem_to_repeat(PlannerInfo *root, const Side *side)
 		combinations *= estimate_num_groups(root, list_make1(lfirst(cell)), side->rel->rows, NULL, &estimation);
 		rows *= share_not_null(root, lfirst(cell));
 		if (estimation.flags & SELFLAG_USED_DEFAULT)
-			return false;
+			return 1;
 	}
-	return combinations < LEAST_DISTINCT_SHARE * rows;
+	return combinations >= rows || has_unique_index(root, side) ? 1 : combinations / rows;
 }
 
 static List *by_cost(PlannerInfo *root, List *clauses)
@@ -294,7 +310,7 @@ static const char *add_side(PlannerInfo *root, Star *star, const Side *wanted, R
 			side->conditions = lappend(side->conditions, lfirst(cell));
 	if (!side->keys || !bms_is_subset(tables_of((Node *)side->conditions), bms_union(*joined, side->rel->relids)))
 		return "no equality of one type gives a key to";
-	if (needs_unique_keys(side) && keys_seem_to_repeat(root, side))
+	if (needs_unique_keys(side) && distinct_share(root, side) < LEAST_DISTINCT_SHARE)
 		return "statistics say that keys repeat in";
 	side->rows = needs_unique_keys(side) ? side->rel->rows
 	                                     : estimate_num_groups(root, side->own_keys, side->rel->rows, NULL, NULL);
@@ -353,11 +369,39 @@ static Star *star_around(Joins *joins, const Side *centre)
 	return star;
 }
 
+/* Before PostgreSQL 18, a parent's own figure leaves out the rows that its conditions reject. */
+static double stored_rows(const PlannerInfo *root, const RelOptInfo *rel)
+{
+	double rows = 0;
+
+	for (int index = 1; root->append_rel_list && index < root->simple_rel_array_size; index++) {
+		const RelOptInfo *child = root->simple_rel_array[index];
+
+		if (child && !root->simple_rte_array[index]->inh && bms_equal(child->top_parent_relids, rel->relids))
+			rows += child->tuples;
+	}
+	return Max(rows, rel->tuples);
+}
+
 static int largest_first(const ListCell *a, const ListCell *b)
 {
-	double rows[2] = {((Side *)lfirst(a))->rel->tuples, ((Side *)lfirst(b))->rel->tuples};
+	double rows[2] = {((Side *)lfirst(a))->rows, ((Side *)lfirst(b))->rows};
 
 	return (rows[0] < rows[1]) - (rows[0] > rows[1]);
+}
+
+static bool may_be_given_up(PlannerInfo *root, const Star *star)
+{
+	ListCell *cell;
+
+	foreach (cell, star->sides) {
+		const Side *side = lfirst(cell);
+
+		if (!side_fits(side->rows, list_length(side->keys) + 1) ||
+		    (needs_unique_keys(side) && distinct_share(root, side) < SAFE_DISTINCT_SHARE))
+			return true;
+	}
+	return false;
 }
 
 /* Another extension's join, or a foreign server's, may have other rows. */
@@ -400,12 +444,15 @@ static bool read_joins(Joins *joins, const RelOptInfo *input)
 
 static Star *star_of(Joins *joins, const RelOptInfo *input)
 {
+	Star *doubtful = NULL;
 	List *centres;
 	ListCell *cell;
 
 	if (input->reloptkind != RELOPT_JOINREL || !read_joins(joins, input))
 		return NULL;
 	centres = list_concat_copy(joins->inner, joins->others);
+	foreach (cell, centres)
+		((Side *)lfirst(cell))->rows = stored_rows(joins->root, ((Side *)lfirst(cell))->rel);
 	list_sort(centres, largest_first);
 	foreach (cell, centres) {
 		const Side *centre = lfirst(cell);
@@ -413,11 +460,12 @@ static Star *star_of(Joins *joins, const RelOptInfo *input)
 		                 ? star_around(joins, centre)
 		                 : NULL;
 
-		if (star)
+		if (star && !may_be_given_up(joins->root, star))
 			return star;
+		doubtful = doubtful ? doubtful : star;
 	}
 	refuse(joins, "it has no table from whose rows all the others can be reached", NULL);
-	return NULL;
+	return doubtful;
 }
 
 Star *find_star(PlannerInfo *root, RelOptInfo *input)

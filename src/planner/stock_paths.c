@@ -223,8 +223,8 @@ static bool is_custom(const Path *path)
 /* Making a plan changes these parts of a subquery's planner state. Its grouping may be one of our own paths. */
 static bool subquery_can_be_planned_twice(const PlannerInfo *root)
 {
-	return !root->init_plans && !root->append_rel_list && !root->rowMarks && !root->minmax_aggs &&
-	       !root->parse->groupingSets && input_can_run_twice(root);
+	return !root->init_plans && !root->rowMarks && !root->minmax_aggs && !root->parse->groupingSets &&
+	       input_can_run_twice(root);
 }
 
 /* Another extension's path may change when it is made a plan. */
@@ -249,4 +249,18 @@ bool input_can_run_twice(const PlannerInfo *root)
 		if (!can_be_planned_twice(lfirst(cell)))
 			return false;
 	return !contain_volatile_functions((Node *)root->parse);
+}
+
+/* Each use of a subquery would renumber these again. Only EXPLAIN reads them now, to name a partition by its
+ * parent. */
+void finish_planning_twice(const PlannerInfo *root)
+{
+	for (int index = 1; index < root->simple_rel_array_size; index++) {
+		PlannerInfo *subquery = root->simple_rel_array[index] ? root->simple_rel_array[index]->subroot : NULL;
+
+		if (subquery) {
+			subquery->append_rel_list = NIL;
+			finish_planning_twice(subquery);
+		}
+	}
 }

@@ -35,5 +35,7 @@ Path *stock_choice(PlannerInfo *root, RelOptInfo *output, List *pathkeys);
 
 /* Whether the scans and joins of a query may be in its plan twice, and give the same rows if both copies run. */
 bool input_can_run_twice(const PlannerInfo *root);
+/* Once both copies are plans. */
+void finish_planning_twice(const PlannerInfo *root);
 
 #endif

@@ -279,9 +279,11 @@ static void blame_obstacle(const Planning *planning, HeapObstacle obstacle, Verd
 		                                    : describe_obstacle(obstacle);
 		return;
 	}
-	verdict->reason =
-	    psprintf("the engine cannot evaluate %s%s", describe_expressions(planning->root, refused),
-	             contain_volatile_functions((Node *)refused) ? "; a volatile function must run for each row" : "");
+	verdict->reason = psprintf(
+	    "the engine cannot evaluate %s%s", describe_expressions(planning->root, refused),
+	    contain_volatile_functions((Node *)refused) ? "; a volatile function must run for each row"
+	    : contain_subplans((Node *)refused) ? "; a subquery must be one that PostgreSQL hashes, within work_mem"
+	                                        : "");
 }
 
 static HeapObstacle obstacle_of(const Planning *planning)

@@ -164,6 +164,7 @@ sub relation {
 		"(SELECT @{[all_but(v => 'count(y.id)::int')]} FROM $table x LEFT JOIN tags y ON y.to_int = x.id GROUP BY x.id)",
 		"(SELECT @{[all_but(v => one_of('y.v', 'coalesce(y.v, 7)'))]} FROM $table x @{[one_of('', 'LEFT')]} JOIN teams y ON @{[equality(qw(x y))]})",
 		"(SELECT * FROM $table x WHERE x.v IN (SELECT v FROM tags) AND x.id NOT IN (SELECT id * 2 FROM teams) ORDER BY id LIMIT 50)",
+		"(SELECT * FROM $table WHERE id < 30 UNION ALL SELECT * FROM parted_users WHERE id >= 30 OFFSET 0)",
 		"(WITH stored AS MATERIALIZED (TABLE $table) TABLE stored)",
 		"(SELECT * FROM $table WHERE id < 9 UNION ALL SELECT * FROM $table WHERE id > 11)");
 }

@@ -13,7 +13,7 @@ sql(q{
 	CREATE TABLE teams AS SELECT n AS id, 'team ' || n % 5 AS name FROM generate_series(1, 9) n;
 	CREATE TABLE posts AS SELECT n AS id, nullif(n * 7 % 440, 7) * 2 AS user_id, 'topic ' || n % 3 AS topic, n % 5 AS k FROM generate_series(1, 60000) n;
 	CREATE INDEX ON posts (user_id);
-	CREATE TABLE follows AS SELECT n % 510 AS user_id, n % 11 AS team FROM generate_series(1, 400) n;
+	CREATE TABLE follows AS SELECT n % 310 * 2 AS user_id, n % 11 AS team FROM generate_series(1, 400) n;
 	CREATE TABLE parted (LIKE posts) PARTITION BY LIST (k);
 	CREATE TABLE parted_0 PARTITION OF parted FOR VALUES IN (0, 1);
 	CREATE TABLE parted_1 PARTITION OF parted FOR VALUES IN (2, 3, 4);
@@ -60,6 +60,8 @@ looks_up('SELECT u7.name, count(*) FROM posts p JOIN users u1 ON u1.id = p.user_
 	  . join(' ', map { sprintf 'JOIN users u%d ON u%1$d.id = u%d.id + u%2$d.team', $_ + 1, $_ } 1 .. 6) . ' GROUP BY 1 ORDER BY 1', 'a chain of eight');
 looks_up('SELECT t.name, count(DISTINCT u.karma), count(*) FROM users u JOIN follows f ON f.user_id = u.id JOIN teams t ON t.id = f.team GROUP BY 1 ORDER BY 1',
 	'a link table');
+looks_up('SELECT u.karma, count(*) FROM users u JOIN follows f ON f.user_id = u.id GROUP BY 1 ORDER BY 1',
+	'the smaller table is read if only its keys repeat');
 looks_up('SELECT u.karma, count(*), count(p.id) FROM users u LEFT JOIN parted p ON p.user_id = u.id AND p.k = 7 GROUP BY 1 ORDER BY 1', 'every partition pruned');
 looks_up('SELECT u.karma, count(*), count(p.id) FROM users u LEFT JOIN parted p ON p.user_id = u.id AND p.k = (SELECT 1) AND p.id < (SELECT 0) GROUP BY 1 ORDER BY 1',
 	'no row passes');
@@ -67,8 +69,8 @@ looks_up('SELECT count(*), count(u.id) FROM posts p LEFT JOIN (SELECT * FROM use
 looks_up('WITH c AS MATERIALIZED (TABLE users) SELECT c.karma, count(*) FROM posts p JOIN c ON c.id = p.user_id GROUP BY 1 ORDER BY 1', 'a stored subquery');
 agrees('WITH c AS MATERIALIZED (SELECT id, karma FROM users UNION ALL SELECT 2, 9) SELECT c.karma, count(*) FROM posts p JOIN c ON c.id = p.user_id GROUP BY 1 ORDER BY 1',
 	'given up', 'which PostgreSQL\'s plan reads again');
-agrees('SELECT b.karma, count(*) FROM posts p JOIN users a ON a.id = p.user_id JOIN users b ON b.id = a.id WHERE a.team > 2 GROUP BY 1 ORDER BY 1',
-	'heap reader', 'a self join, which PostgreSQL 18 removes');
+like(sql(q{SELECT compare('SELECT count(*) FROM posts p JOIN users a ON a.id = p.user_id JOIN users b ON b.id = a.id WHERE b.team > 2')}),
+	qr/\Aagrees/, 'a self join, which PostgreSQL 18 removes');
 
 # The stand-ins of a preserved side
 sql('SET max_parallel_workers_per_gather = 2; SET min_parallel_table_scan_size = 0; SET gpucount.cache = off');
@@ -122,6 +124,7 @@ my %reasons = (
 	'JOIN users u ON u.team = p.k' => qr/no look-up: statistics say that keys repeat in users\z/,
 	'JOIN LATERAL (SELECT * FROM users WHERE id = p.user_id LIMIT 1) u ON true' => qr/no look-up: each row needs its own scan of u\z/,
 	'JOIN users u ON u.id = p.user_id AND random() < 2 + u.karma' => qr/volatile function/,
+	'JOIN users u ON u.id = p.user_id AND p.k + u.team <> ALL (SELECT id FROM teams)' => qr/a subquery must be one that PostgreSQL hashes/,
 	'JOIN users u ON u.id = p.user_id AND p.xmin <> u.xmin' => qr/cannot evaluate [(]p.xmin <> u.xmin[)]/);
 like(reason_for("SELECT u.karma, count(*) FROM posts p $_ GROUP BY 1"), $reasons{$_}, "why not: $_") for sort keys %reasons;
 

@@ -25,6 +25,8 @@ sql(q{
 	CREATE VIEW labelled AS SELECT id, coalesce(country, '?') AS land, 1 AS one, coalesce(org * credit, 5) AS credit FROM users;
 	CREATE TABLE badges AS SELECT n AS id, CASE WHEN n % 4 = 0 THEN n END AS user_id, json_build_array(n % 3) AS look FROM generate_series(1, 400) n;
 	ALTER TABLE badges ADD PRIMARY KEY (id);
+	CREATE TABLE translations AS SELECT k, language, (k + language) % 4 AS word FROM generate_series(1, 90) k, generate_series(1, 20) language;
+	ALTER TABLE translations ADD PRIMARY KEY (k, language), ALTER k SET (n_distinct = 9);
 	CREATE TABLE parts (LIKE t) PARTITION BY RANGE (id);
 	CREATE TABLE low PARTITION OF parts FOR VALUES FROM (0) TO (2000);
 	CREATE TABLE high PARTITION OF parts DEFAULT;
@@ -89,6 +91,9 @@ my @cases = (
 	Inner => 'SELECT badges.id % 2, count(*) FROM t JOIN badges USING (user_id) GROUP BY 1 ORDER BY 1',
 	Right => 'SELECT b.*, count(t.id) FROM badges b LEFT JOIN t ON t.user_id = b.id GROUP BY b.id ORDER BY b.id',
 	Inner => 'SELECT count(*) FROM t JOIN (SELECT user_id FROM bans UNION SELECT id * 3 FROM users) listed USING (user_id)',
+	Inner => 'SELECT n, count(*) FROM t JOIN (SELECT user_id, count(*) AS n FROM parts WHERE id > 9 GROUP BY 1) p USING (user_id) GROUP BY 1 ORDER BY 1',
+	Inner => 'SELECT n, count(*) FROM t JOIN (SELECT k, string_agg(DISTINCT s, $$$$) AS n FROM parts WHERE id > length(current_user) GROUP BY 1) p USING (k) GROUP BY 1 ORDER BY 1',
+	Inner => 'SELECT word, count(*) FROM t JOIN translations tr ON tr.k = t.user_id AND tr.language = 3 GROUP BY 1 ORDER BY 1',
 	Semi => 'SELECT country, count(*) FROM users u WHERE EXISTS (SELECT FROM t WHERE t.uuid = u.uuid AND t.id < 99) GROUP BY 1 ORDER BY 1',
 	'' => 'SELECT count(*) FILTER (WHERE EXISTS (SELECT FROM bans b WHERE b.user_id = t.user_id)) FROM t',
 	'' => 'SELECT count(*) FROM t WHERE k = 1 OR NOT EXISTS (SELECT FROM users u WHERE u.id = t.user_id AND u.karma = t.k)',
