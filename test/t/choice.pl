@@ -172,7 +172,7 @@ is(sql(q{SELECT column_name FROM gpucount_cache WHERE relation = 'documents'::re
 
 sql(q{
 	ALTER TABLE t SET (parallel_workers = 64); SELECT gpucount_load('t', 'id', 'v');
-	SET max_parallel_workers_per_gather = 64; SET parallel_setup_cost = 40; SET parallel_tuple_cost = 0});
+	SET max_parallel_workers_per_gather = 64; SET parallel_setup_cost = 100; SET parallel_tuple_cost = 0});
 takes_jobs('SELECT sum(id) FROM t WHERE v > 7', 1, 'the engine has as many cores as a parallel scan');
 sql('ALTER TABLE t RESET (parallel_workers); SET max_parallel_workers_per_gather = 0; RESET parallel_setup_cost; RESET parallel_tuple_cost');
 
