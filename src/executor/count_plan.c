@@ -123,7 +123,7 @@ Cost job_cost(const JobCosts *costs, double blocks, double blocks_to_read, bool 
 		       blocks * (costs->counting + costs->reading + costs->encoding);
 	if (costs->workers > 0 && blocks_to_read >= blocks_worth_workers())
 		reading = parallel_setup_cost + reading / (costs->workers + 1);
-	return either_way + empty_job_cost() +
+	return either_way + (1 + costs->probes) * empty_job_cost() +
 	       blocks * costs->counting / (on_gpu ? GPU_SPEED_UP : Max(costs->cpu_speed_up, 1)) + reading +
 	       blocks_to_read * costs->encoding;
 }

@@ -170,6 +170,7 @@ typedef struct CountPlan {
 typedef struct JobCosts {
 	double rows_per_block;
 	int workers;
+	int probes;
 	double cpu_speed_up; /* over the two cores for which `counting` is priced */
 	Cost other_children;
 	/* The rest are for each block: these two for all, and the last two for those that are read. */

@@ -300,17 +300,19 @@ JobCosts heap_job_costs(const Planning *planning, const CompiledQuery *compiled,
 	int filtered = list_length(list_union(NIL, pull_var_clause((Node *)compiled->where, PVC_RECURSE_PLACEHOLDERS)));
 	double reading = READ_PER_BLOCK + (READ_PER_ROW + READ_PER_VALUE * plan->program.columns) * rows_per_block +
 	                 READ_PER_FURTHER_TABLE * Max(tables - 1, 0) / blocks;
+	int probes = (plan->bucket_count > 0) + (plan->formula_count > 0);
 	FormulaCosts formulas = formula_costs(planning->root, compiled, source->rows, planning->input->rows);
 	DictionaryWork dictionaries = dictionary_operations(planning, compiled, source);
 
 	return (JobCosts){
 	    .rows_per_block = rows_per_block,
 	    .workers = heap_workers(planning, table, source),
+	    .probes = probes,
 	    .cpu_speed_up = cores_of_rival(planning) / 2.0,
 	    .other_children = cost_of_children(planning, plan, source),
 	    .answering = (answering_cost(planning, plan) + formulas.in_backend) / blocks,
-	    .counting = FILTER_PER_VALUE * cpu_operator_cost * filtered * rows_per_block +
-	                (grouping_cost(plan, table->rows) + formulas.per_row * table->rows) / blocks,
+	    .counting = FILTER_PER_VALUE * cpu_operator_cost * filtered * rows_per_block * (1 + probes) +
+	                (grouping_cost(plan, table->rows) + formulas.in_engine) / blocks,
 	    .reading = (reading + dictionaries.finding / blocks) * cpu_operator_cost,
 	    .encoding = dictionaries.adding * cpu_operator_cost / blocks,
 	};

@@ -34,7 +34,7 @@ typedef struct Pricing {
 	PlannerInfo *root;
 	double rows; /* that reach the formula */
 	Cost cost;
-	double per_row;
+	double steps;     /* over all rows */
 	bool has_look_up; /* a probe then runs the steps too */
 	List *converted;  /* columns */
 } Pricing;
@@ -117,7 +117,7 @@ static double price_term(Pricing *pricing, const Term *term)
 	if (term->operation == TERM_COLUMN)
 		return values_of_column(pricing->root, (Var *)term->expression);
 	if (term->operation != TERM_CONSTANT)
-		pricing->per_row += term->operation == TERM_TIME_CELL ? TIME_CELL_PER_ROW : TERM_PER_ROW;
+		pricing->steps += pricing->rows * (term->operation == TERM_TIME_CELL ? TIME_CELL_PER_ROW : TERM_PER_ROW);
 	pricing->has_look_up |= term->operation == TERM_LOOK_UP;
 	foreach (cell, term->arguments) {
 		double values = price_term(pricing, lfirst(cell));
@@ -164,5 +164,5 @@ FormulaCosts formula_costs(PlannerInfo *root, const CompiledQuery *compiled, dou
 		if (term->form == FORM_ID && has_coding(&compiled->plan, formula))
 			pricing.cost += RANK_PER_COMPARISON * values * log2(1 + values) * cpu_operator_cost;
 	}
-	return (FormulaCosts){pricing.cost, pricing.per_row * cpu_operator_cost * (pricing.has_look_up ? 2 : 1)};
+	return (FormulaCosts){pricing.cost, pricing.steps * cpu_operator_cost * (pricing.has_look_up ? 2 : 1)};
 }

@@ -14,7 +14,7 @@ Cost conversion_cost(PlannerInfo *root, const Node *numeric, double distinct);
 
 typedef struct FormulaCosts {
 	Cost in_backend;
-	Cost per_row; /* in the CPU engine */
+	Cost in_engine; /* on the CPU */
 } FormulaCosts;
 
 /* For a query that the heap reader feeds. */
