@@ -301,12 +301,15 @@ ValueRange *client_ranges(JobClient *client)
 	return memcpy(ranges, link_body(client->link)->data, bytes);
 }
 
-static void evaluate_in_service(JobClient *client, MessageType type, const Program *program, ResultStore **stores)
+static void evaluate_in_service(JobClient *client, MessageType type, const SpreadRequest *spread,
+                                const Program *program, ResultStore **stores)
 {
 	StringInfo rows = link_body(client->link);
 	StringInfoData body;
 
 	initStringInfo(&body);
+	if (spread)
+		append_item(&body, *spread);
 	appendBinaryStringInfo(&body, (char *)&client->batches_sent, sizeof(uint64));
 	if (client->program.kind == PROGRAM_PROVISIONAL)
 		append_program(&body, program);
@@ -320,7 +323,8 @@ static void evaluate_in_service(JobClient *client, MessageType type, const Progr
 	}
 }
 
-static ResultStore **evaluate(JobClient *client, MessageType type, const Program *program)
+static ResultStore **evaluate(JobClient *client, MessageType type, const SpreadRequest *spread,
+                              const Program *program)
 {
 	ResultStore **stores = palloc(program_results(program) * sizeof(ResultStore *));
 
@@ -330,13 +334,22 @@ static ResultStore **evaluate(JobClient *client, MessageType type, const Program
 	if (client->local)
 		local_job_answer(client->local, program, stores, &client->facts.report);
 	else
-		evaluate_in_service(client, type, program, stores);
+		evaluate_in_service(client, type, spread, program, stores);
 	return stores;
 }
 
 ResultStore **client_probe(JobClient *client, const Program *program)
 {
-	return evaluate(client, MESSAGE_PROBE, program);
+	return evaluate(client, MESSAGE_PROBE, NULL, program);
+}
+
+ResultStore *client_spread(JobClient *client, const Program *program, SpreadRequest request, Spread **spread)
+{
+	ResultStore *rows = *evaluate(client, MESSAGE_SPREAD, &request, program);
+	const StringInfoData *reply = client->link ? link_body(client->link) : NULL;
+
+	*spread = reply && reply->len > 0 ? memcpy(palloc(reply->len), reply->data, reply->len) : NULL;
+	return rows;
 }
 
 static const char *partial_cache_note(const JobReport *report)
@@ -367,8 +380,8 @@ static void take_over_reading(JobFacts *facts, const JobFacts *earlier)
 ResultStore **client_finish(JobClient *client, const Program *program)
 {
 	JobFacts *facts = &client->facts;
-	ResultStore **stores =
-	    evaluate(client, MESSAGE_FINISH, client->program.kind == PROGRAM_PROVISIONAL ? program : &client->program);
+	ResultStore **stores = evaluate(client, MESSAGE_FINISH, NULL,
+	                                client->program.kind == PROGRAM_PROVISIONAL ? program : &client->program);
 
 	if (client->link) {
 		facts->report = *(JobReport *)link_body(client->link)->data;

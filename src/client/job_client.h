@@ -108,6 +108,8 @@ void client_end_block(JobClient *client, BlockReport report);
 ValueRange *client_ranges(JobClient *client);
 /* The stores, one for each result, are made in the current memory context. */
 ResultStore **client_probe(JobClient *client, const Program *program);
+/* A probe of one result. That is empty if it sets a spread, which a job in the backend never does. */
+ResultStore *client_spread(JobClient *client, const Program *program, SpreadRequest request, Spread **spread);
 
 /* Both end the client. A worker leaves with the number of batches that it sent. */
 uint64 client_leave(JobClient *client);

@@ -4,11 +4,14 @@
 
 #include "dictionary/dictionary.h"
 
-/*
- * The pieces are packed, and there are at least two: the first must start a value, and the last must end it. Writes
- * 0 or 1 for each of the first `count` ids. False if the call is cancelled.
- */
-bool match_pattern(const MappedFile *file, EngineCall *call, uint32_t count, const void *pieces, size_t bytes,
-                   int threads, uint8_t *matches);
+typedef struct Matching {
+	const MappedFile *file;
+	const char *pieces; /* packed, and at least two: the first must start a value, and the last must end it */
+	const char *pieces_end;
+	uint8_t *matches; /* gets 0 or 1 for each id */
+} Matching;
+
+/* A ShareTask, of a Matching. */
+void match_pattern(void *context, uint32_t first, uint32_t end);
 
 #endif

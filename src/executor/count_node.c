@@ -196,16 +196,24 @@ static JobClient *feed_and_bind(CountState *state, Binding *binding)
 	return NULL;
 }
 
+JobClient *begin_count_job(PlanState *node, Binding *binding)
+{
+	return feed_and_bind((CountState *)node, binding);
+}
+
+ResultStore **finish_count_job(PlanState *node, JobClient *client, Program program)
+{
+	ResultStore **stores = client_finish(client, &program);
+
+	((CountState *)node)->facts = last_job;
+	return stores;
+}
+
 ResultStore **run_count_job(PlanState *node, Binding *binding)
 {
-	CountState *state = (CountState *)node;
-	JobClient *client = feed_and_bind(state, binding);
-	Program program = builder_program(binding->builder);
-	ResultStore **stores = client ? client_finish(client, &program) : NULL;
+	JobClient *client = begin_count_job(node, binding);
 
-	if (client)
-		state->facts = last_job;
-	return stores;
+	return client ? finish_count_job(node, client, builder_program(binding->builder)) : NULL;
 }
 
 void report_reading(const PlanState *node, JobClient *client)

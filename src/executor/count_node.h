@@ -13,6 +13,9 @@
  */
 Binding *bind_count_node(PlanState *node);
 ResultStore **run_count_job(PlanState *node, Binding *binding);
+/* The same in two halves, for a caller that probes the job. */
+JobClient *begin_count_job(PlanState *node, Binding *binding);
+ResultStore **finish_count_job(PlanState *node, JobClient *client, Program program);
 
 /* For a job whose rows are made from the node's: has it report the blocks that the node read as its own. */
 void report_reading(const PlanState *node, JobClient *client);

@@ -1,10 +1,8 @@
 /* See formulas.h. */
 #include "postgres.h"
 
-#include "access/sysattr.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
 #include "client/interner.h"
@@ -35,7 +33,6 @@ typedef struct Solver {
 	int count;
 	int last_conjunct; /* or join */
 	int joins_lowered;
-	Bitmapset *read_columns;
 	uint8 *is_matched; /* by row of a preserved side, once a probe has shown it */
 	Lowering lowering;
 } Solver;
@@ -128,12 +125,8 @@ static StepId without_faults(StepBuilder *steps, StepId step)
 static void read_side(Solver *solver, StepId row)
 {
 	const PlannedJoin *join = &solver->binding->plan->joins[solver->joins_lowered];
-	Bitmapset *wanted = NULL;
 
-	for (int c = 0; c < join->columns; c++)
-		if (bms_is_member(join->first_column + c + 1 - FirstLowInvalidHeapAttributeNumber, solver->read_columns))
-			wanted = bms_add_member(wanted, c);
-	read_row(solver->lowering.steps, &solver->binding->sides[solver->joins_lowered], row, wanted,
+	read_row(solver->lowering.steps, &solver->binding->sides[solver->joins_lowered], row,
 	         solver->lowering.joined + join->first_column - solver->lowering.steps->columns);
 }
 
@@ -507,7 +500,6 @@ void bind_formulas(Binding *binding, JobClient *client)
 	for (int c = 0; c < plan->coding_count; c++)
 		if (plan->codings[c].input < 0)
 			solver.formulas[formula_input(plan->codings[c].input)].coding = c;
-	pull_varattnos((Node *)binding->formulas, 1, &solver.read_columns);
 	make_terms(&solver);
 	MemoryContextSwitchTo(round);
 	while (!run_round(&solver))

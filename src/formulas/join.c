@@ -185,8 +185,19 @@ static Keys allocate_keys(uint32 count)
 	return (Keys){allocate(count, sizeof(int64)), allocate(count, 1), count};
 }
 
+static StepId read_spread(StepBuilder *steps, const Spread *spread, SpreadTable table, StepId key)
+{
+	return step_by(steps, STEP_ADD,
+	               step_read(steps, STEP_LOOK_UP,
+	                         steps_add_table(steps, (const char *)spread + table.offset, (int)table.width,
+	                                         spread->places, false),
+	                         key, spread->first_key, STATUS_NULL),
+	               table.base);
+}
+
 /* Each further key is numbered by itself, and then together with those before it. */
-StepId find_row(Lowering *lowering, const SideRows *side, const Lowered *keys, int key_count, bool *keys_repeat)
+static StepId search_rows(Lowering *lowering, const SideRows *side, const Lowered *keys, int key_count,
+                          bool *keys_repeat)
 {
 	StepBuilder *steps = lowering->steps;
 	Keys all = allocate_keys(side->count);
@@ -209,6 +220,18 @@ StepId find_row(Lowering *lowering, const SideRows *side, const Lowered *keys, i
 	return row;
 }
 
+StepId find_row(Lowering *lowering, const SideRows *side, const Lowered *keys, int key_count, bool *keys_repeat)
+{
+	StepBuilder *steps = lowering->steps;
+	StepId zero_if_present;
+
+	if (!side->spread)
+		return search_rows(lowering, side, keys, key_count, keys_repeat);
+	*keys_repeat = side->spread->keys_repeat;
+	zero_if_present = read_spread(steps, side->spread, side->spread->presence, keys->step);
+	return step_binary(steps, STEP_ADD, keys->step, zero_if_present);
+}
+
 static StepId read_column(StepBuilder *steps, const PlainColumn *codes, uint32 count, StepId row)
 {
 	int64 *entries;
@@ -224,12 +247,14 @@ static StepId read_column(StepBuilder *steps, const PlainColumn *codes, uint32 c
 	return codes->range.min < 0 ? read_column(steps, &(PlainColumn){codes->values}, count, row) : row;
 }
 
-void read_row(StepBuilder *steps, const SideRows *side, StepId row, const Bitmapset *wanted, Lowered *columns)
+void read_row(StepBuilder *steps, const SideRows *side, StepId row, Lowered *columns)
 {
-	for (int c = -1; (c = bms_next_member(wanted, c)) >= 0;) {
+	for (int c = -1; (c = bms_next_member(side->wanted, c)) >= 0;) {
 		const SideColumn *column = &side->columns[c];
 
-		columns[c] =
-		    column_of(steps, column->type, read_column(steps, &column->codes, side->count, row), &column->coding);
+		columns[c] = column_of(steps, column->type,
+		                       side->spread ? read_spread(steps, side->spread, side->spread->columns[c], row)
+		                                    : read_column(steps, &column->codes, side->count, row),
+		                       &column->coding);
 	}
 }

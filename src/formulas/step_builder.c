@@ -175,6 +175,7 @@ StepTable steps_add_table(StepBuilder *steps, const void *entries, int width, ui
 	if (count == 0)
 		return (StepTable){0, 0, sizeof(int64)};
 	return width == 1   ? add_narrowed_table(steps, entries, 1, count, false)
+	       : width == 2 ? add_narrowed_table(steps, entries, 2, count, false)
 	       : width == 4 ? add_narrowed_table(steps, entries, 4, count, false)
 	                    : add_narrowed_table(steps, entries, 8, count, is_searched);
 }

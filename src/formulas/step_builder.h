@@ -37,7 +37,7 @@ StepId step_unary(StepBuilder *steps, StepKind kind, StepId a, int64 constant);
 StepId step_binary(StepBuilder *steps, StepKind kind, StepId a, StepId b);
 StepId step_ternary(StepBuilder *steps, StepKind kind, StepId a, StepId b, StepId c);
 
-/* Its entries are signed integers of 1, 4 or 8 bytes. The copy is as narrow as they allow, unless it is to be
+/* Its entries are signed integers of that width. The copy is as narrow as they allow, unless it is to be
  * searched.
  */
 StepTable steps_add_table(StepBuilder *steps, const void *entries, int width, uint32 count, bool is_searched);

@@ -74,6 +74,17 @@ static bool rank_request_is_well_formed(Reader *reader)
 	return request && request->source < MAX_JOB_RANKINGS;
 }
 
+static bool spread_request_is_well_formed(Reader *reader)
+{
+	Evaluation evaluation;
+	const Program *program = &evaluation.program;
+
+	return reader_take(reader, 1, sizeof(SpreadRequest)) && read_evaluation(reader, &evaluation) &&
+	       evaluation.has_program && program_is_valid(program) && program->grouping_count == 1 &&
+	       program->groupings->keys.count > 0 && program->groupings->aggregates.count == 1 &&
+	       program->groupings->order.count == 0;
+}
+
 bool request_is_well_formed(const MessageHeader *header, const void *body)
 {
 	Reader reader = {body, header->bytes};
@@ -90,6 +101,8 @@ bool request_is_well_formed(const MessageHeader *header, const void *body)
 		       (evaluation.has_program ? program_is_valid(&evaluation.program) : header->type == MESSAGE_FINISH);
 	case MESSAGE_INTERN:
 		return reader_take(&reader, 1, sizeof(InternRequest)) && count_packed(reader.next, reader.left) >= 0;
+	case MESSAGE_SPREAD:
+		return spread_request_is_well_formed(&reader) && reader.left == 0;
 	case MESSAGE_MATCH:
 		return reader_take(&reader, 1, sizeof(MatchRequest)) && count_packed(reader.next, reader.left) >= 2;
 	case MESSAGE_RANK:

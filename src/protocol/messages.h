@@ -11,6 +11,7 @@
 
 #include "engine/batch.h"
 #include "protocol/dictionaries.h"
+#include "protocol/spreads.h"
 #include "protocol/table_scans.h"
 #include "protocol/wal_marks.h"
 
@@ -54,6 +55,7 @@ typedef enum MessageType {
 	MESSAGE_INTERN,     /* InternRequest -> Interned */
 	MESSAGE_RANK,       /* RankRequest -> Ranked */
 	MESSAGE_MATCH,      /* MatchRequest -> uint8_t[] */
+	MESSAGE_SPREAD,     /* SpreadRequest -> Spread */
 	MESSAGE_REPLY,
 	MESSAGE_ROWS,    /* uint64_t result, then its rows */
 	MESSAGE_FAILURE, /* Failure */

@@ -14,6 +14,7 @@
 #include "service/jobs.h"
 #include "service/list_keeper.h"
 #include "service/service.h"
+#include "service/spread.h"
 #include "service/staging.h"
 
 /* Engines ask about cancellation far more often than a system call is worth. */
@@ -248,11 +249,33 @@ static bool handle_evaluation(Connection *connection, Reader message, bool is_la
 		return false;
 	connection->last_hangup_check = service_microseconds();
 	if (!is_last)
-		return job_probe(connection->job, &evaluation, &leader, &failure) ? reply(connection, NULL, 0)
-		                                                                  : refuse(connection, &failure);
+		return job_probe(connection->job, &evaluation, NULL, &leader, &failure) ? reply(connection, NULL, 0)
+		                                                                        : refuse(connection, &failure);
 	finished = job_finish(connection->job, &evaluation, &leader, &report, &failure);
 	leave_job(connection, false);
 	return finished ? reply(connection, &report, sizeof(report)) : refuse(connection, &failure);
+}
+
+static bool handle_spread(Connection *connection, Reader message)
+{
+	const SpreadRequest *request = reader_take(&message, 1, sizeof(SpreadRequest));
+	LeaderConnection leader = {send_rows, has_left, connection};
+	Evaluation evaluation;
+	Spreading *spreading;
+	FileReply answer;
+	Failure failure;
+	bool is_sound;
+	bool handled;
+
+	read_evaluation(&message, &evaluation);
+	spreading = job_can_evaluate(connection->job, &evaluation) ? spread_begin(connection->job, request) : NULL;
+	if (!spreading)
+		return false;
+	is_sound = job_probe(connection->job, &evaluation, spreading, &leader, &failure);
+	handled = spread_end(spreading, &leader, &answer) &&
+	          (is_sound ? reply(connection, answer.body, answer.bytes) : refuse(connection, &failure));
+	free(answer.body);
+	return handled;
 }
 
 static bool handle_status(Connection *connection)
@@ -320,6 +343,8 @@ static bool handle_job_request(Connection *connection, const MessageHeader *head
 	case MESSAGE_RANK:
 	case MESSAGE_MATCH:
 		return handle_dictionary_request(connection, header->type, (Reader){body, header->bytes});
+	case MESSAGE_SPREAD:
+		return connection->leads && handle_spread(connection, (Reader){body, header->bytes});
 	case MESSAGE_RANGES:
 		return connection->leads && handle_ranges(connection, *(const uint64_t *)body);
 	case MESSAGE_PROBE:

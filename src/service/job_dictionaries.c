@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "dictionary/patterns.h"
 #include "dictionary/ranks.h"
+#include "engine/shares.h"
 #include "service/cache/rankings.h"
 #include "service/cache/store.h"
 #include "service/job_state.h"
@@ -61,7 +63,7 @@ void job_attach_maps(const Job *job, const Program *program)
 		ranking_attach(map->source < job->ranking_count ? job->rankings[map->source] : NULL, map);
 }
 
-static Dictionary *dictionary_of(const Job *job, uint32_t column)
+Dictionary *job_dictionary(const Job *job, uint32_t column)
 {
 	return column < job->work.program.columns ? job->dictionaries[column] : NULL;
 }
@@ -78,7 +80,7 @@ static void end_call(Job *job, EngineStatus status, const EngineCall *call)
 bool job_intern(Job *job, Reader request, FileReply *reply)
 {
 	const InternRequest *intern = reader_take(&request, 1, sizeof(InternRequest));
-	Dictionary *dictionary = dictionary_of(job, intern->column);
+	Dictionary *dictionary = job_dictionary(job, intern->column);
 	EngineCall call = {0};
 
 	if (!dictionary)
@@ -95,7 +97,7 @@ bool job_intern(Job *job, Reader request, FileReply *reply)
 bool job_rank(Job *job, Reader request, const LeaderConnection *leader, FileReply *reply)
 {
 	const RankRequest *rank = reader_take(&request, 1, sizeof(RankRequest));
-	Dictionary *dictionary = dictionary_of(job, rank->column);
+	Dictionary *dictionary = job_dictionary(job, rank->column);
 	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
 	uint32_t count = request.left / sizeof(uint32_t);
 	Ranking **ranking;
@@ -125,11 +127,16 @@ bool job_rank(Job *job, Reader request, const LeaderConnection *leader, FileRepl
 bool job_match(Job *job, Reader request, const LeaderConnection *leader, FileReply *reply)
 {
 	const MatchRequest *match = reader_take(&request, 1, sizeof(MatchRequest));
-	Dictionary *dictionary = dictionary_of(job, match->column);
+	Dictionary *dictionary = job_dictionary(job, match->column);
 	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
+	bool has_ended;
 
 	if (!dictionary || match->count > dictionary_count(dictionary))
 		return false;
 	*reply = (FileReply){service_allocate(match->count, 1), match->count, -1};
-	return dictionary_match(dictionary, &call, match->count, request.next, request.left, reply->body);
+	has_ended = run_in_shares(
+	    &call, service_cores, match->count, match_pattern,
+	    &(Matching){dictionary_lock(dictionary), request.next, request.next + request.left, reply->body});
+	dictionary_unlock(dictionary);
+	return has_ended;
 }

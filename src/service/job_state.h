@@ -48,6 +48,8 @@ struct Job {
 void job_open_dictionaries(Job *job, const DictionaryKey *keys, uint32_t count, Reader scans, uint32_t tables);
 /* After its rows have been released. */
 void job_close_dictionaries(Job *job);
+/* NULL if the job has no such column, or that has none. */
+Dictionary *job_dictionary(const Job *job, uint32_t column);
 bool job_dictionary_overflowed(const Job *job);
 /* Every program from a client must pass through here, since its IdMaps' pointers are not to be believed. */
 void job_attach_maps(const Job *job, const Program *program);

@@ -10,6 +10,7 @@
 #include "service/job_state.h"
 #include "service/rent.h"
 #include "service/service.h"
+#include "service/spread.h"
 
 /* Shares of the blocks shrink toward the end, so that the feeders finish together. */
 #define SHARES_OF_REMAINING_BLOCKS 32
@@ -299,7 +300,8 @@ static EngineStatus send_result(JobAnswer *answer, uint32_t result, EngineCall *
 }
 
 /* Sending keeps engine memory that is not held, since a backend takes in rows without waiting for anything. */
-static EngineStatus send_answer(Job *job, EngineCall *call, const Program *program, const LeaderConnection *leader)
+static EngineStatus send_answer(Job *job, EngineCall *call, const Program *program, Spreading *spreading,
+                                const LeaderConnection *leader)
 {
 	uint64_t start = service_microseconds();
 	JobAnswer answer;
@@ -310,19 +312,22 @@ static EngineStatus send_answer(Job *job, EngineCall *call, const Program *progr
 	budget_end_turn();
 	job->report.count_microseconds += service_microseconds() - start;
 	job->phase = PHASE_SENDING;
-	for (uint32_t result = 0; status == ENGINE_OK && result < program_results(program); result++)
-		status = send_result(&answer, result, call, leader);
+	if (!(status == ENGINE_OK && spreading && answer.tables &&
+	      spread_take(spreading, answer.tables, call, &status)))
+		for (uint32_t result = 0; status == ENGINE_OK && result < program_results(program); result++)
+			status = send_result(&answer, result, call, leader);
 	job_answer_release(&answer);
 	return status;
 }
 
-static bool evaluate(Job *job, EngineCall *call, const Evaluation *evaluation, const LeaderConnection *leader)
+static bool evaluate(Job *job, EngineCall *call, const Evaluation *evaluation, Spreading *spreading,
+                     const LeaderConnection *leader)
 {
 	const Program *program = evaluation->has_program ? &evaluation->program : &job->work.program;
 
 	job_attach_maps(job, program);
 	return close_input(job, call, evaluation->batches) &&
-	       job_note(job, send_answer(job, call, program, leader), call);
+	       job_note(job, send_answer(job, call, program, spreading, leader), call);
 }
 
 bool job_can_evaluate(const Job *job, const Evaluation *evaluation)
@@ -347,13 +352,14 @@ ValueRange *job_ranges(Job *job, uint64_t batches, const LeaderConnection *leade
 	return ranges;
 }
 
-bool job_probe(Job *job, const Evaluation *evaluation, const LeaderConnection *leader, Failure *failure)
+bool job_probe(Job *job, const Evaluation *evaluation, Spreading *spreading, const LeaderConnection *leader,
+               Failure *failure)
 {
 	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
 	bool sound;
 
 	pthread_mutex_lock(&job->lock);
-	sound = evaluate(job, &call, evaluation, leader);
+	sound = evaluate(job, &call, evaluation, spreading, leader);
 	*failure = job->failure;
 	pthread_mutex_unlock(&job->lock);
 	return sound;
@@ -366,7 +372,7 @@ bool job_finish(Job *job, const Evaluation *evaluation, const LeaderConnection *
 	bool sound;
 
 	pthread_mutex_lock(&job->lock);
-	sound = evaluate(job, &call, evaluation, leader);
+	sound = evaluate(job, &call, evaluation, NULL, leader);
 	job->phase = PHASE_CACHING;
 	job_let_go_of_batches(job);
 	for (uint32_t t = 0; sound && t < job->tables; t++)

@@ -9,7 +9,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "dictionary/patterns.h"
 #include "service/budget.h"
 #include "service/cache/hash_index.h"
 #include "service/cache/rankings.h"
@@ -314,16 +313,15 @@ EngineStatus dictionary_intern(Dictionary *dictionary, EngineCall *call, uint64_
 	return status;
 }
 
-bool dictionary_match(Dictionary *dictionary, EngineCall *call, uint32_t count, const void *pieces, size_t bytes,
-                      uint8_t *matches)
+const MappedFile *dictionary_lock(Dictionary *dictionary)
 {
-	bool has_ended;
-
-	/* Adding values may move the file. */
 	pthread_mutex_lock(&dictionary->lock);
-	has_ended = match_pattern(&dictionary->writer.file, call, count, pieces, bytes, service_cores, matches);
+	return &dictionary->writer.file;
+}
+
+void dictionary_unlock(Dictionary *dictionary)
+{
 	pthread_mutex_unlock(&dictionary->lock);
-	return has_ended;
 }
 
 bool dictionary_is_retired(const Dictionary *dictionary)

@@ -20,9 +20,10 @@ void dictionary_close(Dictionary *dictionary, uint64_t rows_read);
 EngineStatus dictionary_intern(Dictionary *dictionary, EngineCall *call, uint64_t disk_limit, const void *packed,
                                size_t bytes, Interned *interned, int *descriptor);
 
-/* As match_pattern(), on all cores. */
-bool dictionary_match(Dictionary *dictionary, EngineCall *call, uint32_t count, const void *pieces, size_t bytes,
-                      uint8_t *matches);
+/* Adding values may move the file, so it is read under the lock. Of two, the one at the lower address goes first.
+ */
+const MappedFile *dictionary_lock(Dictionary *dictionary);
+void dictionary_unlock(Dictionary *dictionary);
 
 /* For the store, under its lock. Each takes NULL, for a column that has no dictionary. */
 void dictionary_note_columns(Dictionary *dictionary, int more_columns, int64_t more_rows);
