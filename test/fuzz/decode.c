@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "dictionary/dictionary.h"
+#include "dictionary/patterns.h"
 #include "dictionary/ranks.h"
 #include "protocol/decode.h"
 #include "run_program.h"
@@ -22,7 +23,7 @@ typedef struct Choices {
 	uint8_t cut; /* past 230, the sound request loses its last bytes */
 } Choices;
 
-#define SOUND_TYPES 6
+#define SOUND_TYPES 8
 #define IS_A_BODY 0x80
 #define SETS_A_FIELD 0x80
 
@@ -44,6 +45,10 @@ static Message sound_request(uint8_t type, uint8_t which)
 		return intern_message(0);
 	case 4:
 		return rank_message(0, 0, which % 16);
+	case 5:
+		return match_message(0, which);
+	case 6:
+		return spread_message((SpreadRequest){0}, false);
 	default:
 		return marks_message(MARK_BLOCK);
 	}
@@ -191,6 +196,22 @@ static void use_ranks(Reader reader)
 	free(maps);
 }
 
+/* The pieces are tried on themselves. */
+static void use_pattern(Reader reader)
+{
+	const char *pieces = reader.next + sizeof(MatchRequest);
+	size_t bytes = reader.left - sizeof(MatchRequest);
+	uint32_t *ids = malloc(count_packed(pieces, bytes) * sizeof(uint32_t));
+	DictionaryWriter writer = {mapped_file_of_nothing(true)};
+
+	if (dictionary_add(&writer, &(EngineCall){0}, (FileGrowth){grow_in_memory, &writer.file}, pieces, bytes, ids) !=
+	    ENGINE_OK)
+		abort();
+	match_pattern(&(Matching){&writer.file, pieces, pieces + bytes, (uint8_t *)ids}, 0, writer.count);
+	mapped_file_close(&writer.file);
+	free(ids);
+}
+
 static void receive(MessageHeader header, const void *bytes, const Choices *choices)
 {
 	/* Aligned, and no longer than it says, as in the service. */
@@ -207,6 +228,8 @@ static void receive(MessageHeader header, const void *bytes, const Choices *choi
 		use_values((Reader){body, header.bytes});
 	else if (accepted && header.type == MESSAGE_RANK)
 		use_ranks((Reader){body, header.bytes});
+	else if (accepted && header.type == MESSAGE_MATCH)
+		use_pattern((Reader){body, header.bytes});
 	free(body);
 }
 

@@ -182,6 +182,30 @@ Message rank_message(uint32_t column, uint32_t source, uint32_t ids)
 	return message;
 }
 
+Message match_message(uint32_t column, uint32_t count)
+{
+	Message message = {{MESSAGE_MATCH}};
+	Message values = intern_message(0);
+
+	message_append(&message, &(MatchRequest){column, count}, sizeof(MatchRequest));
+	message_append(&message, values.body + sizeof(InternRequest), values.header.bytes - sizeof(InternRequest));
+	return message;
+}
+
+Message spread_message(SpreadRequest request, bool is_ordered)
+{
+	Message message = {{MESSAGE_SPREAD}};
+	Program program = sound_program(SOUND_TOP_COUNTS);
+	Grouping grouping = *program.groupings;
+
+	grouping.order.count = is_ordered;
+	program.groupings = &grouping;
+	message_append(&message, &request, sizeof(request));
+	message_append(&message, &(uint64_t){0}, sizeof(uint64_t));
+	append_program(&message, &program);
+	return message;
+}
+
 Message marks_message(MarkKind kind)
 {
 	Message message = {{MESSAGE_WAL_MARKS}};

@@ -40,6 +40,10 @@ Message evaluation_message(MessageType type, uint64_t batches, const Program *pr
 Message intern_message(uint32_t column);
 /* Ranks that many ids, in descending order and with a tie. With none, it asks for the ranking that is kept. */
 Message rank_message(uint32_t column, uint32_t source, uint32_t ids);
+/* The values of intern_message() are the pattern's pieces. */
+Message match_message(uint32_t column, uint32_t count);
+/* Of counts by one key. With `is_ordered` the program is of a kind that cannot be spread. */
+Message spread_message(SpreadRequest request, bool is_ordered);
 /* With one mark, in no table's file. */
 Message marks_message(MarkKind kind);
 

@@ -233,6 +233,15 @@ static void print_dictionary_requests(void)
 	            rank_message(0, MAX_JOB_RANKINGS, SOUND_VALUES));
 	print_twins("kept ranks of a column without a dictionary", job, 3, rank_message(0, 0, 0),
 	            rank_message(SOUND_DICTIONARIES, 0, 0));
+	print_twins("a pattern for no column", job, 2, match_message(0, SOUND_VALUES), match_message(SOUND_COLUMNS, 0));
+	print_twins("a pattern for more ids than there are", job, 2, match_message(0, SOUND_VALUES),
+	            match_message(0, SOUND_VALUES + 1));
+	print_twins("a piece longer than its pattern", job, 2, match_message(0, 1),
+	            WITH(match_message(0, 1), sizeof(MatchRequest), uint32_t, UINT32_MAX));
+	print_twins("a spread for no job", job, 2, spread_message((SpreadRequest){0}, false),
+	            spread_message((SpreadRequest){UINT64_MAX}, false));
+	print_twins("a spread of rows in another order", job, 2, spread_message((SpreadRequest){0}, false),
+	            spread_message((SpreadRequest){0}, true));
 	late_open.header.type = MESSAGE_OPEN;
 	print_twins("an open where a probe uses the ranks", job, 3, probe, late_open);
 }
