@@ -29,7 +29,10 @@ static bool is_beyond_terms(Node *node, void *unused)
 		return false;
 	if (IsA(node, Var))
 		return !plain_column((Expr *)node);
-	/* Any other subquery might be volatile. */
+	/* PostgreSQL may hash this EXISTS, and so does not count on its running for each row. Any other might be
+	 * volatile. */
+	if (IsA(node, AlternativeSubPlan))
+		return is_beyond_terms(llast(((AlternativeSubPlan *)node)->subplans), unused);
 	return (IsA(node, SubPlan) && !((SubPlan *)node)->useHashTable) || IsA(node, PlaceHolderVar) ||
 	       IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, CurrentOfExpr) || asks_for_storage(node) ||
 	       expression_tree_walker(node, is_beyond_terms, unused);

@@ -74,6 +74,8 @@ my @cases = (
 	'' => 'SELECT count(*) FROM t WHERE user_id NOT IN (SELECT user_id FROM bans)',
 	'' => 'SELECT count(*) FROM t WHERE user_id NOT IN (SELECT user_id FROM bans WHERE user_id > 0)',
 	'' => 'SELECT count(*) FROM t WHERE user_id NOT IN (SELECT user_id FROM bans WHERE level > 9)',
+	'' => 'SELECT k, count(*) FROM t WHERE k = 1 OR EXISTS (SELECT FROM bans b WHERE b.user_id = t.user_id AND level = 1) GROUP BY 1 ORDER BY 1',
+	'' => 'SELECT count(*) FROM parts t WHERE id < 9 AND (k = 1 OR NOT EXISTS (SELECT FROM users u WHERE u.id = t.user_id))',
 	'' => 'SELECT count(*) FILTER (WHERE k = 1 OR name IN (SELECT name FROM users)) FROM t',
 	Right => 'SELECT u.id, u.name, count(t.id), count(*), sum(t.price), count(DISTINCT t.s) FROM users u LEFT JOIN t ON t.user_id = u.id GROUP BY u.id ORDER BY u.id',
 	Right => q{SELECT u.country, count(t.id), count(*) FROM users u LEFT JOIN parts t ON t.user_id + 0 = u.id AND t.s LIKE 'b%' AND t.id < 900 AND t.k > u.karma WHERE u.org > 2 GROUP BY 1 ORDER BY 1},
