@@ -295,7 +295,8 @@ JobCosts heap_job_costs(const Planning *planning, const CompiledQuery *compiled,
 	const CountPlan *plan = &compiled->plan;
 	const RelOptInfo *table = compiled->star ? compiled->star->table : planning->input;
 	double blocks = Max(source->blocks, 1);
-	int tables = item_count(&source->relations, Oid);
+	/* Each is cached by itself, unless the backend counts them. */
+	int tables = source->rows < settings.min_rows ? 0 : item_count(&source->relations, Oid);
 	double rows_per_block = source->rows < DEFAULT_ROWS_PER_BLOCK ? DEFAULT_ROWS_PER_BLOCK : source->rows / blocks;
 	int filtered = list_length(list_union(NIL, pull_var_clause((Node *)compiled->where, PVC_RECURSE_PLACEHOLDERS)));
 	double reading = READ_PER_BLOCK + (READ_PER_ROW + READ_PER_VALUE * plan->program.columns) * rows_per_block +

@@ -77,7 +77,7 @@ for my $query (
 
 SKIP: {
 	skip 'PostgreSQL 18 counts disabled nodes', 2 if $version < 180000;
-	my $explain = 'EXPLAIN SELECT v, max(k + 1) FROM t GROUP BY v';
+	my $explain = 'EXPLAIN SELECT v, max(k) FROM t WHERE xmin <> 0 GROUP BY v';
 
 	unlike(sql("SET gpucount.min_rows = 1; $explain"), qr/GpuCount/, 'the node costs more than HashAggregate here');
 	unlike(sql("SET enable_seqscan = off; $explain; RESET ALL"), qr/GpuCount/, 'and does not win by hiding a disabled scan');
