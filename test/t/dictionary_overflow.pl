@@ -20,7 +20,7 @@ sql(q{
 	INSERT INTO t SELECT n, repeat(md5((n % 60000)::text), 12) FROM generate_series(1, 100000) n;
 	VACUUM ANALYZE t});
 
-sub digest { return "SELECT count(answer::text), sum(hashtext(answer::text)::numeric) FROM ($_[0]) answer" }
+sub digest { return "SELECT count(answer::text), bit_xor(hashtextextended(answer::text, 0)) FROM ($_[0]) answer" }
 
 my $summary = 'SELECT count(DISTINCT s), min(s), max(s) FROM t';
 my $ours = 'SELECT gpu_count_distinct(s), min(s), max(s) FROM t';

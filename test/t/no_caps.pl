@@ -144,7 +144,7 @@ subtest 'spilling' => sub {
 
 	cmp_ok(create_table('big', 150_000), '>', 75_000, 'columns that do not fit are all cached for the same blocks');
 	for my $name (sort keys %long) {
-		agrees("SELECT count(answer::text), sum(hashtext(answer::text)::numeric) FROM ($long{$name}) answer", 'heap reader', $name);
+		agrees("SELECT count(answer::text), bit_xor(hashtextextended(answer::text, 0)) FROM ($long{$name}) answer", 'heap reader', $name);
 		strategy_is(qr/merge, spill/, $name);
 	}
 	agrees("$long{'a profile of 40 columns'} HAVING sum(c2) > 1e18 AND avg(c1) <> 0.5 ORDER BY avg(c7) DESC, 1 LIMIT 50", 'heap reader',
