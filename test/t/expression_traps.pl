@@ -247,6 +247,11 @@ subtest 'totals' => sub {
 	table_of('m money, i interval', q{('92233720368547758.07'::money, interval '170000000 years')}, 2);
 	fails_with('SELECT sum(m) FROM u', 22003, 'money overflows') if sql('SHOW server_version_num') >= 150008;
 	fails_with('SELECT sum(i) FROM u', 22008, 'intervals overflow');
+	return if sql('SHOW server_version_num') < 170000;
+	table_of('at timestamp, i interval', q{(timestamp '2025-01-01 10:00', interval 'infinity'), ('-infinity', '1 day'), ('2025-02-01', '0')});
+	agrees('SELECT sum(i), avg(i) FROM u', 'given up', 'an infinite interval');
+	agrees_from_cache(q{SELECT at - interval 'infinity', at - timestamp '2025-01-01', i > '1 day' OR i IS NULL FROM u GROUP BY 1, 2, 3 ORDER BY 2},
+		'and expressions that take or give one');
 };
 
 subtest 'in parts' => sub {
