@@ -22,6 +22,7 @@
 /* A longer list after IN is looked up, and so are more buckets. */
 #define MOST_COMPARED_ITEMS 16
 #define MOST_BUCKETS 10000
+#define MOST_COPIES 1024
 
 static bool is_beyond_terms(Node *node, void *unused)
 {
@@ -445,6 +446,24 @@ static bool is_of_one_dictionary(Expr *expression)
 	return form_of_type(type) == FORM_ID && type != NUMERICOID;
 }
 
+/* Into how many terms a node may put one of its operands. */
+static int copies_made_by(const Node *node)
+{
+	return IsA(node, CaseExpr) && ((CaseExpr *)node)->arg ? list_length(((CaseExpr *)node)->args)
+	       : IsA(node, ScalarArrayOpExpr)                 ? 2 * MOST_COMPARED_ITEMS
+	       : IsA(node, NullIfExpr)                        ? 2
+	       : IsA(node, DistinctExpr)                      ? 3
+	                                                      : 1;
+}
+
+/* Nested, such nodes would take exponential time and memory. */
+static bool makes_too_many_copies(Node *node, void *so_far)
+{
+	int64 copies = node ? *(int64 *)so_far * copies_made_by(node) : 0;
+
+	return copies > MOST_COPIES || expression_tree_walker(node, makes_too_many_copies, &copies);
+}
+
 /* NULL unless the engine has the expression's outermost operation. */
 static Term *compute(Expr *expression)
 {
@@ -453,6 +472,7 @@ static Term *compute(Expr *expression)
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	if (!contain_var_clause((Node *)expression) ||
+	    (copies_made_by((Node *)expression) > 1 && makes_too_many_copies((Node *)expression, &(int64){1})) ||
 	    (is_of_one_dictionary(expression) && !(IsA(expression, NullTest) && plain_column(null_test->arg))))
 		return NULL;
 	switch (nodeTag(expression)) {

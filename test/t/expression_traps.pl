@@ -70,6 +70,7 @@ subtest 'unusual expressions' => sub {
 	  for 'letters(s)', '(letters(s))[k]', q{(CASE WHEN k > 1 THEN 'small' WHEN v > 9 THEN 'huge' ELSE 'large' END)::size}, '(k + 1)::positive',
 	  'k OPERATOR(own.<) v', '(k, v) < (2, 9)', '(k, v) IS NULL', 'ARRAY[k, v]', 'k = ANY (ARRAY[v, 2])', q{k = ALL ('{}')}, 'v::oid',
 	  'price::money > (v * 2)::money', 'at::date < at', 'at::timestamp >= at::date + k', 'k + v IN (' . join(', ', 1 .. 20) . ')',
+	  'nullif(' x 40 . 'v + k' . join('', map { ", 3 * $_)" } 1 .. 40), '(CASE ' x 30 . 'v + k' . ' WHEN 1 THEN 2 WHEN 2 THEN 1 ELSE k END)' x 30,
 	  'CASE ' . join(' ', map { "WHEN id < 9 * $_ + k THEN 'below $_'" } 1 .. 300) . ' END';
 	fails_with('SELECT max((v + 1)::positive) FROM t', 23502, 'the constraint of a domain');
 	agrees('SELECT max(CASE ' . join(' ', map { "WHEN id < 9 * $_ THEN left(s, $_)" } 1 .. 300) . ' END) FROM t', 'given up', 'too many look-ups');
