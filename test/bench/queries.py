@@ -1,16 +1,19 @@
 """The main part: each query on gpucount, first run and cached, and on its peers."""
 
+import re
 from functools import cache, partial
 
 from .chart import draw_chart
 from .clients import BenchError, DuckDB, Psql, Run
 from .load import columns_of
 from .options import Options
-from .query_tables import CACHED, DUCKDB, FIRST, FLOOR, OWN_PLAN, STOCK, Results, write_tables
+from .query_tables import CACHED, DUCKDB, FIRST, FLOOR, NEW_PATTERN, OWN_PLAN, STOCK, Results, write_tables
 from .report import RESULTS, Report, progress
 from .stock import OWN_CHOICE, measure_plan, measure_plans
 from .timing import Timing, measure
 from .workload import Query
+
+SEARCHED_NUMBER = re.compile(r"(?<=LIKE '%item-)\d\d")
 
 
 def run_uncached(psql: Psql, query: Query) -> Run:
@@ -25,6 +28,15 @@ def run_uncached(psql: Psql, query: Query) -> Run:
     return run
 
 
+def measure_new_patterns(psql: Psql, query: Query, repeats: int) -> Timing:
+    """Each run searches for another number of two digits, and so has another answer."""
+    timing = Timing()
+    for sql in (SEARCHED_NUMBER.sub(str(number), query.sql) for number in range(10, 100)):
+        if sql != query.sql and not timing.is_enough(repeats):
+            timing.add_changed(psql.run_on_node(sql))
+    return timing
+
+
 def run_queries(psql: Psql, stock: Psql, duckdb: DuckDB | None, options: Options, report: Report) -> None:
     results: Results = {query: {} for query in options.queries}
     caption = f"{options.rows:,} rows, {options.cores} cores, " + psql.value(
@@ -34,7 +46,8 @@ def run_queries(psql: Psql, stock: Psql, duckdb: DuckDB | None, options: Options
     def record(query: Query, system: str, timing: Timing) -> None:
         progress(f"{query.name}, {system}: {timing} ms")
         results[query][system] = timing
-        answers = {name: other.rows for name, other in results[query].items() if name != FLOOR and not other.stopped}
+        alike = {name: other for name, other in results[query].items() if name not in (FLOOR, NEW_PATTERN)}
+        answers = {name: other.rows for name, other in alike.items() if not other.stopped}
         report.check_same_answer(query, answers)
         write_tables(results, report)
         if chart := draw_chart(results, caption):
@@ -51,6 +64,8 @@ def run_queries(psql: Psql, stock: Psql, duckdb: DuckDB | None, options: Options
         if psql.plans_node(query.sql) and run_uncached(psql, query).job and psql.run_on_node(query.sql).job:
             record(query, FIRST, measure(partial(run_uncached, psql, query), options.repeats))
             record(query, CACHED, measure(partial(psql.run_on_node, query.sql), options.repeats))
+            if SEARCHED_NUMBER.search(query.sql):
+                record(query, NEW_PATTERN, measure_new_patterns(psql, query, options.repeats))
         else:
             progress(f"{query.name}: not on the node, so not timed on gpucount")
 

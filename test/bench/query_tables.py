@@ -8,6 +8,7 @@ from .workload import Query
 
 FIRST = "gpucount, first run"
 CACHED = "gpucount, cached"
+NEW_PATTERN = "gpucount, new pattern"
 DUCKDB = "DuckDB"
 STOCK = "stock PostgreSQL"
 FLOOR = "floor"
@@ -17,7 +18,7 @@ Results = dict[Query, dict[str, Timing]]
 
 
 def measured_systems(results: Results) -> list[str]:
-    systems = (CACHED, FIRST, DUCKDB, STOCK, OWN_PLAN, FLOOR)
+    systems = (CACHED, NEW_PATTERN, FIRST, DUCKDB, STOCK, OWN_PLAN, FLOOR)
     return [system for system in systems if any(system in timings for timings in results.values())]
 
 
@@ -64,6 +65,7 @@ def speed_ups_table(results: Results) -> str:
     pairs = [
         *((FIRST, peer) for peer in (FLOOR, OWN_PLAN, DUCKDB, STOCK)),
         (CACHED, DUCKDB),
+        (NEW_PATTERN, DUCKDB),
         (CACHED, OWN_PLAN),
         (CACHED, STOCK),
     ]

@@ -9,6 +9,13 @@ use Test::More;
 
 # By heading: the path, and the answer.
 my %recipes = (
+	'From an ORM or a dashboard tool' => [
+		'heap reader',
+		'SELECT id, name, (SELECT count(*) FROM tickets WHERE author_id = authors.id) FROM authors ORDER BY id' ],
+	'Sizing the memory for text columns' => [
+		'heap reader',
+		'SELECT pg_size_pretty(5 * count(*)), (SELECT pg_size_pretty(sum(length(url) + 74) * 9 / 8 + 8 * count(*)) '
+		  . 'FROM (SELECT DISTINCT url FROM visits) urls) FROM visits' ],
 	'Particles per cell of a grid' => [
 		'heap reader',
 		'SELECT floor(x), floor(y), floor(z), count(*) FROM particles GROUP BY 3, 2, 1 ORDER BY 3, 2, 1' ],
