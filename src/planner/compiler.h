@@ -1,5 +1,7 @@
-/* What the parts of the compiler share: conjuncts.c filters rows, compile_values.c reads them, compile.c groups
- * them. */
+/*
+ * What the parts of the compiler share: conjuncts.c filters rows, compile_values.c reads them, compile.c groups
+ * them, and compile_groups.c tests and orders the groups.
+ */
 #ifndef GPUCOUNT_PLANNER_COMPILER_H
 #define GPUCOUNT_PLANNER_COMPILER_H
 
@@ -70,5 +72,13 @@ Node *reference_to(int column, const Node *value);
 List *formulas_over_inputs(Compiler *compiler);
 /* It is NULL for the rows that the filter rejects. Either may be missing. */
 CompiledValue compile_value(Compiler *compiler, Expr *value, Expr *filter, Need need);
+
+/* Adds aggregates of the kinds from `first` on, and returns the first of their columns. */
+int add_words(const Compiler *compiler, AggregateKind first, int words, Expression argument);
+/* Returns whether the engine has all of it. The node checks the groups that are left against all of it anyway. */
+bool compile_having(Compiler *compiler);
+/* Only a job can tell whether the engine has a total as one sum. So such an order serves a LIMIT, and no more. */
+bool orders_by_total(const CountQuery *query);
+void compile_order(Compiler *compiler);
 
 #endif
