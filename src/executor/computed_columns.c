@@ -127,7 +127,12 @@ void complete_program(Solver *solver)
 		    plan->program.instructions[i].null_passes != PLACEHOLDER_SUM_WORD)
 			*builder_instruction(builder, i) = (Instruction){
 			    OP_COLUMN, .operand = steps_column(steps, step_for(solver, &plan->program.instructions[i]))};
-	if (solver->last_conjunct != NO_FORMULA) {
+	/* The complement of all rows, as for a join whose side is empty. No step then runs. */
+	if (range_of(steps, passes_where(solver)).max < true) {
+		builder_emit(builder, (Instruction){OP_SAVE});
+		builder_emit(builder, (Instruction){OP_COMPLEMENT});
+		builder->filter = builder_end_expression(builder);
+	} else if (solver->last_conjunct != NO_FORMULA) {
 		builder_emit(builder, (Instruction){OP_COLUMN, .operand = steps_column(steps, passes_where(solver))});
 		builder_emit(builder,
 		             (Instruction){OP_TEST, .first_constant = builder_add_constants(builder, &(int64){true}, 1),

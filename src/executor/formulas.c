@@ -80,7 +80,7 @@ static void lower_formula(Solver *solver, int index)
 	formula->passes = planned->role < ROLE_CONJUNCT
 	                      ? both(steps, gate_passes, has_no_fault(steps, formula->outcome))
 	                      : holds(steps, formula->outcome);
-	formula->open_look_ups = lowering->open_look_ups;
+	formula->open_look_ups = outlook_of(steps, formula->outcome).faults & MAY_LACK ? lowering->open_look_ups : NIL;
 	if (row >= 0)
 		end_join(solver, formula, row);
 }
