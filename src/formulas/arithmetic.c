@@ -59,6 +59,19 @@ StepId is_less(StepBuilder *steps, Lowered a, Lowered b)
 	return step_binary(steps, STEP_LESS, comparable(steps, a, b), comparable(steps, b, a));
 }
 
+/* Of two faults, a step gives its first operand's, as SQL does. So those keep their places, and -1 - x turns the
+ * order. */
+StepId is_greater(StepBuilder *steps, Lowered a, Lowered b)
+{
+	StepId left = comparable(steps, a, b);
+	StepId right = comparable(steps, b, a);
+
+	if (!outlook_of(steps, left).faults || !outlook_of(steps, right).faults)
+		return step_binary(steps, STEP_LESS, right, left);
+	return step_binary(steps, STEP_LESS, step_binary(steps, STEP_SUBTRACT, step_constant(steps, -1), left),
+	                   step_binary(steps, STEP_SUBTRACT, step_constant(steps, -1), right));
+}
+
 static StepId greater_of(StepBuilder *steps, StepId a, StepId b)
 {
 	return step_choose(steps, step_binary(steps, STEP_LESS, a, b), b, a);
@@ -217,7 +230,7 @@ Lowered lower_arithmetic(StepBuilder *steps, const Term *term, Lowered a, Lowere
 	if (term->operation == TERM_EQUAL)
 		result.step = step_binary(steps, STEP_EQUAL, comparable(steps, a, b), comparable(steps, b, a));
 	else if (term->operation == TERM_LESS || term->operation == TERM_GREATER)
-		result.step = term->operation == TERM_LESS ? is_less(steps, a, b) : is_less(steps, b, a);
+		result.step = term->operation == TERM_LESS ? is_less(steps, a, b) : is_greater(steps, a, b);
 	else if (term->operation == TERM_EPOCH)
 		return epoch_of(steps, term, a);
 	else if (term->form == FORM_DECIMAL) {

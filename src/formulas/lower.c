@@ -234,11 +234,12 @@ static Lowered lower_choice(Lowering *lowering, const Term *term)
 		Lowered next = lower_result(lowering, term, lfirst(cell));
 		Lowered present = choose(steps, step_has_status(steps, best.step, STATUS_NULL), next, best);
 
-		best = term->operation == TERM_COALESCE
-		           ? present
-		           : choose(steps,
-		                    term->operation == TERM_LEAST ? is_less(steps, next, best) : is_less(steps, best, next),
-		                    next, present);
+		best =
+		    term->operation == TERM_COALESCE
+		        ? present
+		        : choose(steps,
+		                 term->operation == TERM_LEAST ? is_greater(steps, best, next) : is_less(steps, best, next),
+		                 next, present);
 	}
 	return best;
 }

@@ -54,5 +54,6 @@ Lowered lower_arithmetic(StepBuilder *steps, const Term *term, Lowered a, Lowere
 Lowered at_scale(StepBuilder *steps, Lowered value, int scale);
 StepId as_float8(StepBuilder *steps, Lowered value);
 StepId is_less(StepBuilder *steps, Lowered a, Lowered b);
+StepId is_greater(StepBuilder *steps, Lowered a, Lowered b);
 
 #endif

@@ -102,6 +102,8 @@ subtest 'an error needs a row that gets to it' => sub {
 	agrees(q{SELECT count(*) FROM u WHERE (SELECT 'a') LIKE 'b' AND v > 1 / (SELECT 0)}, 'heap reader', 'a condition without columns');
 	fails_with(q{SELECT date_trunc('century', at), count(*) FROM u WHERE s LIKE 'o%' GROUP BY 1}, 22008, 'a time');
 	fails_with(q{SELECT count(*) FILTER (WHERE v > 1 / (SELECT 0)) FROM u WHERE s LIKE 'in'}, 22012, 'an operand');
+	fails_with("SELECT count($_) FROM u WHERE v = 0", 22012, "the first of a row's errors: $_")
+	  for 'least(1 / v, s::int)', 'greatest(1 / v, s::int)', map { "1 / v $_ s::int" } qw(< > <= = +);
 	fails_with(q{SELECT regr_count(NULL, 1 / v) FROM u}, 22012, 'an argument beside a NULL');
 	fails_with(q{SELECT count(1 / v) FROM u}, 22012, 'an argument that is only counted');
 };
