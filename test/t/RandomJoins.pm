@@ -18,6 +18,9 @@ my %KEYS = (
 	int    => 'N',
 	big    => 'N::bigint',
 	sparse => 'hashint8extended(N, 0)',
+	lowest => q{'-9223372036854775808'::bigint + N},
+	top    => '9223372036854775807 - N',
+	signed => '(N - 9) * 50',
 	text   => q{'k' || N},
 	short  => q{('k' || N)::varchar(9)},
 	padded => q{('k' || N || repeat(' ', (random() * 2)::int))::bpchar},
@@ -29,7 +32,7 @@ my %KEYS = (
 	single => q{(CASE N WHEN 0 THEN '-0' WHEN 1 THEN 'NaN' WHEN 2 THEN 0.1::float8 ELSE N END)::float4},
 	double => q{CASE N WHEN 0 THEN 0 * (random() - 0.5) WHEN 1 THEN 'NaN' WHEN 2 THEN 0.1::float8 ELSE N END},
 	uuid   => 'md5(N::text)::uuid',
-	day    => q{date '2025-01-01' + N},
+	day    => q{CASE N WHEN 50 THEN 'infinity' ELSE date '2025-01-01' + N END},
 	time   => q{timestamp '2025-01-01' + N * interval '1 day'},
 	span   => q{N * CASE WHEN random() < 0.5 THEN interval '1 day' ELSE '24 hours' END},
 	hashed => 'N::text::xid',
@@ -209,12 +212,12 @@ sub random_join {
 	my ($from, @tables) = random_from();
 	my @where = (conditions(@tables), map { subquery_condition(@tables) } 1 .. (@tables == 1 ? 1 : one_of(0, 0, 0, 1)));
 	my @keys = map {
-		about(one_of(qw(A.v A.word A.price A.id A.to_uuid A.by_text A.by_day A.v+B.v A.word||B.word), 'A.id IS NULL', q{date_trunc('month', A.to_time)}), @tables)
+		about(one_of(qw(A.v A.word A.price A.id A.to_uuid A.by_text A.by_day A.to_sparse A.v+B.v A.word||B.word), 'A.id IS NULL', q{date_trunc('month', A.to_time)}), @tables)
 	} 1 .. one_of(0, 1, 1, 2);
 	my @aggregates = map {
 		about(
 			one_of(
-				qw{count(A.id) count(A.word) sum(A.v) sum(A.price*B.v) avg(A.price) min(A.word) max(A.by_day) min(A.to_cents) max(A.to_single+0)},
+				qw{count(A.id) count(A.word) sum(A.v) sum(A.price*B.v) avg(A.price) min(A.word) max(A.by_day) min(A.to_cents) sum(A.to_lowest) min(A.by_top) max(A.by_sparse) sum(A.to_signed) max(A.to_single+0)},
 				(map { "count(DISTINCT A.$_)" } qw(v by_mail to_amount by_double to_nick)),
 				'mode() WITHIN GROUP (ORDER BY A.word)', 'percentile_disc(0.5) WITHIN GROUP (ORDER BY A.id)')
 			  . (rand() < 0.2 ? " FILTER (WHERE @{[condition(@tables)]})" : ''),

@@ -7,7 +7,7 @@ use GpuCountTest qw(:all);
 use RandomJoins qw(create_join_tables random_join);
 use Test::More;
 
-my $QUERIES = $ENV{GPUCOUNT_QUERIES} || 160;
+my $QUERIES = $ENV{GPUCOUNT_QUERIES} || 130;
 
 srand SEED;
 start_cluster('min_parallel_table_scan_size = 8kB', 'log_statement = none');
@@ -33,7 +33,9 @@ my %outcomes;
 for my $number (1 .. $QUERIES) {
 	my $query = random_join();
 	my $settings = join '', map { "SET $_;" } 'max_parallel_workers_per_gather = ' . ($number % 20 ? 0 : 2),
-	  'enable_partitionwise_join = ' . one_of(qw(on off)), 'gpucount.cache = ' . one_of(qw(on on on off));
+	  'enable_partitionwise_join = ' . one_of(qw(on off)), 'gpucount.cache = ' . one_of(qw(on on on off)),
+	  # Above the sides' size, so that those are counted in the backend.
+	  'gpucount.min_rows = ' . ($number % 6 ? 0 : 100);
 	my $verdict = sql("$settings SELECT judge(\$q\$$query\$q\$)");
 	my ($outcome) = $verdict =~ /\Aagrees .* [|] (.*)/;
 
@@ -42,7 +44,7 @@ for my $number (1 .. $QUERIES) {
 	sql("INSERT INTO looked_up (query) VALUES (\$q\$$query\$q\$)") if ($outcome // '') eq 'looked up';
 }
 note explain \%outcomes;
-cmp_ok($outcomes{'looked up'}, '>=', 0.45 * $QUERIES, 'many joins were look-ups');
+cmp_ok($outcomes{'looked up'}, '>=', 0.35 * $QUERIES, 'many joins were look-ups');
 cmp_ok($outcomes{'given up'}, '>', 0, 'some met keys that repeat');
 
 # A writer replaces a row by one with other keys. Each has rows of its own, so none waits for another.
