@@ -98,7 +98,8 @@ agrees('SELECT p, (SELECT ' . percentile('cont', 'p', 'x') . q{ FROM t) FROM unn
 # What stays with PostgreSQL.
 agrees('SELECT k, ' . percentile('cont', 'k / 4.0', 'v') . ' FROM t GROUP BY k ORDER BY k', 'no job', 'a fraction that depends on the group');
 agrees('SELECT array_agg(DISTINCT k) FROM t', 'no job', 'an aggregate that keeps NULLs');
-agrees('SELECT 1 + 1, count(*) FROM t GROUP BY ROLLUP (1 + 1) ORDER BY 1', 'no job', 'a constant in a grouping set');
+agrees('SELECT 1 + 1, count(*) FROM t GROUP BY ROLLUP (1 + 1) ORDER BY 1', sql('SHOW server_version_num') < 180_000 ? 'no job' : 'heap reader',
+	'a constant in a grouping set, until PostgreSQL 18 tells it from others');
 
 for my $fraction ('1.5', '-0.1', q{'NaN'::float8}, 'ARRAY[0.5, 2]') {
 	fails_with('SELECT ' . percentile('disc', $fraction, 'v') . ' FROM t', 22003, "the fraction $fraction");
