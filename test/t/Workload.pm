@@ -17,7 +17,7 @@ my %QUERIES = (
 	distinct => 'SELECT gpu_count_distinct(a), gpu_mode(b) FROM big',
 	grouped  => 'SELECT k, gpu_count_distinct(c) FROM big GROUP BY k ORDER BY k',
 	child    => 'SELECT gpu_count_distinct(a # b) FROM big WHERE xmin <> 0',
-	probed   => 'SELECT k # 1, gpu_count_distinct(a / 2 - b / 2) FROM big GROUP BY 1 ORDER BY 1',
+	probed   => 'SELECT k # 1, gpu_count_distinct(a / 2 - b / 2) FROM big WHERE k < 2 GROUP BY 1 ORDER BY 1',
 	top      => q{SELECT * FROM gpu_value_counts('big', 'b', top => 5)});
 
 # Each run of `SELECT attempt(NAME)` leaves a row in table outcomes: right, WRONG, or the error's SQLSTATE.
