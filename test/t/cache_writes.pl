@@ -4,7 +4,7 @@ use strict;
 use warnings;
 
 use GpuCountTest qw(:all);
-use LiveTables qw(make_gap);
+use LiveTables qw(continue_process follower_pid make_gap stop_process);
 use Test::More;
 
 start_cluster();
@@ -79,9 +79,13 @@ counted_from($query, '32700/0/0', 'no workers start for cached blocks');
 sql('SET max_parallel_workers_per_gather = 0; UPDATE big SET v = 100 WHERE id = 32672; VACUUM big');
 make_gap();
 counted_from($query, '32699/27/1', 'only the second map page is rechecked');
+# The query finds this gap by itself, and must still give the second map page's blocks a stamp from after it.
+my $follower = follower_pid();
+stop_process($follower);
 sql('UPDATE big SET v = 101 WHERE id = 32671; VACUUM big');
 make_gap();
 counted_from($query, '32699/32671/1', 'only the first map page is rechecked');
+continue_process($follower);
 sql('UPDATE big SET v = 102 WHERE id IN (0, 31, 32, 32671, 32672, 32699)');
 counted_from($query, '32694/0/6', 'the WAL marks blocks at the edges of both');
 

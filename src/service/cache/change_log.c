@@ -88,11 +88,10 @@ static void grow(Watch *watch, size_t groups)
 	watch->newest = log_end;
 }
 
-uint64_t change_log_watch(const TableKey *table, uint32_t blocks, const Viewpoint *viewpoint)
+void change_log_watch(const TableKey *table, uint32_t blocks, const Viewpoint *viewpoint)
 {
 	uint64_t most_blocks = budget_limit() / LEAST_BYTES_PER_CACHED_BLOCK;
 	size_t groups = (blocks < most_blocks ? blocks : most_blocks) / GROUP_BLOCKS + 1;
-	uint64_t known_from;
 	Watch *watch;
 
 	pthread_mutex_lock(&lock);
@@ -105,9 +104,22 @@ uint64_t change_log_watch(const TableKey *table, uint32_t blocks, const Viewpoin
 	if (groups > watch->group_count)
 		grow(watch, groups);
 	watch->last_query = greater(watch->last_query, viewpoint->after_maps);
-	known_from = greater(log_start, watch->since);
 	pthread_mutex_unlock(&lock);
-	return known_from;
+}
+
+static uint64_t known_from(const Watch *watch)
+{
+	return watch ? greater(log_start, watch->since) : UINT64_MAX;
+}
+
+uint64_t change_log_known_from(const TableKey *table)
+{
+	uint64_t position;
+
+	pthread_mutex_lock(&lock);
+	position = known_from(find_watch(table->id.database, table->file));
+	pthread_mutex_unlock(&lock);
+	return position;
 }
 
 void change_log_unwatch(const TableKey *table)
@@ -156,7 +168,7 @@ Coverage change_log_find(const TableKey *table, uint32_t chunk, uint64_t from, u
 		return COVERED;
 	pthread_mutex_lock(&lock);
 	watch = find_watch(table->id.database, table->file);
-	if (!watch || from < greater(log_start, watch->since))
+	if (!watch || from < known_from(watch))
 		coverage = NOT_COVERED;
 	else
 		coverage = log_end < to ? BEHIND : COVERED;

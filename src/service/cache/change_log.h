@@ -14,8 +14,10 @@
 /* The most that a watch takes for a block. Entries are charged for it. */
 #define WATCH_BYTES_PER_BLOCK 9
 
-/* Starts or renews the watch on a table's file. Returns the position from which its changes are known. */
-uint64_t change_log_watch(const TableKey *table, uint32_t blocks, const Viewpoint *viewpoint);
+/* Starts or renews the watch on a table's file. */
+void change_log_watch(const TableKey *table, uint32_t blocks, const Viewpoint *viewpoint);
+/* The position from which its changes are known. Marks that show a gap move it. */
+uint64_t change_log_known_from(const TableKey *table);
 void change_log_unwatch(const TableKey *table);
 
 typedef enum Coverage {

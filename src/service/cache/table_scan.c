@@ -118,7 +118,7 @@ void scan_begin(Scan *scan, const DecodedScan *table, Dictionary *const *diction
 	scan->table = *table->table;
 	open_chunks(scan, table, viewpoint);
 	open_columns(scan, table, dictionaries, viewpoint, report);
-	scan->changes_known_from = change_log_watch(&scan->table, scan->blocks, viewpoint);
+	change_log_watch(&scan->table, scan->blocks, viewpoint);
 }
 
 static void count_hit(Scan *scan, bool only_kept)
@@ -134,6 +134,7 @@ void scan_sort_blocks(Scan *scan, ScanForecast *forecast)
 
 	if (scan->chunk_count == 0 && !scan->cache_only)
 		forecast->to_read += scan->blocks;
+	scan->changes_known_from = change_log_known_from(&scan->table);
 	for (uint32_t index = 0; index < scan->chunk_count; index++) {
 		ChunkScan *chunk = &scan->chunks[index];
 
