@@ -11,7 +11,7 @@ use PostgreSQL::Test::Utils;
 
 our @EXPORT_OK = qw(
   run_offline new_standby read_from on_standby written new_table QUERY hold_snapshot release_snapshot follower_pid
-  stop_process continue_process write_wal make_gap);
+  stop_process continue_process write_wal make_gap wait_for_follower);
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
 my ($main_writer, $ticker, $feedback, $reads_standby, %stopped);
@@ -94,6 +94,20 @@ sub write_wal {
 # After this, the WAL proves nothing about what was cached before.
 sub make_gap {
 	return sql('CREATE DATABASE gap STRATEGY file_copy; DROP DATABASE gap');
+}
+
+# After much WAL, queries recheck blocks until the follower has caught up. A table of one block shows when it has.
+sub wait_for_follower {
+	my $write = $main_writer ? \&written : \&sql;
+
+	$write->('CREATE TABLE probe AS SELECT 1 AS v');
+	wait_until(
+		sub {
+			$write->(q{SELECT pg_logical_emit_message(true, 'tick', '')});
+			sql(q{SELECT gpucount_load('probe', 'v')});
+			return sql('SELECT cached_blocks - rechecked_blocks FROM gpucount_last_job') == 1;
+		});
+	return $write->(q{DROP TABLE probe});
 }
 
 # The follower runs in the supervisor, which is the service's parent.

@@ -4,7 +4,7 @@ use strict;
 use warnings;
 
 use GpuCountTest qw(:all);
-use LiveTables qw(continue_process follower_pid make_gap stop_process);
+use LiveTables qw(continue_process follower_pid make_gap stop_process wait_for_follower);
 use Test::More;
 
 start_cluster();
@@ -65,6 +65,7 @@ counted_from($pairs, '10/0/0', 'both columns are cached');
 
 # From PostgreSQL 16, a bulk load leaves unused blocks at the end, which VACUUM neither marks nor truncates.
 sql(q{CREATE TABLE bulk AS SELECT n % 7 AS v FROM generate_series(1, 250000) n; VACUUM bulk});
+wait_for_follower();
 counted_from('SELECT gpu_modes(v) FROM bulk', $_, 'a bulk load', note => qr/(?<=\|)\z/) for '0/0/*', '*/0/0';
 
 # One row a block. A page of the map covers 32672 blocks.
@@ -73,6 +74,7 @@ sql(q{
 	INSERT INTO big SELECT n, n % 7, '' FROM generate_series(0, 32699) n;
 	VACUUM (FREEZE) big;
 	SET max_parallel_workers_per_gather = 2});
+wait_for_follower();
 $query = 'SELECT v, count(*) FROM big GROUP BY v ORDER BY v';
 counted_from($query, '0/0/32700', 'workers load two map pages of blocks', path => 'heap reader with workers');
 counted_from($query, '32700/0/0', 'no workers start for cached blocks');

@@ -4,6 +4,7 @@ use strict;
 use warnings;
 
 use GpuCountTest qw(:all);
+use LiveTables qw(wait_for_follower);
 use Test::More;
 
 start_cluster('gpucount.min_rows = 10000');
@@ -151,11 +152,11 @@ sql('ROLLBACK', $writer);
 sql('CREATE TABLE unvacuumed AS TABLE t; CREATE INDEX ON unvacuumed (pair); ANALYZE unvacuumed');
 sql(q{SELECT gpucount_load('unvacuumed', 'pair', 'v'); UPDATE unvacuumed SET v = 0 WHERE id IN (1, 5000, 90000)});
 my $of_unvacuumed = $indexed =~ s/FROM t/FROM unvacuumed/r;
+wait_for_follower();
 takes_jobs($of_unvacuumed, 1, 'a few changed blocks of a table that was never vacuumed');
 is(sql('SELECT heap_blocks FROM gpucount_last_job'), 4, 'are all that is read');
 sql('UPDATE unvacuumed SET v = 1 WHERE id % 100 = 0');
-# Until the service has followed the WAL that far, it takes the blocks for ones that need only a recheck.
-wait_until(sub { sql("SET gpucount.min_rows = 0; $indexed \\g /dev/null\nRESET gpucount.min_rows; SELECT rechecked_blocks + heap_blocks FROM gpucount_last_job") == 0 });
+wait_for_follower();
 takes_jobs($of_unvacuumed, 0, 'when all have changed, the index is cheaper');
 sql(q{DROP TABLE unvacuumed});
 

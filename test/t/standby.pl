@@ -40,6 +40,7 @@ counted_from($query, '10/0/0', 'the map serves a standby');
 written('UPDATE t SET v = 100 WHERE id = 1; VACUUM t');
 counted_from($query, '9/9/1', 'and its LSN shows that a bit was set again');
 continue_process($follower);
+wait_for_follower();
 
 # The primary removes a row that the paused reader would have to see.
 new_table();
