@@ -62,3 +62,6 @@ constexpr int FIRST_INDEX_BITS = 22;
 constexpr uint32_t MOST_COMPETED_ENTRIES = 4096;
 /* Kernels that interpret expressions need a few more registers than a full block leaves each thread. */
 constexpr int INTERPRETER_THREADS = 768;
+/* Small blocks fill shared memory with the registers of a formula's rows, however many each row has. */
+constexpr int COMPUTE_THREADS = 128;
+constexpr int COMPUTE_RESIDENT_THREADS = 640;
