@@ -139,6 +139,11 @@ static EngineStatus gpu_order(Engine *engine, EngineCall *call, const KeyLayout 
 	});
 }
 
+static EngineStatus gpu_spread(Engine *engine, EngineCall *call, const Spreading *spreading, SpreadOutcome *outcome)
+{
+	return work_on(engine, call, Input{}, [&](GpuWork &work) { spread_rows(work, *spreading, *outcome); });
+}
+
 static EngineStatus gpu_find_segment_bounds(Engine *engine, EngineCall *call, const Input *input,
                                             uint32_t *run_ends, uint32_t *segment_ends)
 {
@@ -152,10 +157,10 @@ static void gpu_close(Engine *engine)
 	delete static_cast<Device *>(engine);
 }
 
-static const EngineOps gpu_ops = {
-    "gpu",       gpu_allocate, gpu_release, gpu_pin,   gpu_upload, gpu_download, gpu_concatenate,
-    gpu_measure, gpu_select,   gpu_compute, gpu_group, gpu_unpack, gpu_order,    gpu_find_segment_bounds,
-    gpu_close};
+static const EngineOps gpu_ops = {"gpu",        gpu_allocate,    gpu_release, gpu_pin,    gpu_upload,
+                                  gpu_download, gpu_concatenate, gpu_measure, gpu_select, gpu_compute,
+                                  gpu_group,    gpu_unpack,      gpu_order,   gpu_spread, gpu_find_segment_bounds,
+                                  gpu_close};
 
 /* The pool keeps what is freed, so that no query pays for mapping device memory. */
 static void create_pool(Device &device)

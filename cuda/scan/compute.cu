@@ -43,7 +43,15 @@ struct RegisterFile {
 		return strip;
 	}
 
-	__device__ static uint64_t statuses(int number) { return at(number).statuses[threadIdx.x]; }
+	__device__ static uint64_t statuses(int number)
+	{
+		return at(number).statuses[threadIdx.x];
+	}
+
+	__device__ static Strip<ITEMS> read(int number)
+	{
+		return read(number, statuses(number));
+	}
 
 	__device__ static void write(int number, const Strip<ITEMS> &strip)
 	{
@@ -65,6 +73,20 @@ __device__ static Strip<ITEMS> load_strip(const Vector &vector, const Tile<ITEMS
 #pragma unroll
 	for (int i = 0; i < ITEMS; i++)
 		strip.put(i, {int64_t(uint64_t(strip.values[i]) + uint64_t(vector.base)), uint8_t(nulls >> i & 1)});
+	return strip;
+}
+
+template <int ITEMS>
+__device__ static Strip<ITEMS> gather_strip(HeldTable table, const Strip<ITEMS> &keys)
+{
+	Strip<ITEMS> strip = {};
+
+	with_stored_values({table.entries, nullptr, 0, {}, uint8_t(table.width)}, [&](const auto *stored) {
+		table.width = sizeof(*stored);
+#pragma unroll
+		for (int i = 0; i < ITEMS; i++)
+			strip.put(i, read_held(&table, keys[i]));
+	});
 	return strip;
 }
 
@@ -123,8 +145,12 @@ static __global__ void __launch_bounds__(THREADS, COMPUTE_RESIDENT_THREADS / COM
 			case STEP_LOAD:
 				File::write(step.result, load_strip(input.vector(tile.slice, int(step.constant)), tile));
 				break;
+			case STEP_GATHER:
+				File::write(step.result,
+				            gather_strip(held_table(&computation, &step), File::read(step.operands[0])));
+				break;
 			default:
-				Strip<ITEMS> strip = File::read(step.operands[0], File::statuses(step.operands[0]));
+				Strip<ITEMS> strip = File::read(step.operands[0]);
 				Vector target = *next_target++;
 
 				with_stored_values(target,
@@ -150,8 +176,11 @@ static bool launch_compute(GpuWork &work, const Computation &computation, const 
 void compute_columns(GpuWork &work, const Computation &on_host, const Vector *host_targets)
 {
 	Computation computation = {work.upload(on_host.steps, on_host.step_count),
-	                           work.upload(on_host.tables, on_host.table_words), on_host.step_count,
-	                           on_host.table_words};
+	                           work.upload(on_host.tables, on_host.table_words),
+	                           on_host.step_count,
+	                           on_host.table_words,
+	                           work.upload(on_host.held, on_host.held_count),
+	                           on_host.held_count};
 	const Vector *targets = work.upload(host_targets, computed_columns(&on_host));
 	uint8_t last = 0;
 

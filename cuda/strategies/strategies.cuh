@@ -34,6 +34,7 @@ void group_from(GpuWork &work, Strategy first);
 Groups hand_over_groups(GpuWork &work);
 void unpack_groups(GpuWork &work, const Unpacking &unpacking);
 void order_rows(GpuWork &work, uint32_t rows, const Vector *targets);
+void spread_rows(GpuWork &work, const Spreading &spreading, SpreadOutcome &outcome);
 
 /* Every row's key, as a table without cells. */
 GroupTable keys_of_rows(GpuWork &work);

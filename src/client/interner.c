@@ -262,7 +262,7 @@ const DictionaryView *client_dictionary(JobClient *client, int column, uint32 le
 	return &interner->view;
 }
 
-uint8 *client_match(JobClient *client, int column, uint32 count, const StringInfoData *pieces)
+HeldTables *client_match(JobClient *client, int column, uint32 count, const StringInfoData *pieces)
 {
 	StringInfoData request;
 
@@ -271,5 +271,5 @@ uint8 *client_match(JobClient *client, int column, uint32 count, const StringInf
 	appendBinaryStringInfo(&request, pieces->data, pieces->len);
 	link_send(client->link, MESSAGE_MATCH, request.data, request.len);
 	link_receive(client->link);
-	return memcpy(palloc(count), link_body(client->link)->data, count);
+	return client_held_tables(client);
 }

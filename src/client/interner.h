@@ -25,7 +25,7 @@ void client_settle_ids(JobClient *client);
 
 /* After the last row: has every id of the job, and at least `least_count` that the service has spoken of. */
 const DictionaryView *client_dictionary(JobClient *client, int column, uint32 least_count);
-/* For a job in the service: as in patterns.h. The result is in the current memory context. */
-uint8 *client_match(JobClient *client, int column, uint32 count, const StringInfoData *pieces);
+/* For a job in the service: as in patterns.h. The result is that of client_held_tables(). */
+HeldTables *client_match(JobClient *client, int column, uint32 count, const StringInfoData *pieces);
 
 #endif

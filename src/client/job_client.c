@@ -343,12 +343,18 @@ ResultStore **client_probe(JobClient *client, const Program *program)
 	return evaluate(client, MESSAGE_PROBE, NULL, program);
 }
 
-ResultStore *client_spread(JobClient *client, const Program *program, SpreadRequest request, Spread **spread)
+HeldTables *client_held_tables(const JobClient *client)
 {
-	ResultStore *rows = *evaluate(client, MESSAGE_SPREAD, &request, program);
 	const StringInfoData *reply = client->link ? link_body(client->link) : NULL;
 
-	*spread = reply && reply->len > 0 ? memcpy(palloc(reply->len), reply->data, reply->len) : NULL;
+	return reply && reply->len > 0 ? memcpy(palloc(reply->len), reply->data, reply->len) : NULL;
+}
+
+ResultStore *client_spread(JobClient *client, const Program *program, SpreadRequest request, HeldTables **spread)
+{
+	ResultStore *rows = *evaluate(client, MESSAGE_SPREAD, &request, program);
+
+	*spread = client_held_tables(client);
 	return rows;
 }
 

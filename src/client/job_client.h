@@ -109,7 +109,10 @@ ValueRange *client_ranges(JobClient *client);
 /* The stores, one for each result, are made in the current memory context. */
 ResultStore **client_probe(JobClient *client, const Program *program);
 /* A probe of one result. That is empty if it sets a spread, which a job in the backend never does. */
-ResultStore *client_spread(JobClient *client, const Program *program, SpreadRequest request, Spread **spread);
+ResultStore *client_spread(JobClient *client, const Program *program, SpreadRequest request, HeldTables **spread);
+
+/* Of the latest reply, in the current memory context; NULL if that has none. */
+HeldTables *client_held_tables(const JobClient *client);
 
 /* Both end the client. A worker leaves with the number of batches that it sent. */
 uint64 client_leave(JobClient *client);

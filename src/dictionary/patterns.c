@@ -6,13 +6,44 @@
 /* memmem() takes linear time, but prepares for longer than a search of this many bytes takes. */
 #define SHORT_VALUE_BYTES 256
 
+#define LANES 16
+
+typedef char Lanes __attribute__((vector_size(LANES)));
+
+static bool starts_at(const char *place, Bytes piece)
+{
+	return place[piece.length - 1] == piece.data[piece.length - 1] && memcmp(place, piece.data, piece.length) == 0;
+}
+
+/* Whether the piece's first and last bytes fit at any of the next LANES places. */
+static bool may_start_near(const char *place, Bytes piece)
+{
+	Lanes firsts, lasts, both;
+	uint64_t halves[2];
+
+	memcpy(&firsts, place, LANES);
+	memcpy(&lasts, place + piece.length - 1, LANES);
+	both = (Lanes)((firsts == *piece.data) & (lasts == piece.data[piece.length - 1]));
+	memcpy(halves, &both, LANES);
+	return halves[0] | halves[1];
+}
+
+/* The last run of places overlaps the one before it, so that no read passes the value's end. */
 static const char *find_piece(const char *from, const char *end, Bytes piece)
 {
+	ptrdiff_t places = end - from - piece.length + 1;
+
 	if (piece.length == 0 || end - from > SHORT_VALUE_BYTES)
 		return memmem(from, end - from, piece.data, piece.length);
-	for (; end - from >= piece.length && (from = memchr(from, *piece.data, end - from - piece.length + 1)); from++)
-		if (from[piece.length - 1] == piece.data[piece.length - 1] && memcmp(from, piece.data, piece.length) == 0)
-			return from;
+	for (ptrdiff_t run = 0; run < places; run += LANES) {
+		ptrdiff_t stop = run + LANES < places ? run + LANES : places;
+
+		if (places >= LANES && !may_start_near(from + stop - LANES, piece))
+			continue;
+		for (ptrdiff_t place = run; place < stop; place++)
+			if (from[place] == *piece.data && starts_at(from + place, piece))
+				return from + place;
+	}
 	return NULL;
 }
 

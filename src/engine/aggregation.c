@@ -202,10 +202,14 @@ GroupingPlan *plan_groupings(Arena *arena, const Program *program)
 	GroupingPlan *plans = arena_host(arena, program->grouping_count, sizeof(GroupingPlan));
 
 	for (uint32_t g = 0; arena_ok(arena) && g < program->grouping_count; g++) {
+		GroupingPlan *source = program->groupings[g].source > 0 ? &plans[program->groupings[g].source - 1] : NULL;
+
 		plans[g].grouping = &program->groupings[g];
 		plan_grouping(arena, program, &plans[g]);
-		if (plans[g].grouping->source > 0)
-			plans[plans[g].grouping->source - 1].is_source = true;
+		plans[g].may_be_unordered =
+		    program->unordered && plans[g].grouping->having.count == 0 && !may_leave_out_rows(plans[g].grouping);
+		if (source)
+			source->is_source = source->may_be_unordered = true;
 	}
 	return arena_ok(arena) ? plans : NULL;
 }

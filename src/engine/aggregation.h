@@ -41,6 +41,7 @@ typedef struct GroupingPlan {
 	Expression *sorted_by;
 	int sorted_by_count;
 	bool is_source; /* of a later grouping */
+	bool may_be_unordered;
 } GroupingPlan;
 
 /* An array with a plan for each grouping. It borrows from the program. */

@@ -7,6 +7,7 @@
 #define GPUCOUNT_ENGINE_ENGINE_H
 
 #include "engine/groups.h"
+#include "engine/spreading.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -124,6 +125,8 @@ typedef struct EngineOps {
 	/* Writes the first `rows` rows in the order of a key, in which none tie, to a vector for each column. */
 	EngineStatus (*order)(Engine *engine, EngineCall *call, const KeyLayout *key, const Input *input, uint32_t rows,
 	                      const Vector *targets);
+	/* Fills the tables with NULLs, and then with the rows. */
+	EngineStatus (*spread)(Engine *engine, EngineCall *call, const Spreading *spreading, SpreadOutcome *outcome);
 	/* For PROGRAM_SEGMENT_BOUNDS. Each target is aligned as a vector, with room for the rows and one more. */
 	EngineStatus (*find_segment_bounds)(Engine *engine, EngineCall *call, const Input *input, uint32_t *run_ends,
 	                                    uint32_t *segment_ends);

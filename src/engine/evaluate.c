@@ -235,10 +235,9 @@ static uint32_t top_counts(const GroupingPlan *plan)
 	           : 0;
 }
 
-/* Without a limit, the source of another grouping needs no order. */
 static bool needs_order(const GroupingPlan *plan)
 {
-	return !plan->is_source || plan->grouping->order.count > 0 || plan->grouping->limit != UINT64_MAX;
+	return !plan->may_be_unordered || plan->grouping->order.count > 0 || plan->grouping->limit != UINT64_MAX;
 }
 
 /* The keys and the aggregation's aggregates. */

@@ -90,16 +90,16 @@ static bool can_spread(const Binding *joining, JobClient *client, int join, cons
 	int input = plain_column(key) ? plain_column(key)->varattno - 1 : PG_INT32_MAX;
 	int coding = side->plan->outputs->coding;
 
-	if (joining->plan->joins[join].keys > 1 || joining->plan->joins[join].type == JOIN_RIGHT)
+	if (!client->link || joining->plan->joins[join].keys > 1 || joining->plan->joins[join].type == JOIN_RIGHT)
 		return false;
 	if (coding == NO_CODING)
 		return true;
 	if (input >= (int)client->program.columns || client->types[input].encoding != ENCODING_DICTIONARY ||
 	    side->plan->codings[coding].input < 0 || has_spellings(base_type_of(key), exprCollation((Node *)key)))
 		return false;
-	client_flush(client);
-	*request = (SpreadRequest){client->opened.job, side->plan->codings[coding].input, input, request->reads_key};
-	return client->link != NULL;
+	*request =
+	    (SpreadRequest){request->other_job, side->plan->codings[coding].input, input, true, request->reads_key};
+	return true;
 }
 
 /* Returns why not, if it has no rows to give. */
@@ -108,7 +108,7 @@ static const char *load_side(const Binding *joining, JobClient *joining_client, 
 	const PlannedJoin *planned = &joining->plan->joins[join];
 	SideRows *side = &joining->sides[join];
 	Binding *binding = bind_count_node(node);
-	SpreadRequest request = {.reads_key = bms_is_member(0, side->wanted)};
+	SpreadRequest request = {joining_client->opened.job, .reads_key = bms_is_member(0, side->wanted)};
 	bool spreads = binding && can_spread(joining, joining_client, join, binding, &request);
 	JobClient *client;
 	ResultStore *rows;
@@ -121,6 +121,7 @@ static const char *load_side(const Binding *joining, JobClient *joining_client, 
 	if (!client)
 		return binding && binding->gave_up ? binding->gave_up : "a joined table costs too much to read";
 	program = builder_program(binding->builder);
+	program.unordered = true;
 	rows = spreads ? client_spread(client, &program, request, &side->spread)
 	               : *finish_count_job(node, client, program);
 	if (spreads)
@@ -151,6 +152,8 @@ void load_sides(Binding *binding, List *nodes, JobClient *client)
 {
 	const CountPlan *plan = binding->plan;
 
+	/* A side is spread over the ids that the job has by then. */
+	client_flush(client);
 	binding->sides = palloc0(plan->join_count * sizeof(SideRows));
 	for (int j = 0; j < plan->join_count && !binding->gave_up; j++) {
 		PlanState *node = list_nth(nodes, j);

@@ -185,16 +185,6 @@ static Keys allocate_keys(uint32 count)
 	return (Keys){allocate(count, sizeof(int64)), allocate(count, 1), count};
 }
 
-static StepId read_spread(StepBuilder *steps, const Spread *spread, SpreadTable table, StepId key)
-{
-	return step_by(steps, STEP_ADD,
-	               step_read(steps, STEP_LOOK_UP,
-	                         steps_add_table(steps, (const char *)spread + table.offset, (int)table.width,
-	                                         spread->places, false),
-	                         key, spread->first_key, STATUS_NULL),
-	               table.base);
-}
-
 /* Each further key is numbered by itself, and then together with those before it. */
 static StepId search_rows(Lowering *lowering, const SideRows *side, const Lowered *keys, int key_count,
                           bool *keys_repeat)
@@ -228,7 +218,7 @@ StepId find_row(Lowering *lowering, const SideRows *side, const Lowered *keys, i
 	if (!side->spread)
 		return search_rows(lowering, side, keys, key_count, keys_repeat);
 	*keys_repeat = side->spread->keys_repeat;
-	zero_if_present = read_spread(steps, side->spread, side->spread->presence, keys->step);
+	zero_if_present = step_gather(steps, side->spread, side->column_count, keys->step);
 	return step_binary(steps, STEP_ADD, keys->step, zero_if_present);
 }
 
@@ -253,7 +243,7 @@ void read_row(StepBuilder *steps, const SideRows *side, StepId row, Lowered *col
 		const SideColumn *column = &side->columns[c];
 
 		columns[c] = column_of(steps, column->type,
-		                       side->spread ? read_spread(steps, side->spread, side->spread->columns[c], row)
+		                       side->spread ? step_gather(steps, side->spread, c, row)
 		                                    : read_column(steps, &column->codes, side->count, row),
 		                       &column->coding);
 	}

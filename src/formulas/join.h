@@ -3,7 +3,6 @@
 #define GPUCOUNT_FORMULAS_JOIN_H
 
 #include "formulas/lower.h"
-#include "protocol/spreads.h"
 
 typedef struct SideColumn {
 	PlainColumn codes;
@@ -17,7 +16,7 @@ typedef struct SideRows {
 	SideColumn *columns;     /* its keys come first */
 	bool has_repeats;        /* some of its rows stand for several */
 	const Bitmapset *wanted; /* the columns that formulas read */
-	Spread *spread;          /* if set, it has the rows, and a row's number is its key */
+	HeldTables *spread;      /* if set, it has the rows, and a row's number is its key */
 } SideRows;
 
 /* The number of the first row that has these keys; NULL if none has. Sets whether some other row has the same. */

@@ -49,20 +49,19 @@ static bool compares_bytes(Oid collation)
 	       get_collation_isdeterministic(collation);
 }
 
-static const uint8 *try_pattern(Lowering *lowering, int column, Expr *pattern)
+static const HeldTables *try_pattern(Lowering *lowering, int column, Expr *pattern)
 {
 	NullableDatum given;
 	StringInfoData pieces;
 	MemoryContext caller;
-	const uint8 *matches;
+	const HeldTables *matches;
 
 	while (IsA(pattern, RelabelType))
 		pattern = ((RelabelType *)pattern)->arg;
 	if (!is_plain_constant(pattern))
 		return NULL;
 	given.value = ExecEvalExpr(ExecInitExpr(pattern, NULL), lowering->context, &given.isnull);
-	if (given.isnull || !split_pattern(TextDatumGetCString(given.value), &pieces) ||
-	    !take_memory(lowering, lowering->inputs[column].count))
+	if (given.isnull || !split_pattern(TextDatumGetCString(given.value), &pieces))
 		return NULL;
 	caller = MemoryContextSwitchTo(lowering->lasting);
 	matches = client_match(lowering->client, column, lowering->inputs[column].count, &pieces);
@@ -70,7 +69,7 @@ static const uint8 *try_pattern(Lowering *lowering, int column, Expr *pattern)
 	return matches;
 }
 
-bool lower_like(Lowering *lowering, const Term *look_up, const uint8 **matches, Lowered *result)
+bool lower_like(Lowering *lowering, const Term *look_up, const HeldTables **matches, Lowered *result)
 {
 	StepBuilder *steps = lowering->steps;
 	List *arguments;
@@ -86,10 +85,7 @@ bool lower_like(Lowering *lowering, const Term *look_up, const uint8 **matches, 
 		return false;
 	if (!*matches && !(*matches = try_pattern(lowering, column, lsecond(arguments))))
 		return false;
-	*result = (Lowered){FORM_INTEGER, BOOLOID,
-	                    step_read(steps, STEP_ENTRY,
-	                              steps_add_table(steps, *matches, 1, lowering->inputs[column].count, false),
-	                              step_load(steps, column), 0, STATUS_NULL)};
+	*result = (Lowered){FORM_INTEGER, BOOLOID, step_gather(steps, *matches, 0, step_load(steps, column))};
 	if (negates)
 		result->step = step_by(steps, STEP_EQUAL, result->step, false);
 	return true;

@@ -6,6 +6,6 @@
 #include "formulas/lower.h"
 
 /* False unless the look-up is such a LIKE. `matches` starts as NULL, and keeps the service's answer for the job. */
-bool lower_like(Lowering *lowering, const Term *look_up, const uint8 **matches, Lowered *result);
+bool lower_like(Lowering *lowering, const Term *look_up, const HeldTables **matches, Lowered *result);
 
 #endif

@@ -22,8 +22,8 @@ struct LookUp {
 	TupleTableSlot *row;
 	Source *sources;
 	Entries *entries;
-	const uint8 *matches; /* in place of those, for a LIKE that the service has tried on every value */
-	bool is_complete;     /* it has every key that a row can bring */
+	const HeldTables *matches; /* in place of those, for a LIKE that the service has tried on every value */
+	bool is_complete;          /* it has every key that a row can bring */
 
 	/* Of the latest pass. */
 	StepId key;

@@ -95,6 +95,15 @@ static int copied_operand(int kind, Outlook a, Outlook b, Outlook c)
 	}
 }
 
+static StepId add_unless_constant(StepBuilder *steps, StepNode node)
+{
+	if (is_always(node.outlook, node.outlook.range.min))
+		return step_constant(steps, node.outlook.range.min);
+	for (int o = 0; o < 3; o++)
+		node.height = Max(node.height, node_of(steps, node.operands[o])->height + 1);
+	return add_node(steps, node);
+}
+
 static StepId add_step(StepBuilder *steps, Step step, StepId a, StepId b, StepId c)
 {
 	StepNode node = {step, {a, b, c}};
@@ -104,11 +113,15 @@ static StepId add_step(StepBuilder *steps, Step step, StepId a, StepId b, StepId
 		return node.operands[copied];
 	node.outlook = step_outlook(&step, (int64 *)steps->tables.data, outlook_of(steps, a), outlook_of(steps, b),
 	                            outlook_of(steps, c));
-	if (is_always(node.outlook, node.outlook.range.min))
-		return step_constant(steps, node.outlook.range.min);
-	for (int o = 0; o < 3; o++)
-		node.height = Max(node.height, node_of(steps, node.operands[o])->height + 1);
-	return add_node(steps, node);
+	return add_unless_constant(steps, node);
+}
+
+StepId step_gather(StepBuilder *steps, const HeldTables *held, int table, StepId key)
+{
+	return add_unless_constant(steps,
+	                           (StepNode){{.table = held->first_number + table, .kind = STEP_GATHER},
+	                                      {key, key, key},
+	                                      .outlook = gather_outlook(&held->tables[table], outlook_of(steps, key))});
 }
 
 StepId step_unary(StepBuilder *steps, StepKind kind, StepId a, int64 constant)

@@ -8,6 +8,7 @@
 #include "nodes/pg_list.h"
 
 #include "client/program_builder.h"
+#include "protocol/spreads.h"
 
 typedef int StepId;
 
@@ -42,6 +43,8 @@ StepId step_ternary(StepBuilder *steps, StepKind kind, StepId a, StepId b, StepI
  */
 StepTable steps_add_table(StepBuilder *steps, const void *entries, int width, uint32 count, bool is_searched);
 StepId step_read(StepBuilder *steps, StepKind kind, StepTable table, StepId key, int64 first_key, int if_missing);
+/* From one of the tables that the job holds. */
+StepId step_gather(StepBuilder *steps, const HeldTables *held, int table, StepId key);
 /* A STEP_LOOK_UP by ascending keys. `has_all`: no row that matters has another key. */
 StepId step_search(StepBuilder *steps, StepId key, const int64 *keys, const int64 *entries, uint32 count,
                    bool has_all, int if_missing);

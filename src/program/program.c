@@ -58,6 +58,7 @@ size_t program_read(Program *program, const void *bytes, size_t available)
 
 	if (available < HEADER_BYTES)
 		return 0;
+	*program = (Program){0};
 	memcpy(program, bytes, HEADER_BYTES);
 	if (available < program_bytes(program))
 		return 0;

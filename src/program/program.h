@@ -128,7 +128,7 @@ typedef struct Program {
 	uint32_t key_count;
 	uint32_t aggregate_count;
 	uint32_t map_count;
-	uint32_t padding;
+	uint32_t unordered; /* a grouping with only keys and aggregates may give its rows in any order */
 
 	/* As bytes, a program is the fields above and then these arrays. */
 	const Instruction *instructions;
@@ -139,6 +139,10 @@ typedef struct Program {
 	IdMap *maps;
 	const Step *steps;
 	const int64_t *tables;
+
+	/* Whoever runs the program sets these. */
+	const HeldTable *held;
+	uint32_t held_count;
 } Program;
 
 /* A multiple of 8. */
@@ -159,7 +163,8 @@ static inline Code program_code(const Program *program)
 
 static inline Computation program_computation(const Program *program)
 {
-	Computation computation = {program->steps, program->tables, program->step_count, program->table_words};
+	Computation computation = {program->steps,       program->tables, program->step_count,
+	                           program->table_words, program->held,   program->held_count};
 
 	return computation;
 }

@@ -207,6 +207,15 @@ Outlook step_outlook(const Step *step, const int64_t *tables, Outlook a, Outlook
 	}
 }
 
+Outlook gather_outlook(const HeldTable *table, Outlook key)
+{
+	Outlook outlook = {table->range, key.faults};
+
+	outlook.range.has_nulls |= key.range.has_nulls || key.range.min < table->first_key ||
+	                           (uint64_t)key.range.max - (uint64_t)table->first_key >= table->places;
+	return outlook;
+}
+
 static bool table_is_valid(const Step *step, uint32_t words)
 {
 	return (step->width == 8 ||
@@ -251,10 +260,13 @@ void computed_ranges(const Computation *computation, const ValueRange *columns, 
 	for (uint32_t s = 0; s < computation->step_count; s++) {
 		const Step *step = &computation->steps[s];
 		Outlook a = registers[step->operands[0]];
+		HeldTable held = held_table(computation, step);
 
 		if (step->kind == STEP_STORE)
 			*computed++ =
 			    (ValueRange){a.range.min, a.range.max, a.range.has_nulls || a.faults || !has_values(a.range)};
+		else if (step->kind == STEP_GATHER)
+			registers[step->result] = gather_outlook(&held, a);
 		else
 			registers[step->result] = step->kind == STEP_LOAD
 			                              ? (Outlook){columns[step->constant]}

@@ -64,6 +64,7 @@ enum {
 
 typedef enum StepKind {
 	STEP_KINDS(AS_ENUMERATOR) STEP_LOAD, /* input column `constant` */
+	STEP_GATHER,                         /* what the held table of number `table` has for the key a */
 	STEP_STORE,                          /* a becomes the next computed column, which is NULL for a fault */
 	STEP_KIND_COUNT
 } StepKind;
@@ -87,11 +88,23 @@ typedef struct Step {
 	uint16_t width; /* of an entry, which is a signed integer */
 } Step;
 
+/* A table that the service has made for a job. It stays in the engine's memory, and programs only name it. */
+typedef struct HeldTable {
+	void *entries; /* signed integers: each a value less the base, or -1 for NULL */
+	int64_t first_key;
+	int64_t base;
+	ValueRange range;
+	uint32_t places;
+	uint32_t width;
+} HeldTable;
+
 typedef struct Computation {
 	const Step *steps;
 	const int64_t *tables;
 	uint32_t step_count;
 	uint32_t table_words;
+	const HeldTable *held;
+	uint32_t held_count;
 } Computation;
 
 typedef struct Register {
@@ -311,7 +324,25 @@ HOST_DEVICE uint8_t first_status(uint8_t a, uint8_t b)
 	return a >= STATUS_FAULT || a > b ? a : b;
 }
 
-/* Any step but LOAD and STORE. */
+/* A table that the job does not have has no places. */
+HOST_DEVICE HeldTable held_table(const Computation *computation, const Step *step)
+{
+	HeldTable none = {NULL, 0, 0, {INT64_MAX, INT64_MIN, 1}, 0, 1};
+
+	return step->table < computation->held_count ? computation->held[step->table] : none;
+}
+
+HOST_DEVICE Register read_held(const HeldTable *table, Register key)
+{
+	uint64_t place = (uint64_t)key.value - (uint64_t)table->first_key;
+	int64_t entry = place < table->places ? stored_integer(table->entries, (int)table->width, place) : -1;
+	Register result = {(int64_t)((uint64_t)table->base + (uint64_t)entry),
+	                   first_status(key.status, entry < 0 ? STATUS_NULL : STATUS_VALUE)};
+
+	return result;
+}
+
+/* Any of the STEP_KINDS. */
 HOST_DEVICE Register apply_step(int kind, const Step *step, const int64_t *tables, Register a, Register b,
                                 Register c)
 {
@@ -353,8 +384,9 @@ typedef struct Outlook {
 	int faults;
 } Outlook;
 
-/* For any step but LOAD and STORE. */
+/* For any of the STEP_KINDS. */
 Outlook step_outlook(const Step *step, const int64_t *tables, Outlook a, Outlook b, Outlook c);
+Outlook gather_outlook(const HeldTable *table, Outlook key);
 
 /* Over an input of that many columns. */
 bool computation_is_valid(const Computation *computation, uint32_t columns);

@@ -26,7 +26,9 @@ typedef struct Interned {
 	uint32_t ids[];
 } Interned;
 
-/* It is followed by a pattern's pieces, as in patterns.h. The reply has a byte for each of the first `count` ids.
+/*
+ * It is followed by a pattern's pieces, as in patterns.h. If there is room, the job gets a table that has 0 or 1
+ * for each of the first `count` ids.
  */
 typedef struct MatchRequest {
 	uint32_t column;

@@ -16,7 +16,7 @@
 #include "protocol/wal_marks.h"
 
 /* Change it with any struct in protocol/, program/ or dictionary/. */
-#define PROTOCOL_VERSION 9
+#define PROTOCOL_VERSION 10
 
 #define STAGING_SLOTS 32
 #define STAGING_SLOT_BYTES ((size_t)2 << 20)
@@ -54,8 +54,8 @@ typedef enum MessageType {
 	MESSAGE_RENT,       /* uint32_t share of WHOLE_RENT -> uint32_t: 0 if the job has ended; see service/rent.h */
 	MESSAGE_INTERN,     /* InternRequest -> Interned */
 	MESSAGE_RANK,       /* RankRequest -> Ranked */
-	MESSAGE_MATCH,      /* MatchRequest -> uint8_t[] */
-	MESSAGE_SPREAD,     /* SpreadRequest -> Spread */
+	MESSAGE_MATCH,      /* MatchRequest -> HeldTables, or nothing */
+	MESSAGE_SPREAD,     /* SpreadRequest -> HeldTables, or MESSAGE_ROWS... and nothing */
 	MESSAGE_REPLY,
 	MESSAGE_ROWS,    /* uint64_t result, then its rows */
 	MESSAGE_FAILURE, /* Failure */

@@ -261,20 +261,22 @@ static bool handle_spread(Connection *connection, Reader message)
 	const SpreadRequest *request = reader_take(&message, 1, sizeof(SpreadRequest));
 	LeaderConnection leader = {send_rows, has_left, connection};
 	Evaluation evaluation;
-	Spreading *spreading;
+	Spreader *spreader;
 	FileReply answer;
 	Failure failure;
 	bool is_sound;
 	bool handled;
 
 	read_evaluation(&message, &evaluation);
-	spreading = job_can_evaluate(connection->job, &evaluation) ? spread_begin(connection->job, request) : NULL;
-	if (!spreading)
+	spreader = job_can_evaluate(connection->job, &evaluation) ? spread_begin(connection->job, request) : NULL;
+	if (!spreader)
 		return false;
-	is_sound = job_probe(connection->job, &evaluation, spreading, &leader, &failure);
-	handled = spread_end(spreading, &leader, &answer) &&
-	          (is_sound ? reply(connection, answer.body, answer.bytes) : refuse(connection, &failure));
+	is_sound = job_probe(connection->job, &evaluation, spreader, &leader, &failure);
+	answer = spread_end(spreader);
+	handled = is_sound ? reply(connection, answer.body, answer.bytes) : refuse(connection, &failure);
 	free(answer.body);
+	if (handled)
+		poll_briefly(connection);
 	return handled;
 }
 

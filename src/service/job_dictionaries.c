@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "dictionary/patterns.h"
 #include "dictionary/ranks.h"
@@ -110,7 +111,7 @@ bool job_rank(Job *job, Reader request, const LeaderConnection *leader, FileRepl
 	ranking = &job->rankings[rank->source];
 	ranking_release(*ranking);
 	if (count == 0)
-		*ranking = ranking_find(dictionary, rank->order);
+		*ranking = ranking_find(dictionary, (RankingKey){rank->order});
 	else
 		end_call(job,
 		         ranking_create(dictionary, &call, job->disk_limit, rank->order, (const uint32_t *)request.next,
@@ -124,19 +125,41 @@ bool job_rank(Job *job, Reader request, const LeaderConnection *leader, FileRepl
 	return true;
 }
 
+static FileReply hold_matches(Job *job, const uint8_t *matches, uint32_t count)
+{
+	Allocation memory = held_allocate(count, matches);
+	HeldTables *tables;
+	FileReply reply;
+
+	if (!memory.memory)
+		return (FileReply){.descriptor = -1};
+	tables = service_allocate(1, held_tables_bytes(1));
+	tables->count = 1;
+	*tables->tables =
+	    (HeldTable){memory.memory, 0, 0, {!memchr(matches, 0, count), memchr(matches, 1, count) != NULL}, count, 1};
+	pthread_mutex_lock(&job->lock);
+	reply = held_add(&job->held, tables, memory);
+	pthread_mutex_unlock(&job->lock);
+	return reply;
+}
+
 bool job_match(Job *job, Reader request, const LeaderConnection *leader, FileReply *reply)
 {
 	const MatchRequest *match = reader_take(&request, 1, sizeof(MatchRequest));
 	Dictionary *dictionary = job_dictionary(job, match->column);
 	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
+	uint8_t *matches;
 	bool has_ended;
 
 	if (!dictionary || match->count > dictionary_count(dictionary))
 		return false;
-	*reply = (FileReply){service_allocate(match->count, 1), match->count, -1};
-	has_ended = run_in_shares(
-	    &call, service_cores, match->count, match_pattern,
-	    &(Matching){dictionary_lock(dictionary), request.next, request.next + request.left, reply->body});
+	matches = service_allocate(match->count, 1);
+	has_ended =
+	    run_in_shares(&call, service_cores, match->count, match_pattern,
+	                  &(Matching){dictionary_lock(dictionary), request.next, request.next + request.left, matches});
 	dictionary_unlock(dictionary);
+	if (has_ended)
+		*reply = hold_matches(job, matches, match->count);
+	free(matches);
 	return has_ended;
 }

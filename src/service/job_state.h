@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
-#include "service/jobs.h"
+#include "service/held_tables.h"
 #include "service/cache/table_scan.h"
 
 struct Job {
@@ -31,6 +31,7 @@ struct Job {
 	uint64_t batch_bytes;
 	uint64_t held_bytes; /* of those */
 	void *program_bytes; /* what its program points into */
+	HeldList held;
 	Viewpoint *viewpoint;
 	Scan *scans;
 	uint32_t tables;

@@ -162,6 +162,7 @@ void job_release_rows(Job *job)
 {
 	job_release(&job->work);
 	job_release_batches(job);
+	held_clear(&job->held);
 	for (uint32_t t = 0; t < job->tables; t++)
 		scan_end(&job->scans[t]);
 	job->tables = 0;
@@ -193,11 +194,7 @@ void job_leave(Job *job, bool abandon)
 
 bool job_note(Job *job, EngineStatus status, const EngineCall *call)
 {
-	if (status == ENGINE_FAILED) {
-		/* A CUDA context does not recover from such an error. The next query starts a new service. */
-		service_log("%s", call->error);
-		_exit(1);
-	}
+	service_end_if_failed(status, call);
 	job->report.strategies |= call->strategies;
 	if (status == ENGINE_OK && job->abandoned)
 		status = ENGINE_CANCELLED;
@@ -300,7 +297,7 @@ static EngineStatus send_result(JobAnswer *answer, uint32_t result, EngineCall *
 }
 
 /* Sending keeps engine memory that is not held, since a backend takes in rows without waiting for anything. */
-static EngineStatus send_answer(Job *job, EngineCall *call, const Program *program, Spreading *spreading,
+static EngineStatus send_answer(Job *job, EngineCall *call, const Program *program, Spreader *spreader,
                                 const LeaderConnection *leader)
 {
 	uint64_t start = service_microseconds();
@@ -312,22 +309,23 @@ static EngineStatus send_answer(Job *job, EngineCall *call, const Program *progr
 	budget_end_turn();
 	job->report.count_microseconds += service_microseconds() - start;
 	job->phase = PHASE_SENDING;
-	if (!(status == ENGINE_OK && spreading && answer.tables &&
-	      spread_take(spreading, answer.tables, call, &status)))
+	if (!(status == ENGINE_OK && spreader && answer.tables && spread_take(spreader, answer.tables, call, &status)))
 		for (uint32_t result = 0; status == ENGINE_OK && result < program_results(program); result++)
 			status = send_result(&answer, result, call, leader);
 	job_answer_release(&answer);
 	return status;
 }
 
-static bool evaluate(Job *job, EngineCall *call, const Evaluation *evaluation, Spreading *spreading,
+static bool evaluate(Job *job, EngineCall *call, const Evaluation *evaluation, Spreader *spreader,
                      const LeaderConnection *leader)
 {
-	const Program *program = evaluation->has_program ? &evaluation->program : &job->work.program;
+	Program program = evaluation->has_program ? evaluation->program : job->work.program;
 
-	job_attach_maps(job, program);
+	job_attach_maps(job, &program);
+	program.held = job->held.tables;
+	program.held_count = job->held.count;
 	return close_input(job, call, evaluation->batches) &&
-	       job_note(job, send_answer(job, call, program, spreading, leader), call);
+	       job_note(job, send_answer(job, call, &program, spreader, leader), call);
 }
 
 bool job_can_evaluate(const Job *job, const Evaluation *evaluation)
@@ -352,14 +350,14 @@ ValueRange *job_ranges(Job *job, uint64_t batches, const LeaderConnection *leade
 	return ranges;
 }
 
-bool job_probe(Job *job, const Evaluation *evaluation, Spreading *spreading, const LeaderConnection *leader,
+bool job_probe(Job *job, const Evaluation *evaluation, Spreader *spreader, const LeaderConnection *leader,
                Failure *failure)
 {
 	EngineCall call = {.cancelled = leader->has_left, .context = leader->context};
 	bool sound;
 
 	pthread_mutex_lock(&job->lock);
-	sound = evaluate(job, &call, evaluation, spreading, leader);
+	sound = evaluate(job, &call, evaluation, spreader, leader);
 	*failure = job->failure;
 	pthread_mutex_unlock(&job->lock);
 	return sound;

@@ -51,9 +51,9 @@ bool job_match(Job *job, Reader request, const LeaderConnection *leader, FileRep
 ValueRange *job_ranges(Job *job, uint64_t batches, const LeaderConnection *leader, size_t *count, Failure *failure);
 /* Whether the next two may be called with it. */
 bool job_can_evaluate(const Job *job, const Evaluation *evaluation);
-/* Sends the program's results, unless there is a `spreading` and it takes them. */
-typedef struct Spreading Spreading;
-bool job_probe(Job *job, const Evaluation *evaluation, Spreading *spreading, const LeaderConnection *leader,
+/* Sends the program's results, unless there is a `spreader` and it takes them. */
+typedef struct Spreader Spreader;
+bool job_probe(Job *job, const Evaluation *evaluation, Spreader *spreader, const LeaderConnection *leader,
                Failure *failure);
 /* Sends them, and then fills the cache. */
 bool job_finish(Job *job, const Evaluation *evaluation, const LeaderConnection *leader, JobReport *report,

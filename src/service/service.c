@@ -25,6 +25,14 @@ void service_log(const char *format, ...)
 	fprintf(stderr, "gpucountd[%d]: %s\n", (int)getpid(), line);
 }
 
+void service_end_if_failed(EngineStatus status, const EngineCall *call)
+{
+	if (status == ENGINE_FAILED) {
+		service_log("%s", call->error);
+		_exit(1);
+	}
+}
+
 void *service_allocate(size_t count, size_t size)
 {
 	void *memory = calloc(count ? count : 1, size);

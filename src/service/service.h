@@ -13,6 +13,9 @@ extern int service_cores;
 /* Writes a line to the server's log. */
 void service_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* A CUDA context does not recover from ENGINE_FAILED, so the service exits. The next query starts a new one. */
+void service_end_if_failed(EngineStatus status, const EngineCall *call);
+
 /* Zeroed memory for bookkeeping. Without it the service exits, and the next query starts a new one. */
 void *service_allocate(size_t count, size_t size);
 

@@ -6,10 +6,10 @@
 #include "service/jobs.h"
 
 /* NULL if the request makes no sense for this job. */
-Spreading *spread_begin(Job *job, const SpreadRequest *request);
-/* Copies the rows out of the engine. False if they cannot be spread, and so must be sent. */
-bool spread_take(Spreading *spreading, const Table *rows, EngineCall *call, EngineStatus *status);
-/* Sets the reply, which is empty unless rows were taken. False if the leader has left. */
-bool spread_end(Spreading *spreading, const LeaderConnection *leader, FileReply *reply);
+Spreader *spread_begin(Job *job, const SpreadRequest *request);
+/* Makes the tables. False if the rows cannot be spread, and so must be sent. */
+bool spread_take(Spreader *spreader, const Table *rows, EngineCall *call, EngineStatus *status);
+/* Hands the tables to the other job. The reply is empty unless rows were taken. */
+FileReply spread_end(Spreader *spreader);
 
 #endif

@@ -97,6 +97,7 @@ EngineCall check_case(const Case *test);
 void test_strategies(void);
 void test_random_programs(void);
 void test_random_steps(void);
+void test_random_spreads(void);
 void test_limits(void);
 
 #endif

@@ -25,6 +25,7 @@ static void test_engine(Engine *opened, const char *variant)
 	test_random_programs();
 	puts("the random programs are done");
 	test_random_steps();
+	test_random_spreads();
 	puts("the random steps are done");
 	if (!quickest)
 		test_limits();

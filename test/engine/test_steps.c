@@ -25,7 +25,8 @@ typedef struct Draft {
 	Step steps[MOST_STEPS];
 	int64_t tables[RANDOM_STEPS * MOST_ENTRIES];
 	Sort sorts[MAX_REGISTERS];
-	int latest; /* the register that was written last */
+	int registers; /* that it may use: the GPU has another kernel for many than for few */
+	int latest;    /* the register that was written last */
 } Draft;
 
 /* By kind: how many rows gave a value, and how many did not. */
@@ -70,10 +71,10 @@ static Rows random_rows(size_t count)
 
 static uint8_t random_operand(const Draft *draft, Sort sort)
 {
-	int found = random_below(3) ? (int)random_below(MAX_REGISTERS) : draft->latest;
+	int found = random_below(3) ? (int)random_below(draft->registers) : draft->latest;
 
 	while (draft->sorts[found] != sort)
-		found = (int)random_below(MAX_REGISTERS);
+		found = (int)random_below(draft->registers);
 	return (uint8_t)found;
 }
 
@@ -86,7 +87,7 @@ static void append(Draft *draft, Step step)
 static void add_step(Draft *draft, Step step, Sort sort)
 {
 	step.result = step.kind == STEP_LOAD ? (uint64_t)step.constant + 1
-	                                     : TEST_COLUMNS + 1 + random_below(MAX_REGISTERS - TEST_COLUMNS - 3);
+	                                     : TEST_COLUMNS + 1 + random_below(draft->registers - TEST_COLUMNS - 3);
 	draft->sorts[draft->latest = step.result] = sort;
 	append(draft, step);
 	append(draft, (Step){.kind = STEP_STORE, .operands = {step.result, step.result, step.result}});
@@ -150,7 +151,7 @@ static void add_random_step(Draft *draft)
 	for (int o = 1; step.kind == STEP_FLOAT_DIGIT && o < 3; o++) {
 		uint64_t place = random_below(4) ? 1000 + random_below(80) : random_below(FLOAT_PLACES);
 
-		step.operands[o] = MAX_REGISTERS - o;
+		step.operands[o] = draft->registers - o;
 		append(draft, (Step){(int64_t)(o == 1 ? place : 1 + random_below(62)), .kind = STEP_CONSTANT,
 		                     .result = step.operands[o]});
 	}
@@ -233,7 +234,7 @@ static void check_draft(const Draft *draft, int seed)
 static void run_random_steps(int seed)
 {
 	static const size_t row_counts[] = {1, 2, 33, 257, 700, 700, 2100};
-	Draft draft = {0};
+	Draft draft = {.registers = seed % 3 ? 16 : MAX_REGISTERS};
 	Computation computation;
 	Case *test;
 
@@ -265,7 +266,7 @@ void test_random_steps(void)
 	memset(outcomes, 0, sizeof(outcomes));
 	for (int seed = 1; seed <= (quick ? 40 : 600); seed++)
 		run_random_steps(seed);
-	for (int kind = 0; kind < STEP_STORE; kind++)
+	for (int kind = 0; kind <= STEP_LOAD; kind++)
 		expect(outcomes[kind][0] > 0 && (outcomes[kind][1] > 0 || kind == STEP_STATUS),
 		       "steps of kind %d gave %zu values, and %zu NULLs and faults", kind, outcomes[kind][0],
 		       outcomes[kind][1]);

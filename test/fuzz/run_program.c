@@ -88,11 +88,12 @@ static EngineStatus add_batch(EngineJob *job, EngineCall *call, uint8_t seed, in
 	return job_add_columns(job, call, columns, rows);
 }
 
-/* A list of modes or percentiles may keep further rows, so it stays out of the checksum. */
+/* A list of modes or percentiles may keep further rows, so it stays out of the checksum, as do unordered rows. */
 static void read_result(JobAnswer *answer, EngineCall *call, uint32_t result, Outcome *outcome)
 {
 	const Program *program = &answer->program;
-	bool is_exact = program->grouping_count == 0 || !may_leave_out_rows(&program->groupings[result]);
+	bool is_exact =
+	    program->grouping_count == 0 || !(program->unordered || may_leave_out_rows(&program->groupings[result]));
 	size_t width = row_cells(result_columns(program, result));
 	size_t most_rows = job_answer_page_rows(answer, result) < 5 ? job_answer_page_rows(answer, result) : 5;
 	int64_t *cells = malloc(most_rows * width * sizeof(int64_t) + 1);

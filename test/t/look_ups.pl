@@ -56,6 +56,10 @@ for (1 .. 12) {
 
 	agrees('SELECT ' . join(', ', map { "count(*) FILTER (WHERE w @{[one_of('', 'NOT')]} LIKE '$_')" } @patterns) . ' FROM words', 'heap reader', "@patterns");
 }
+sql(q{CREATE TABLE placed AS SELECT repeat('a', before) || word || repeat('b', after) AS w
+	FROM generate_series(0, 40) before, generate_series(0, 20) after, unnest('{acb,adb,acbacb}'::text[]) word});
+agrees('SELECT length(w), ' . join(', ', map { "count(*) FILTER (WHERE w LIKE '$_')" } qw(%acb% %c% %acb%acb% %aaaaaaaaaaaaaaaaaac% %acb%bb))
+	  . ' FROM placed GROUP BY 1 ORDER BY 1', 'heap reader', 'a piece at each place of a longer value');
 agrees(q{SELECT count(*) FILTER (WHERE padded LIKE '%1'), count(*) FILTER (WHERE padded LIKE '1% ') FROM words}, 'heap reader', 'blanks count');
 agrees(q{SELECT min(w), count(*) FROM many WHERE w LIKE '%ab%c'}, 'heap reader', 'enough values for several threads');
 fails_with(q{SELECT count(*) FROM words WHERE w LIKE '%\'}, 22025, 'a pattern that ends in an escape');

@@ -93,6 +93,30 @@ SPECIALIZED void move_column(bool stores, Vector vector, size_t rows, Strip *res
 		strip->statuses[row] = vector.nulls[row] != 0;
 }
 
+SPECIALIZED void gather_rows(HeldTable table, uint32_t width, size_t rows, const Strip *restrict keys,
+                             Strip *restrict target)
+{
+	uint8_t any_status = STATUS_VALUE;
+
+	table.width = width;
+	for (size_t row = 0; row < rows; row++) {
+		Register result = read_held(&table, register_at(keys, row, false));
+
+		target->values[row] = result.value;
+		target->statuses[row] = result.status;
+		any_status |= result.status;
+	}
+	target->has_only_values = any_status == STATUS_VALUE;
+}
+
+SPECIALIZED void gather_strip(HeldTable table, size_t rows, const Strip *keys, Strip *target)
+{
+	if (table.width == 1)
+		gather_rows(table, 1, rows, keys, target);
+	else
+		gather_rows(table, table.width, rows, keys, target);
+}
+
 #define APPLY_CASE(kind)                                                                                           \
 	case kind:                                                                                                     \
 		apply_to_strip(kind, *step, computation->tables, tile->rows, registers);                                   \
@@ -112,6 +136,9 @@ static __attribute__((flatten)) void compute_strip(const CpuWork *work, const Co
 			STEP_KINDS(APPLY_CASE)
 		case STEP_LOAD:
 			move_column(false, tile_vector(work, tile, (int)step->constant), tile->rows, result);
+			break;
+		case STEP_GATHER:
+			gather_strip(held_table(computation, step), tile->rows, registers->strips[step->operands[0]], result);
 			break;
 		default:
 			move_column(true, vector_from_row(target++, tile->first), tile->rows,

@@ -188,6 +188,15 @@ static EngineStatus cpu_order(Engine *engine, EngineCall *call, const KeyLayout 
 	return work_end(&work);
 }
 
+static EngineStatus cpu_spread(Engine *engine, EngineCall *call, const Spreading *spreading, SpreadOutcome *outcome)
+{
+	CpuWork work;
+
+	work_begin(&work, engine, call, NULL, 0);
+	spread_rows(&work, spreading, outcome);
+	return work_end(&work);
+}
+
 static EngineStatus cpu_find_segment_bounds(Engine *engine, EngineCall *call, const Input *input,
                                             uint32_t *run_ends, uint32_t *segment_ends)
 {
@@ -217,6 +226,7 @@ static const EngineOps cpu_ops = {
     .group = cpu_group,
     .unpack = cpu_unpack,
     .order = cpu_order,
+    .spread = cpu_spread,
     .find_segment_bounds = cpu_find_segment_bounds,
     .close = cpu_close,
 };

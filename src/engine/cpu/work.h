@@ -127,6 +127,7 @@ void compute_columns(CpuWork *work, const Computation *computation, const Vector
 void group_rows(CpuWork *work, Groups *groups);
 void unpack_groups(CpuWork *work, const Unpacking *unpacking);
 void order_rows(CpuWork *work, uint32_t rows, const Vector *targets);
+void spread_rows(CpuWork *work, const Spreading *spreading, SpreadOutcome *outcome);
 void find_segment_bounds(CpuWork *work, uint32_t *run_ends, uint32_t *segment_ends);
 
 #endif

@@ -324,6 +324,22 @@ void dictionary_unlock(Dictionary *dictionary)
 	pthread_mutex_unlock(&dictionary->lock);
 }
 
+void dictionaries_lock(Dictionary *a, Dictionary *b, const MappedFile **a_file, const MappedFile **b_file)
+{
+	dictionary_lock((uintptr_t)a < (uintptr_t)b ? a : b);
+	if (a != b)
+		dictionary_lock((uintptr_t)a < (uintptr_t)b ? b : a);
+	*a_file = &a->writer.file;
+	*b_file = &b->writer.file;
+}
+
+void dictionaries_unlock(Dictionary *a, Dictionary *b)
+{
+	dictionary_unlock(a);
+	if (a != b)
+		dictionary_unlock(b);
+}
+
 bool dictionary_is_retired(const Dictionary *dictionary)
 {
 	return dictionary && dictionary->is_retired;

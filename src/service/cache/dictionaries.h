@@ -20,10 +20,12 @@ void dictionary_close(Dictionary *dictionary, uint64_t rows_read);
 EngineStatus dictionary_intern(Dictionary *dictionary, EngineCall *call, uint64_t disk_limit, const void *packed,
                                size_t bytes, Interned *interned, int *descriptor);
 
-/* Adding values may move the file, so it is read under the lock. Of two, the one at the lower address goes first.
- */
+/* Adding values may move the file, so it is read under the lock. */
 const MappedFile *dictionary_lock(Dictionary *dictionary);
 void dictionary_unlock(Dictionary *dictionary);
+/* The same for two, which may be one. */
+void dictionaries_lock(Dictionary *a, Dictionary *b, const MappedFile **a_file, const MappedFile **b_file);
+void dictionaries_unlock(Dictionary *a, Dictionary *b);
 
 /* For the store, under its lock. Each takes NULL, for a column that has no dictionary. */
 void dictionary_note_columns(Dictionary *dictionary, int more_columns, int64_t more_rows);
