@@ -127,7 +127,7 @@ sql(q{
 	CREATE INDEX ON worded (pair);
 	VACUUM ANALYZE worded});
 for my $case ([ $indexed, 't.pair t.v' ],
-	[ 'SELECT count(DISTINCT word) FROM worded WHERE pair < 7000 AND tenant = 1', 'worded_1.pair worded_1.tenant worded_1.word' ])
+	[ 'SELECT count(DISTINCT word) FROM worded WHERE pair < 5000 AND tenant = 1', 'worded_1.pair worded_1.tenant worded_1.word' ])
 {
 	my ($query, $columns) = @$case;
 	my $cached = q{SELECT string_agg(name, ' ' ORDER BY name) FROM gpucount_cache, format('%s.%s', relation, column_name) name};

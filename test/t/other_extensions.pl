@@ -171,17 +171,19 @@ for my $function (qw(int4gt int4eq count int8inc)) {
 }
 
 # Without the neighbor, nothing but the children's own kinds says that WHERE's columns will be needed.
-restart_cluster('shared_preload_libraries = gpucount');
-sql(q{
-	CREATE EXTENSION file_fdw;
-	CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
-	COPY parted_2 (id, v, w) TO PROGRAM 'cat >parted_2';
-	DROP FOREIGN TABLE sharded_2, sharded_3;
-	CREATE FOREIGN TABLE filed PARTITION OF sharded DEFAULT SERVER files OPTIONS (filename 'parted_2')});
-my $filtered = (queries_over('sharded'))[1];
-agrees($filtered, 'heap reader', 'a heap partition beside a foreign one');
-sql($filtered);
-blocks_are('12/0/0', 'it is cached', note => qr/foreign/);
-is(sql("SELECT gpucount_load('sharded', 'v')"), 200, 'gpucount_load takes the heap partition');
+if (has_module('file_fdw')) {
+	restart_cluster('shared_preload_libraries = gpucount');
+	sql(q{
+		CREATE EXTENSION file_fdw;
+		CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+		COPY parted_2 (id, v, w) TO PROGRAM 'cat >parted_2';
+		DROP FOREIGN TABLE sharded_2, sharded_3;
+		CREATE FOREIGN TABLE filed PARTITION OF sharded DEFAULT SERVER files OPTIONS (filename 'parted_2')});
+	my $filtered = (queries_over('sharded'))[1];
+	agrees($filtered, 'heap reader', 'a heap partition beside a foreign one');
+	sql($filtered);
+	blocks_are('12/0/0', 'it is cached', note => qr/foreign/);
+	is(sql("SELECT gpucount_load('sharded', 'v')"), 200, 'gpucount_load takes the heap partition');
+}
 
 done_testing();

@@ -38,7 +38,7 @@ my %declined = (
 	unsupported => 'SELECT cardinality(array_agg(v)) FROM indexed',
 	cost => 'SELECT max(id) FROM indexed',
 	early_stop => 'SELECT id, count(*) FROM indexed GROUP BY 1 ORDER BY 1 LIMIT 1',
-	not_cached => 'SELECT sum(v) FROM indexed WHERE id < 15000');
+	not_cached => 'SELECT sum(v) FROM indexed WHERE id < 11000');
 for my $cause (sort keys %declined) {
 	is_deeply(raised_by("SET gpucount.min_rows = 10000; $declined{$cause}"), { "declined $cause" => 1 }, "declined as $cause");
 }

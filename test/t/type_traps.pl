@@ -221,13 +221,15 @@ subtest 'parameters and buckets' => sub {
 
 subtest 'rows that are not from the heap reader' => sub {
 	table_of('numeric', '1, 2.0');
-	sql(q{
-		CREATE EXTENSION file_fdw;
-		CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
-		COPY (VALUES (3, 2.00), (3, 1.5)) TO PROGRAM 'cat >far';
-		CREATE FOREIGN TABLE far () INHERITS (t) SERVER files OPTIONS (filename 'far')});
-	agrees_from_cache('SELECT trim_scale(v), count(*), max(k) FROM t WHERE v > 1 GROUP BY v ORDER BY v', 'a foreign child');
-	gives_from_cache('SELECT v FROM t WHERE k = 3 GROUP BY v ORDER BY v', '1.5 2.00', 'has its own spellings');
+	if (has_module('file_fdw')) {
+		sql(q{
+			CREATE EXTENSION file_fdw;
+			CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+			COPY (VALUES (3, 2.00), (3, 1.5)) TO PROGRAM 'cat >far';
+			CREATE FOREIGN TABLE far () INHERITS (t) SERVER files OPTIONS (filename 'far')});
+		agrees_from_cache('SELECT trim_scale(v), count(*), max(k) FROM t WHERE v > 1 GROUP BY v ORDER BY v', 'a foreign child');
+		gives_from_cache('SELECT v FROM t WHERE k = 3 GROUP BY v ORDER BY v', '1.5 2.00', 'has its own spellings');
+	}
 
 	my $long_values = q{SELECT md5(gpu_mode(v)), gpu_count_distinct(v) FROM (SELECT repeat(md5((n % 700)::text), %s) FROM generate_series(1, 900) n) s(v)};
 	sql('SET gpucount.min_rows = 10000');
