@@ -48,11 +48,6 @@ struct RegisterFile {
 		return at(number).statuses[threadIdx.x];
 	}
 
-	__device__ static Strip<ITEMS> read(int number)
-	{
-		return read(number, statuses(number));
-	}
-
 	__device__ static void write(int number, const Strip<ITEMS> &strip)
 	{
 #pragma unroll
@@ -62,100 +57,153 @@ struct RegisterFile {
 	}
 };
 
-template <int ITEMS>
-__device__ static Strip<ITEMS> load_strip(const Vector &vector, const Tile<ITEMS> &tile)
-{
-	Strip<ITEMS> strip = {};
-	uint32_t nulls;
+/* A thread's place in its work. With PLAIN, no status is looked at, and so none is worked out. */
+template <int ITEMS, int THREADS, bool PLAIN>
+struct Stepper {
+	using File = RegisterFile<ITEMS, THREADS>;
 
-	load_stored(vector, tile, strip.values);
-	nulls = load_null_bits(vector, tile);
-#pragma unroll
-	for (int i = 0; i < ITEMS; i++)
-		strip.put(i, {int64_t(uint64_t(strip.values[i]) + uint64_t(vector.base)), uint8_t(nulls >> i & 1)});
-	return strip;
-}
+	const Computation &computation;
+	const Step &step;
+	const Tile<ITEMS> &tile;
 
-template <int ITEMS>
-__device__ static Strip<ITEMS> gather_strip(HeldTable table, const Strip<ITEMS> &keys)
-{
-	Strip<ITEMS> strip = {};
+	__device__ Strip<ITEMS> operand(int index) const
+	{
+		return File::read(step.operands[index], PLAIN ? 0 : File::statuses(step.operands[index]));
+	}
 
-	with_stored_values({table.entries, nullptr, 0, {}, uint8_t(table.width)}, [&](const auto *stored) {
-		table.width = sizeof(*stored);
-#pragma unroll
-		for (int i = 0; i < ITEMS; i++)
-			strip.put(i, read_held(&table, keys[i]));
-	});
-	return strip;
-}
-
-template <int WIDTH, int ITEMS>
-__device__ static void store_strip(Vector target, const Tile<ITEMS> &tile, const Strip<ITEMS> &strip)
-{
-	target.width = WIDTH;
-#pragma unroll
-	for (int i = 0; i < ITEMS; i++)
-		if (tile.has(i))
-			store_register(&target, size_t(tile.row) + i * WARP_THREADS, strip[i]);
-}
-
-/* Most rows have neither a NULL nor a fault, and for those the code is far shorter. */
-template <int KIND, int ITEMS, typename File>
-__device__ static Strip<ITEMS> apply_to_strip(const Step &step, const Computation &computation)
-{
-	auto apply = [&](uint64_t a_statuses, uint64_t b_statuses, uint64_t c_statuses) {
-		Strip<ITEMS> a = File::read(step.operands[0], a_statuses);
-		Strip<ITEMS> b = File::read(step.operands[1], b_statuses);
-		Strip<ITEMS> c = File::read(step.operands[2], c_statuses);
-		Strip<ITEMS> result = {};
+	template <typename ResultOf>
+	__device__ void write(ResultOf result_of) const
+	{
+		Strip<ITEMS> strip = {};
 
 #pragma unroll
-		for (int i = 0; i < ITEMS; i++)
-			result.put(i, apply_step(KIND, &step, computation.tables, a[i], b[i], c[i]));
-		return result;
-	};
-	uint64_t a = File::statuses(step.operands[0]);
-	uint64_t b = File::statuses(step.operands[1]);
-	uint64_t c = File::statuses(step.operands[2]);
+		for (int i = 0; i < ITEMS; i++) {
+			Register result = result_of(i);
 
-	return KIND != STEP_CONSTANT && __any_sync(WHOLE_WARP, (a | b | c) != 0) ? apply(a, b, c) : apply(0, 0, 0);
-}
+			strip.put(i, {result.value, PLAIN ? uint8_t(STATUS_VALUE) : result.status});
+		}
+		File::write(step.result, strip);
+	}
+
+	__device__ void load(const Vector &vector) const
+	{
+		uint32_t nulls = PLAIN ? 0 : load_null_bits(vector, tile);
+		int64_t stored[ITEMS];
+
+		load_stored(vector, tile, stored);
+		write([&](int i) {
+			return Register{int64_t(uint64_t(stored[i]) + uint64_t(vector.base)), uint8_t(nulls >> i & 1)};
+		});
+	}
+
+	__device__ void store(Vector target) const
+	{
+		Strip<ITEMS> strip = operand(0);
+
+		target.nulls = PLAIN || !target.nulls ? nullptr : target.nulls + tile.row;
+		with_stored_values(target, [&](const auto *stored) {
+			target.width = sizeof(*stored);
+			target.values = static_cast<char *>(target.values) + size_t(tile.row) * sizeof(*stored);
+#pragma unroll
+			for (int i = 0; i < ITEMS; i++)
+				if (tile.has(i))
+					store_register(&target, i * WARP_THREADS, strip[i]);
+		});
+	}
+
+	__device__ void gather(HeldTable table) const
+	{
+		Strip<ITEMS> keys = operand(0);
+
+		with_stored_values({table.entries, nullptr, 0, {}, uint8_t(table.width)}, [&](const auto *stored) {
+			table.width = sizeof(*stored);
+			write([&](int i) { return read_held(&table, keys[i]); });
+		});
+	}
+
+	/* Dividing takes some hundred instructions, so rows with one divisor share that of its reciprocal. */
+	template <int KIND>
+	__device__ __forceinline__ bool divide_by_one_number(const Strip<ITEMS> &a, const Strip<ITEMS> &b) const
+	{
+		int64_t divisor = b.values[0];
+		bool is_shared = divisor > 0;
+
+#pragma unroll
+		for (int64_t value : b.values)
+			is_shared &= value == divisor;
+		if (!is_shared)
+			return false;
+		uint64_t reciprocal = UINT64_MAX / uint64_t(divisor);
+
+		write([&](int i) {
+			int64_t sign = a.values[i] >> 63;
+			uint64_t magnitude = uint64_t(a.values[i] ^ sign) - uint64_t(sign);
+			uint64_t quotient = __umul64hi(magnitude, reciprocal);
+			uint64_t rest = magnitude - quotient * uint64_t(divisor);
+			/* With a magnitude of at most 2^63, the estimate is short by 1 or less. */
+			bool is_short = rest >= uint64_t(divisor);
+			auto with_sign = [&](uint64_t number) { return int64_t((number ^ uint64_t(sign)) - uint64_t(sign)); };
+
+			return Register{division_result(KIND, with_sign(quotient + is_short),
+			                                with_sign(rest - (is_short ? divisor : 0)), divisor),
+			                first_status(a[i].status, b[i].status)};
+		});
+		return true;
+	}
+
+	template <int KIND>
+	__device__ __forceinline__ void apply() const
+	{
+		Strip<ITEMS> a = operand(0), b = operand(1), c = operand(2);
+		auto apply_with = [&](const Step &fixed, const int64_t *tables) {
+			write([&](int i) { return apply_step(KIND, &fixed, tables, a[i], b[i], c[i]); });
+		};
+
+		if constexpr (KIND == STEP_LOOK_UP || KIND == STEP_ENTRY)
+			with_stored_values({nullptr, nullptr, 0, {}, step.width}, [&](const auto *stored) {
+				Step fixed = step;
+
+				fixed.width = sizeof(*stored);
+				fixed.table = 0;
+				apply_with(fixed, computation.tables + step.table);
+			});
+		else if (KIND < STEP_DIVIDE || KIND > STEP_FLOOR_DIVIDE || !divide_by_one_number<KIND>(a, b))
+			apply_with(step, computation.tables);
+	}
 
 #define APPLY_CASE(kind)                                                                                           \
 	case kind:                                                                                                     \
-		File::write(step.result, apply_to_strip<kind, ITEMS, File>(step, computation));                            \
-		break;
+		return apply<kind>();
+
+	__device__ __forceinline__ void take(const DeviceInput &input, const Vector *&next_target) const
+	{
+		switch (step.kind) {
+			STEP_KINDS(APPLY_CASE)
+		case STEP_LOAD:
+			return load(input.vector(tile.slice, int(step.constant)));
+		case STEP_GATHER:
+			return gather(held_table(&computation, &step));
+		default:
+			return store(*next_target++);
+		}
+	}
+};
 
 template <int ITEMS, int THREADS>
 static __global__ void __launch_bounds__(THREADS, COMPUTE_RESIDENT_THREADS / COMPUTE_THREADS)
     compute_kernel(const __grid_constant__ DeviceInput input, const __grid_constant__ Computation computation,
                    const Vector *targets)
 {
-	using File = RegisterFile<ITEMS, THREADS>;
-
 	for_each_tile<ITEMS>(input, [&](const Tile<ITEMS> &tile) {
 		const Vector *next_target = targets;
 
 		for (uint32_t s = 0; s < computation.step_count; s++) {
 			const Step step = computation.steps[s];
 
-			switch (step.kind) {
-				STEP_KINDS(APPLY_CASE)
-			case STEP_LOAD:
-				File::write(step.result, load_strip(input.vector(tile.slice, int(step.constant)), tile));
-				break;
-			case STEP_GATHER:
-				File::write(step.result,
-				            gather_strip(held_table(&computation, &step), File::read(step.operands[0])));
-				break;
-			default:
-				Strip<ITEMS> strip = File::read(step.operands[0]);
-				Vector target = *next_target++;
-
-				with_stored_values(target,
-				                   [&](const auto *stored) { store_strip<sizeof(*stored)>(target, tile, strip); });
-			}
+			if (step.is_plain)
+				Stepper<ITEMS, THREADS, true>{computation, step, tile}.take(input, next_target);
+			else
+				Stepper<ITEMS, THREADS, false>{computation, step, tile}.take(input, next_target);
 		}
 		return true;
 	});

@@ -54,6 +54,13 @@ typedef struct Needs {
 	int derived_count;
 } Needs;
 
+static void mark_columns(const Code *code, Expression expression, bool *columns)
+{
+	for (uint32_t i = expression.first; i < expression.first + expression.count; i++)
+		if (code->instructions[i].opcode == OP_COLUMN)
+			columns[code->instructions[i].operand] = true;
+}
+
 static void need_as_column(Needs *needs, Expression expression)
 {
 	int column = expression_column(&needs->code, expression);
@@ -73,9 +80,7 @@ static void add_needs(Needs *needs, const GroupingPlan *plan, const Aggregation 
 	for (int c = plan->key_count; c < tuple_columns(plan, aggregation); c++)
 		need_as_column(needs, tuple_value(plan, aggregation, c));
 	for (const State *state = aggregation->states; state < aggregation->states + aggregation->state_count; state++)
-		for (uint32_t i = state->argument.first; i < state->argument.first + state->argument.count; i++)
-			if (needs->code.instructions[i].opcode == OP_COLUMN)
-				needs->columns[needs->code.instructions[i].operand] = true;
+		mark_columns(&needs->code, state->argument, needs->columns);
 }
 
 static Selected select_needed(Arena *arena, const Program *program, const GroupingPlan *plans, uint32_t source,
@@ -110,6 +115,32 @@ static Selected select_needed(Arena *arena, const Program *program, const Groupi
 	return selected;
 }
 
+/* Of the job's columns, those that the steps and all that follows them read. */
+static const bool *read_after_filter(Arena *arena, const Program *program, const GroupingPlan *plans, int weights)
+{
+	bool *columns = arena_host(arena, (size_t)program->columns + 1 + program->step_count, sizeof(bool));
+	Code code = program_code(program);
+
+	if (!columns)
+		return NULL;
+	mark_columns(&code, program->computed_filter, columns);
+	for (uint32_t s = 0; s < program->step_count; s++)
+		if (program->steps[s].kind == STEP_LOAD)
+			columns[program->steps[s].constant] = true;
+	for (const GroupingPlan *plan = plans; plan < plans + program->grouping_count; plan++)
+		for (int a = 0; plan->grouping->source == 0 && a < plan->aggregation_count; a++) {
+			const Aggregation *aggregation = &plan->aggregations[a];
+
+			for (int c = 0; c < tuple_columns(plan, aggregation); c++)
+				mark_columns(&code, tuple_value(plan, aggregation, c), columns);
+			for (int s = 0; s < aggregation->state_count; s++)
+				mark_columns(&code, aggregation->states[s].argument, columns);
+		}
+	if (weights >= 0)
+		columns[weights] = true;
+	return columns;
+}
+
 /* The filter comes first, so that nothing is computed for the rows that it rejects. */
 Selected select_for(Arena *arena, const Program *program, const GroupingPlan *plans, uint32_t source, Table rows,
                     int weights)
@@ -121,7 +152,8 @@ Selected select_for(Arena *arena, const Program *program, const GroupingPlan *pl
 
 	if (source > 0 || (computation.step_count == 0 && program->computed_filter.count == 0))
 		return select_needed(arena, program, plans, source, rows, weights);
-	table = table_select(arena, &rows, &code, program->filter, NULL, NULL, 0);
+	table = table_select(arena, &rows, &code, program->filter, read_after_filter(arena, program, plans, weights),
+	                     NULL, 0);
 	table = table_compute(arena, &table, &computation, (int)program->columns);
 	rest.filter = program->computed_filter;
 	return select_needed(arena, &rest, plans, source, table,

@@ -6,6 +6,8 @@
 
 #define MOST_THREADS 32
 #define ITEMS_PER_SHARE 16384
+/* The C library keeps the stacks of ended threads only up to 40 MB, and mapping one takes longer than a share. */
+#define STACK_BYTES (256 << 10)
 
 typedef struct Shares {
 	ShareTask *task;
@@ -36,12 +38,16 @@ bool run_in_shares(EngineCall *call, int threads, uint32_t count, ShareTask *tas
 {
 	Shares shares = {task, context, count};
 	pthread_t helpers[MOST_THREADS];
+	pthread_attr_t attributes;
 	bool is_cancelled = false;
 	int started = 0;
 
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_BYTES);
 	while (started + 1 < threads && started < MOST_THREADS && (uint32_t)(started + 1) * ITEMS_PER_SHARE < count &&
-	       pthread_create(&helpers[started], NULL, run_shares, &shares) == 0)
+	       pthread_create(&helpers[started], &attributes, run_shares, &shares) == 0)
 		started++;
+	pthread_attr_destroy(&attributes);
 	while (!is_cancelled && run_share(&shares))
 		is_cancelled = call_is_cancelled(call);
 	shares.next = count;

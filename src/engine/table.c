@@ -126,16 +126,19 @@ Table table_compute(Arena *arena, const Table *source, const Computation *comput
 	int columns = input->columns + computed;
 	ValueRange *ranges = arena_host(arena, computed, sizeof(ValueRange));
 	Vector *vectors = arena_host(arena, input->slices * columns, sizeof(Vector));
+	Step *steps = arena_host(arena, computation->step_count, sizeof(Step));
+	Computation marked = *computation;
 	size_t first_row = 0;
 	Table targets;
 
 	if (!arena_ok(arena) || source->rows == 0)
 		return table_of(arena, source->engine, (Input){.columns = columns});
-	computed_ranges(computation, source->ranges, ranges);
+	computed_ranges(computation, source->ranges, ranges, steps);
+	marked.steps = steps;
 	targets = create_table(arena, source->engine, ranges, computed, source->rows);
 	if (arena_ok(arena))
 		*arena->status =
-		    source->engine->ops->compute(source->engine, arena->call, computation, input, targets.input.vectors);
+		    source->engine->ops->compute(source->engine, arena->call, &marked, input, targets.input.vectors);
 	for (size_t s = 0; arena_ok(arena) && s < input->slices; first_row += input->slice_rows[s++])
 		for (int c = 0; c < columns; c++)
 			vectors[s * columns + c] = c >= inputs && c < inputs + computed

@@ -25,6 +25,25 @@ static bool has_float(const Total *total, int argument)
 	       (argument == 0 ? total->planned.kind != TOTAL_PAIR_COUNT : total->planned.kind == TOTAL_PAIR_MOMENTS);
 }
 
+/* Where the argument's bits can lie, by its range alone. */
+static ValueRange possible_places(StepBuilder *steps, const Total *total, int argument)
+{
+	ValueRange places = range_of(steps, step_unary(steps, STEP_BIT_PLACE, total->arguments[argument].step, false));
+	ValueRange highest = range_of(steps, step_unary(steps, STEP_BIT_PLACE, total->arguments[argument].step, true));
+
+	merge_range(&places, &highest);
+	return places;
+}
+
+/* A probe for the places in use could spare a sum one digit of two, and costs more than that. */
+static bool are_few_places(StepBuilder *steps, const Total *total, int argument)
+{
+	ValueRange places = possible_places(steps, total, argument);
+
+	return total->planned.kind <= TOTAL_AVERAGE && places.min <= places.max &&
+	       places.max - places.min < 2 * WIDE_DIGIT_BITS;
+}
+
 void lower_totals(Solver *solver)
 {
 	const CountPlan *plan = solver->binding->plan;
@@ -43,7 +62,7 @@ void lower_totals(Solver *solver)
 		                                                          solver->formulas[formulas[1]].value}};
 		begin_total(&solver->lowering, &totals[o], passes_filter(solver, formulas[0]));
 		for (int end = 0; end < 4; end++)
-			if (has_float(&totals[o], end / 2)) {
+			if (has_float(&totals[o], end / 2) && !are_few_places(steps, &totals[o], end / 2)) {
 				if (probe->groupings.len == 0)
 					builder_begin_grouping(probe);
 				builder_add_aggregate(
@@ -61,7 +80,9 @@ void lower_totals(Solver *solver)
 		ValueRange ranges[2] = {0};
 
 		for (int a = 0; a < 2; a++)
-			if (has_float(total, a) && places) {
+			if (has_float(total, a) && are_few_places(steps, total, a))
+				ranges[a] = possible_places(steps, total, a);
+			else if (has_float(total, a) && places) {
 				ranges[a] = (ValueRange){places[0], places[1]};
 				places += 2;
 			}
@@ -115,6 +136,7 @@ void complete_program(Solver *solver)
 	const CountPlan *plan = solver->binding->plan;
 	ProgramBuilder *builder = solver->binding->builder;
 	StepBuilder *steps = solver->lowering.steps;
+	ValueRange passes = range_of(steps, passes_where(solver));
 	uint32 aggregates = 2 * plan->program.aggregate_count;
 	Program program;
 	bool fits;
@@ -128,11 +150,11 @@ void complete_program(Solver *solver)
 			*builder_instruction(builder, i) = (Instruction){
 			    OP_COLUMN, .operand = steps_column(steps, step_for(solver, &plan->program.instructions[i]))};
 	/* The complement of all rows, as for a join whose side is empty. No step then runs. */
-	if (range_of(steps, passes_where(solver)).max < true) {
+	if (passes.max < true) {
 		builder_emit(builder, (Instruction){OP_SAVE});
 		builder_emit(builder, (Instruction){OP_COMPLEMENT});
 		builder->filter = builder_end_expression(builder);
-	} else if (solver->last_conjunct != NO_FORMULA) {
+	} else if (passes.min < true || passes.has_nulls) {
 		builder_emit(builder, (Instruction){OP_COLUMN, .operand = steps_column(steps, passes_where(solver))});
 		builder_emit(builder,
 		             (Instruction){OP_TEST, .first_constant = builder_add_constants(builder, &(int64){true}, 1),

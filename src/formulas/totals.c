@@ -14,9 +14,6 @@
 #include "formulas/totals.h"
 #include "types/decimals.h"
 
-/* A digit that is only summed, and one that is multiplied by another. */
-#define WIDE_DIGIT_BITS 62
-#define NARROW_DIGIT_BITS 31
 #define NUMERIC_DIGIT_BASE 1000000000
 #define MOST_SUMMANDS 1000
 /* What working out one digit of one numeric leaves allocated. */

@@ -8,6 +8,10 @@
 
 #include "formulas/lower.h"
 
+/* A digit that is only summed, and one that is multiplied by another. */
+#define WIDE_DIGIT_BITS 62
+#define NARROW_DIGIT_BITS 31
+
 typedef enum TotalKind {
 	TOTAL_NONE,
 	TOTAL_SUM,

@@ -142,6 +142,20 @@ static Outlook corner_outlook(const Step *step, const int64_t *tables, ValueRang
 	return outlook;
 }
 
+/* Of floats on one side of zero, no bit lies below the least one's mantissa, or above the greatest one's. */
+static Outlook places_outlook(ValueRange codes)
+{
+	int64_t nearest = codes.min > 0 ? codes.min : codes.max;
+	int64_t least;
+	int64_t greatest;
+
+	if (!are_finite(codes) || includes(codes, -1, 0))
+		return (Outlook){{0, FLOAT_PLACES - 1, true}};
+	mantissa_of(nearest, &least);
+	mantissa_of(nearest == codes.min ? codes.max : codes.min, &greatest);
+	return (Outlook){{least, greatest + MANTISSA_BITS}};
+}
+
 static Outlook strict_outlook(const Step *step, const int64_t *tables, ValueRange a, ValueRange b, ValueRange c)
 {
 	int64_t digit = (int64_t)((UINT64_C(1) << (c.min == c.max ? c.min & 63 : 63)) - 1);
@@ -165,7 +179,7 @@ static Outlook strict_outlook(const Step *step, const int64_t *tables, ValueRang
 	case STEP_REMAINDER:
 		return remainder_outlook(a, b);
 	case STEP_BIT_PLACE:
-		return (Outlook){{0, FLOAT_PLACES - 1, true}};
+		return places_outlook(a);
 	case STEP_FLOAT_DIGIT:
 		return (Outlook){{a.min < -1 ? -digit : 0, a.max > 0 ? digit : 0}};
 	default:
@@ -253,24 +267,32 @@ uint32_t computed_columns(const Computation *computation)
 	return columns;
 }
 
-void computed_ranges(const Computation *computation, const ValueRange *columns, ValueRange *computed)
+static bool is_always_value(Outlook outlook)
+{
+	return has_values(outlook.range) && !outlook.range.has_nulls && !outlook.faults;
+}
+
+void computed_ranges(const Computation *computation, const ValueRange *columns, ValueRange *computed, Step *marked)
 {
 	Outlook registers[MAX_REGISTERS] = {0};
 
-	for (uint32_t s = 0; s < computation->step_count; s++) {
-		const Step *step = &computation->steps[s];
+	for (const Step *step = computation->steps; step < computation->steps + computation->step_count; step++) {
 		Outlook a = registers[step->operands[0]];
+		Outlook b = registers[step->operands[1]];
+		Outlook c = registers[step->operands[2]];
 		HeldTable held = held_table(computation, step);
+		Outlook result = step->kind == STEP_STORE    ? a
+		                 : step->kind == STEP_LOAD   ? (Outlook){columns[step->constant]}
+		                 : step->kind == STEP_GATHER ? gather_outlook(&held, a)
+		                                             : step_outlook(step, computation->tables, a, b, c);
+		bool has_operands = step->kind != STEP_LOAD && step->kind != STEP_CONSTANT;
 
+		*marked = *step;
+		marked++->is_plain = is_always_value(result) &&
+		                     (!has_operands || (is_always_value(a) && is_always_value(b) && is_always_value(c)));
 		if (step->kind == STEP_STORE)
-			*computed++ =
-			    (ValueRange){a.range.min, a.range.max, a.range.has_nulls || a.faults || !has_values(a.range)};
-		else if (step->kind == STEP_GATHER)
-			registers[step->result] = gather_outlook(&held, a);
+			*computed++ = (ValueRange){a.range.min, a.range.max, !is_always_value(a)};
 		else
-			registers[step->result] = step->kind == STEP_LOAD
-			                              ? (Outlook){columns[step->constant]}
-			                              : step_outlook(step, computation->tables, a, registers[step->operands[1]],
-			                                             registers[step->operands[2]]);
+			registers[step->result] = result;
 	}
 }

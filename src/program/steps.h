@@ -85,7 +85,8 @@ typedef struct Step {
 	uint8_t result;
 	uint8_t operands[3];
 	uint8_t status;
-	uint16_t width; /* of an entry, which is a signed integer */
+	uint8_t width;    /* of an entry, which is a signed integer */
+	uint8_t is_plain; /* for the engine, from computed_ranges(): no row has a NULL or a fault before or after it */
 } Step;
 
 /* A table that the service has made for a job. It stays in the engine's memory, and programs only name it. */
@@ -119,9 +120,15 @@ typedef struct Register {
 #define FLOAT_PLACES 2098
 #define MANTISSA_BITS 52
 
+/* From a float's bits to its code, and back. */
+HOST_DEVICE int64_t turn_if_negative(int64_t bits)
+{
+	return bits ^ (int64_t)((uint64_t)(bits >> 63) >> 1);
+}
+
 HOST_DEVICE double float_of_code(int64_t code)
 {
-	int64_t bits = code < 0 ? code ^ INT64_MAX : code;
+	int64_t bits = turn_if_negative(code);
 	double number;
 
 	memcpy(&number, &bits, sizeof(number));
@@ -133,7 +140,7 @@ HOST_DEVICE int64_t code_of_float(double number)
 	int64_t bits;
 
 	memcpy(&bits, &number, sizeof(bits));
-	return (bits & INT64_MAX) > FLOAT8_INFINITY ? FLOAT8_INFINITY + 1 : bits < 0 ? bits ^ INT64_MAX : bits;
+	return isnan(number) ? FLOAT8_INFINITY + 1 : turn_if_negative(bits);
 }
 
 /* The bits of the absolute value. */
@@ -156,14 +163,20 @@ HOST_DEVICE Register no_value(uint8_t status)
 	return result;
 }
 
+/* From the quotient toward zero, and what that leaves. */
+HOST_DEVICE int64_t division_result(int kind, int64_t quotient, int64_t remainder, int64_t divisor)
+{
+	return kind == STEP_REMAINDER
+	           ? remainder
+	           : quotient - (kind == STEP_FLOOR_DIVIDE && remainder != 0 && (remainder < 0) != (divisor < 0));
+}
+
 HOST_DEVICE Register divide_integers(int kind, int64_t a, int64_t b)
 {
 	if (b == 0 || b == -1)
 		return value_unless(b == 0 || (a == INT64_MIN && kind != STEP_REMAINDER),
 		                    kind == STEP_REMAINDER ? 0 : (int64_t)(0 - (uint64_t)a));
-	if (kind == STEP_REMAINDER)
-		return value_unless(false, a % b);
-	return value_unless(false, a / b - (kind == STEP_FLOOR_DIVIDE && a % b != 0 && (a < 0) != (b < 0)));
+	return value_unless(false, division_result(kind, a / b, a % b, b));
 }
 
 /* PostgreSQL refuses an infinity that comes from finite operands, and a product or quotient that underflows to 0.
@@ -246,20 +259,26 @@ HOST_DEVICE int64_t float_digit(int64_t code, int64_t from, int64_t bits)
 
 HOST_DEVICE Register entry_as_register(int kind, const Step *step, int64_t entry)
 {
-	if (kind == STEP_LOOK_UP && entry < 0)
-		return no_value(entry == -1 ? (uint8_t)STATUS_NULL : step->status);
-	return value_unless(false, entry);
+	Register result = {entry, STATUS_VALUE};
+
+	result.status = kind != STEP_LOOK_UP || entry >= 0 ? result.status
+	                : entry == -1                      ? (uint8_t)STATUS_NULL
+	                                                   : step->status;
+	return result;
 }
 
 HOST_DEVICE Register read_table(int kind, const Step *step, const int64_t *tables, int64_t key)
 {
 	uint64_t index = (uint64_t)key - (uint64_t)step->constant;
+	Register result;
 
 	if (kind == STEP_SEARCH)
 		return value_unless(false, count_at_or_below(tables + step->table, step->entries, key));
-	if (index >= step->entries)
-		return no_value(kind == STEP_LOOK_UP ? step->status : (uint8_t)STATUS_NULL);
-	return entry_as_register(kind, step, stored_integer(tables + step->table, step->width, index));
+	/* Without a branch, so that a GPU has the loads of several rows in flight. */
+	result = entry_as_register(
+	    kind, step, index < step->entries ? stored_integer(tables + step->table, step->width, index) : -2);
+	result.status = kind == STEP_ENTRY && index >= step->entries ? (uint8_t)STATUS_NULL : result.status;
+	return result;
 }
 
 /* Each is safe on any values, so those of NULLs need not be passed over. */
@@ -368,9 +387,11 @@ HOST_DEVICE Register apply_step(int kind, const Step *step, const int64_t *table
 /* Kernels trust a vector's range, so it is enforced here, whatever the steps were. */
 HOST_DEVICE void store_register(const Vector *target, size_t row, Register result)
 {
-	bool fits = result.value >= target->range.min && result.value <= target->range.max;
+	uint64_t least = (uint64_t)target->range.min;
+	uint64_t above_least = (uint64_t)result.value - least;
+	bool fits = above_least <= (uint64_t)target->range.max - least;
 
-	vector_set(target, row, fits ? result.value : target->range.min, result.status != STATUS_VALUE);
+	vector_set(target, row, (int64_t)(least + (fits ? above_least : 0)), result.status != STATUS_VALUE);
 }
 
 enum {
@@ -391,8 +412,8 @@ Outlook gather_outlook(const HeldTable *table, Outlook key);
 /* Over an input of that many columns. */
 bool computation_is_valid(const Computation *computation, uint32_t columns);
 uint32_t computed_columns(const Computation *computation);
-/* Writes the range of each computed column. */
-void computed_ranges(const Computation *computation, const ValueRange *columns, ValueRange *computed);
+/* Writes the range of each computed column, and a copy of the steps that says which are plain. */
+void computed_ranges(const Computation *computation, const ValueRange *columns, ValueRange *computed, Step *marked);
 
 #ifdef __cplusplus
 }

@@ -3,10 +3,10 @@
 import math
 from html import escape
 
-from .query_tables import CACHED, DUCKDB, FIRST, STOCK, Results, measured_systems
-from .timing import figure
+from .query_tables import CACHED, DUCKDB, FIRST, OWN_PLAN, STOCK, Results, measured_systems
+from .timing import Timing, figure
 
-WIDTH, NAMES_END, LEFT, RIGHT, TOP, ROW_HEIGHT, BOTTOM = 880, 130, 205, 65, 76, 34, 36
+WIDTH, NAMES_END, LEFT, RIGHT, TOP, ROW_HEIGHT, BOTTOM = 880, 130, 205, 65, 76, 26, 36
 # Mid-tones, legible on a white page and on a dark one. The shapes differ too, for readers who see few colours.
 INK = "#768390"
 MARKS = {
@@ -14,6 +14,7 @@ MARKS = {
     FIRST: '<circle r="5" fill="none" stroke="#1fa560" stroke-width="2"/>',
     DUCKDB: '<path d="M0-7 7 0 0 7-7 0Z" fill="#d98a00"/>',
     STOCK: '<path d="M-5-5H5V5H-5Z" fill="#4a8fe0"/>',
+    OWN_PLAN: '<path d="M-5-5H5V5H-5Z" fill="#4a8fe0"/>',
 }
 
 
@@ -34,10 +35,14 @@ def duration(ms: float) -> str:
     return f"{float(figure(number).replace(',', '')):g} {unit}"
 
 
+def is_drawn(system: str, timings: dict[str, Timing]) -> bool:
+    return system in MARKS and not (system == OWN_PLAN and STOCK in timings)
+
+
 def draw_chart(results: Results, caption: str) -> str:
     """Empty while there is nothing to draw."""
     drawn = (
-        (query, {system: timing for system, timing in timings.items() if system in MARKS and not timing.stopped})
+        (query, {system: timing for system, timing in timings.items() if is_drawn(system, timings)})
         for query, timings in results.items()
     )
     results = {query: timings for query, timings in drawn if timings}
@@ -63,7 +68,8 @@ def draw_chart(results: Results, caption: str) -> str:
         left, right = x_of(times[0]), x_of(times[-1])
         shapes += [text(NAMES_END, y, query.name, "end"), line(left, y, right, y, 0.5)]
         shapes += [mark(x_of(timing.ms), y, system) for system, timing in timings.items()]
-        shapes += [text(left - 11, y, duration(times[0]), "end", 12), text(right + 11, y, duration(times[-1]), size=12)]
+        longest = ("> " if max(timings.values(), key=lambda timing: timing.ms).stopped else "") + duration(times[-1])
+        shapes += [text(left - 11, y, duration(times[0]), "end", 12), text(right + 11, y, longest, size=12)]
 
     size = f'width="{WIDTH}" height="{bottom + BOTTOM}" viewBox="0 0 {WIDTH} {bottom + BOTTOM}"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" fill="{INK}">'
