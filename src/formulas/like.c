@@ -71,6 +71,7 @@ static const HeldTables *try_pattern(Lowering *lowering, int column, Expr *patte
 
 bool lower_like(Lowering *lowering, const Term *look_up, const HeldTables **matches, Lowered *result)
 {
+	static const HeldTables refused;
 	StepBuilder *steps = lowering->steps;
 	List *arguments;
 	Oid function = called_function(look_up->expression, &arguments);
@@ -84,6 +85,8 @@ bool lower_like(Lowering *lowering, const Term *look_up, const HeldTables **matc
 	    !compares_bytes(exprInputCollation((Node *)look_up->expression)))
 		return false;
 	if (!*matches && !(*matches = try_pattern(lowering, column, lsecond(arguments))))
+		*matches = &refused;
+	if (*matches == &refused)
 		return false;
 	*result = (Lowered){FORM_INTEGER, BOOLOID, step_gather(steps, *matches, 0, step_load(steps, column))};
 	if (negates)

@@ -372,6 +372,7 @@ bool job_finish(Job *job, const Evaluation *evaluation, const LeaderConnection *
 	pthread_mutex_lock(&job->lock);
 	sound = evaluate(job, &call, evaluation, NULL, leader);
 	job->phase = PHASE_CACHING;
+	held_clear(&job->held);
 	job_let_go_of_batches(job);
 	for (uint32_t t = 0; sound && t < job->tables; t++)
 		sound = job_note(job, scan_publish(&job->scans[t], &call, &job->report), &call);

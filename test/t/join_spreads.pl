@@ -50,4 +50,12 @@ agrees('SELECT a.plan, count(*) FROM users a JOIN users b ON b.uuid = a.uuid AND
 sql(q{INSERT INTO users VALUES (101, md5('101')::uuid, 'twin', 3)});
 agrees("SELECT u.plan, count(*) FROM events e JOIN users u USING ($_) GROUP BY 1 ORDER BY 1", 'given up', "a repeated $_") for qw(id uuid);
 
+restart_cluster('gpucount.memory_limit = 32MB');
+sql(q{
+	CREATE TABLE side AS SELECT n * 15 AS id, n % 7 AS k, n * 1000000007::bigint AS big FROM generate_series(1, 75000) n;
+	CREATE TABLE large AS SELECT n AS id, n * 7777777777 AS v FROM generate_series(1, 1000000) n;
+	VACUUM ANALYZE});
+agrees('SELECT k, sum(big), max(v) FROM large JOIN side USING (id) GROUP BY 1 ORDER BY 1', 'heap reader', 'tables that take much of the memory');
+is(sql(q{SELECT count(*) FROM gpucount_cache WHERE relation = 'large'::regclass AND rows = 1000000}), 2, 'make way for the cache');
+
 done_testing();
