@@ -70,6 +70,13 @@ counted_from($query, $is_without_list ? '0/0/10' : '9/0/1', 'the importer', on =
 sql('COMMIT', $importer);
 release_snapshot($reader);
 
+my @open = map { connection($primary) } 1 .. 3;
+written('BEGIN; ' . 'SAVEPOINT a; INSERT INTO other VALUES (1); RELEASE a; ' x 50, $_) for @open;
+new_table();
+sql($query);
+counted_from($query, '10/0/0', 'old transactions with many subtransactions hold nothing back');
+written('COMMIT', $_) for @open;
+
 # The writer of block 9 never ends: the promotion leaves it behind.
 new_table();
 sql(q{SELECT gpucount_load('t', 'v')});

@@ -9,7 +9,7 @@
 /* Covers a column, a table and a watch, their buckets in the indexes, and malloc's headers. */
 #define STORE_BYTES_PER_ENTRY 768
 /* Those that matter are long transactions, which come first. A standby lists 64 subtransactions beside each. */
-#define MOST_RUNNING_XIDS 96
+#define MOST_RUNNING_XIDS 1024
 
 static uint32_t words_for(uint32_t blocks)
 {
