@@ -35,23 +35,13 @@ static ValueRange possible_places(StepBuilder *steps, const Total *total, int ar
 	return places;
 }
 
-static bool orders_by_total(const CountPlan *plan)
+/* A probe for the places in use could spare a sum one digit of two, and costs more than that. */
+static bool are_few_places(StepBuilder *steps, const Total *total, int argument)
 {
-	for (uint32 i = 0; i < plan->program.instruction_count; i++)
-		if (is_placeholder(&plan->program.instructions[i]) &&
-		    plan->program.instructions[i].null_passes == PLACEHOLDER_SUM_WORD)
-			return true;
-	return false;
-}
-
-/* A probe could spare a sum one digit of two. That is worth it only since the engine can order by a sum of one. */
-static bool are_few_places(const Solver *solver, const Total *total, int argument)
-{
-	ValueRange places = possible_places(solver->lowering.steps, total, argument);
+	ValueRange places = possible_places(steps, total, argument);
 
 	return total->planned.kind <= TOTAL_AVERAGE && places.min <= places.max &&
-	       places.max - places.min <
-	           (orders_by_total(solver->binding->plan) ? WIDE_DIGIT_BITS : 2 * WIDE_DIGIT_BITS);
+	       places.max - places.min < 2 * WIDE_DIGIT_BITS;
 }
 
 void lower_totals(Solver *solver)
@@ -72,7 +62,7 @@ void lower_totals(Solver *solver)
 		                                                          solver->formulas[formulas[1]].value}};
 		begin_total(&solver->lowering, &totals[o], passes_filter(solver, formulas[0]));
 		for (int end = 0; end < 4; end++)
-			if (has_float(&totals[o], end / 2) && !are_few_places(solver, &totals[o], end / 2)) {
+			if (has_float(&totals[o], end / 2) && !are_few_places(steps, &totals[o], end / 2)) {
 				if (probe->groupings.len == 0)
 					builder_begin_grouping(probe);
 				builder_add_aggregate(
@@ -90,7 +80,7 @@ void lower_totals(Solver *solver)
 		ValueRange ranges[2] = {0};
 
 		for (int a = 0; a < 2; a++)
-			if (has_float(total, a) && are_few_places(solver, total, a))
+			if (has_float(total, a) && are_few_places(steps, total, a))
 				ranges[a] = possible_places(steps, total, a);
 			else if (has_float(total, a) && places) {
 				ranges[a] = (ValueRange){places[0], places[1]};

@@ -1,6 +1,7 @@
 /* From a total's exact sums to what stock's aggregate returns. */
 #include "postgres.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "utils/array.h"
@@ -75,6 +76,35 @@ static double float_quotient(Datum number, int64 count)
 	                     FLOAT8OID);
 }
 
+static __int128 sum_of_digit(List *summands, int digit, const int64 *cells)
+{
+	const int64 *words = cells + ((Summand *)list_nth(summands, digit))->column;
+
+	return words[0] * ((__int128)1 << 63) + words[1];
+}
+
+/* Most sums fit 128 bits, which convert far quicker than a numeric. Scaling is exact unless it leaves the normal
+ * floats. */
+static double nearest_sum(const Moments *moments, const int64 *cells, Oid type)
+{
+	__int128 sum = 0;
+	bool fits = true;
+	double nearest;
+
+	for (int digit = list_length(moments->sum) - 1; fits && digit >= 0; digit--) {
+		__int128 most = (__int128)1 << (126 - WIDE_DIGIT_BITS);
+
+		fits = sum < most && sum > -most &&
+		       !__builtin_add_overflow(sum * ((__int128)1 << WIDE_DIGIT_BITS),
+		                               sum_of_digit(moments->sum, digit, cells), &sum);
+	}
+	nearest = type == FLOAT4OID ? ldexpf((float)sum, moments->least_exponent)
+	                            : ldexp((double)sum, moments->least_exponent);
+	if (fits && (sum == 0 || (isfinite(nearest) && fabs(nearest) > (type == FLOAT4OID ? FLT_MIN : DBL_MIN))))
+		return nearest;
+	return nearest_float(exact_sum(moments->sum, cells), type);
+}
+
 static Datum float_sum(const Total *total, const int64 *cells, int64 count)
 {
 	const Moments *moments = total->moments;
@@ -82,8 +112,8 @@ static Datum float_sum(const Total *total, const int64 *cells, int64 count)
 	bool is_sum = total->planned.kind == TOTAL_SUM;
 
 	if (sum == 0)
-		sum = is_sum ? nearest_float(exact_sum(moments->sum, cells), total->type)
-		             : nearest_float(exact_sum(moments->sum, cells), FLOAT8OID) / (double)count;
+		sum = is_sum ? nearest_sum(moments, cells, total->type)
+		             : nearest_sum(moments, cells, FLOAT8OID) / (double)count;
 	if (sum == 0 && moments->greatest_column != NO_COLUMN && cells[moments->greatest_column] < 0)
 		sum = -0.0;
 	return is_sum && total->type == FLOAT4OID ? Float4GetDatum((float4)sum) : Float8GetDatum(sum);
@@ -179,11 +209,8 @@ static Datum interval_result(const Total *total, const int64 *cells, int64 count
 	Interval *sum = palloc(sizeof(Interval));
 	__int128 fields[3];
 
-	for (int field = 0; field < 3; field++) {
-		const int64 *words = cells + ((Summand *)list_nth(total->moments->sum, field))->column;
-
-		fields[field] = words[0] * ((__int128)1 << 63) + words[1];
-	}
+	for (int field = 0; field < 3; field++)
+		fields[field] = sum_of_digit(total->moments->sum, field, cells);
 	*sum = (Interval){.month = (int32)fields[0], .day = (int32)fields[1], .time = (int64)fields[2]};
 	if (sum->month != fields[0] || sum->day != fields[1] || sum->time != fields[2])
 		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("interval out of range"));

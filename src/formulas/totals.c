@@ -145,6 +145,7 @@ static List *float_digits(StepBuilder *steps, Total *total, Moments *moments, St
 	note_finiteness(total, moments, finiteness, range_of(steps, finiteness));
 	if (total->planned.kind == TOTAL_SUM && range_of(steps, code).min < 0)
 		moments->greatest_column = add_aggregate(total, AGGREGATE_MAX, code);
+	moments->least_exponent = (int)places.min + LEAST_FLOAT_EXPONENT;
 	for (int64 place = places.min; place <= places.max; place += bits) {
 		int exponent = (int)place + LEAST_FLOAT_EXPONENT;
 

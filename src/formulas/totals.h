@@ -49,6 +49,7 @@ typedef struct Moments {
 	int shown_scale_column;
 	int finiteness_column; /* the least, and then the greatest */
 	int greatest_column;   /* of a float whose sum may be -0 */
+	int least_exponent;    /* of 2, in the weight of a float's first digit */
 } Moments;
 
 typedef struct Total {

@@ -230,6 +230,13 @@ subtest 'totals' => sub {
 	gives_from_cache('SELECT sum(x), sum(r) FROM u', '1e-100|1.6777218e+07', 'a float sum is exact');
 	table_of('x float8', '(9007199254740992), (1), (1e-300)');
 	gives_from_cache('SELECT sum(x) - 9007199254740992 FROM u', 2, 'and is rounded once');
+	for my $bits (20, 45, 70, 100) {
+		sql(qq{DROP TABLE u; CREATE TABLE u AS SELECT n % 500 AS k, m * 2::numeric ^ e AS exact, m * 2::float8 ^ (e - 80) AS x,
+			(m * 2::float8 ^ (e - 80))::real AS r
+			FROM generate_series(1, 2000) n, abs(hashint4(n) % $bits) e, coalesce(CASE $bits WHEN 45 THEN hashint4(-n) & 8388607 END, hashint4(-n) / 256) m});
+		gives_from_cache('SELECT sum(x), sum(r) FROM u GROUP BY k ORDER BY k',
+			sql('SELECT sum(exact)::float8 / 2 ^ 80, (sum(exact)::real / 2 ^ 80)::real FROM u GROUP BY k ORDER BY k') =~ s/\n/ /gr, "so are those of values $bits bits apart");
+	}
 	table_of('x float8', '(1e308), (1e308), (-1e308), (5e-324)');
 	gives_from_cache('SELECT sum(x), sum(x) FILTER (WHERE abs(x) < 1) FROM u', '1e+308|5e-324', 'over the whole range');
 	table_of('x float8', '(1e150 / 3), (1e-230 / 3)');
