@@ -224,7 +224,8 @@ Table table_order(Arena *arena, const Table *source, const SortKey *keys, int ke
 	return arena_ok(arena) ? ordered : (Table){arena->engine};
 }
 
-EngineStatus fetch_vector(Engine *engine, EngineCall *call, Vector *vector, uint32_t rows, char *buffer)
+/* Makes some rows of a vector readable by the host, in a buffer with nine bytes for each. */
+static EngineStatus fetch_vector(Engine *engine, EngineCall *call, Vector *vector, uint32_t rows, char *buffer)
 {
 	uint8_t *nulls = (uint8_t *)buffer + rows * sizeof(int64_t);
 	EngineStatus status = engine->ops->download(engine, call, buffer, vector->values, (size_t)rows * vector->width);

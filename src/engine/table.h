@@ -47,8 +47,6 @@ Table table_to_host_if_small(Arena *arena, const Table *ordered);
 
 /* Writes some rows of a table of one slice as program.h describes rows. It takes no engine memory. */
 EngineStatus table_read(const Table *table, EngineCall *call, uint32_t first, uint32_t rows, int64_t *cells);
-/* Makes some rows of a vector readable by the host, in a buffer with nine bytes for each. */
-EngineStatus fetch_vector(Engine *engine, EngineCall *call, Vector *vector, uint32_t rows, char *buffer);
 
 #ifdef __cplusplus
 }

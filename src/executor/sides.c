@@ -152,6 +152,8 @@ void load_sides(Binding *binding, List *nodes, JobClient *client)
 {
 	const CountPlan *plan = binding->plan;
 
+	if (plan->join_count == 0)
+		return;
 	/* A side is spread over the ids that the job has by then. */
 	client_flush(client);
 	binding->sides = palloc0(plan->join_count * sizeof(SideRows));
@@ -167,6 +169,6 @@ void load_sides(Binding *binding, List *nodes, JobClient *client)
 		if (node->instrument)
 			InstrStopNode(node->instrument, side->spread ? side->spread->rows : side->count);
 	}
-	if (!binding->gave_up && plan->join_count > 0 && plan->joins->type == JOIN_RIGHT)
+	if (!binding->gave_up && plan->joins->type == JOIN_RIGHT)
 		feed_stand_ins(plan, client, binding->sides->count);
 }
