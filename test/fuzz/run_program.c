@@ -88,12 +88,18 @@ static EngineStatus add_batch(EngineJob *job, EngineCall *call, uint8_t seed, in
 	return job_add_columns(job, call, columns, rows);
 }
 
-/* A list of modes or percentiles may keep further rows, so it stays out of the checksum, as do unordered rows. */
+static uint64_t hash_row(uint64_t hash, const int64_t *row, size_t width)
+{
+	for (size_t cell = 0; cell < width; cell++)
+		hash = hash_word(hash + 1 + (uint64_t)row[cell]);
+	return hash;
+}
+
+/* A list of modes or percentiles may keep further rows, so it stays out of the checksum. */
 static void read_result(JobAnswer *answer, EngineCall *call, uint32_t result, Outcome *outcome)
 {
 	const Program *program = &answer->program;
-	bool is_exact =
-	    program->grouping_count == 0 || !(program->unordered || may_leave_out_rows(&program->groupings[result]));
+	bool is_exact = program->grouping_count == 0 || !may_leave_out_rows(&program->groupings[result]);
 	size_t width = row_cells(result_columns(program, result));
 	size_t most_rows = job_answer_page_rows(answer, result) < 5 ? job_answer_page_rows(answer, result) : 5;
 	int64_t *cells = malloc(most_rows * width * sizeof(int64_t) + 1);
@@ -101,8 +107,9 @@ static void read_result(JobAnswer *answer, EngineCall *call, uint32_t result, Ou
 
 	while ((outcome->status = job_answer_read(answer, call, result, cells, most_rows, &rows)) == ENGINE_OK &&
 	       rows > 0)
-		for (size_t cell = 0; is_exact && cell < rows * width; cell++)
-			outcome->checksum = hash_word(outcome->checksum + 1 + (uint64_t)cells[cell]);
+		for (const int64_t *row = cells; is_exact && row < cells + rows * width; row += width)
+			outcome->checksum = program->unordered ? outcome->checksum + hash_row(result, row, width)
+			                                       : hash_row(outcome->checksum, row, width);
 	free(cells);
 }
 
