@@ -6,7 +6,7 @@
 
 #define MOST_THREADS 32
 #define ITEMS_PER_SHARE 16384
-/* The C library keeps the stacks of ended threads only up to 40 MB, and mapping one takes longer than a share. */
+/* The C library keeps the stacks of ended threads for reuse only up to 40 MB in all. */
 #define STACK_BYTES (256 << 10)
 
 typedef struct Shares {

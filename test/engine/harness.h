@@ -83,7 +83,7 @@ Case *case_for(const char *name, Rows rows, Request request);
 
 /* By sorting the rows with qsort, and sharing no code with the engines. */
 Answer naive_answer(const Case *test);
-/* Likewise, for any step but LOAD and STORE. */
+/* Likewise, for any of the STEP_KINDS. */
 Register naive_step(const Step *step, const int64_t *tables, const Register *registers);
 int64_t naive_float8_code(double number);
 int64_t naive_float4_code(float number);
