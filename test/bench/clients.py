@@ -9,7 +9,8 @@ from typing import TypeVar
 END_OF_REPLY = "end of reply"
 ERROR_LINES = 5
 QUERY_CANCELED = "57014"
-JOBS_SO_FAR = "SELECT sum(count) FROM gpucount_stats WHERE counter = 'jobs'"
+# With an aggregate, this would itself be the last job where gpucount.min_rows is 0.
+JOBS_SO_FAR = "SELECT count FROM gpucount_stats WHERE counter = 'jobs'"
 AnyClient = TypeVar("AnyClient", bound="Client")
 
 
@@ -104,9 +105,9 @@ class Psql(Client):
 
     def run_on_node(self, sql: str) -> Run:
         """It has no job if the node chose PostgreSQL's plan."""
-        jobs = self.value(JOBS_SO_FAR)
+        jobs = self.execute(JOBS_SO_FAR)
         run = self.run(sql)
-        if self.value(JOBS_SO_FAR) == jobs:
+        if self.execute(JOBS_SO_FAR) == jobs:
             return run
         engine, strategy, cached, rechecked, heap, workers, feed_ms, count_ms, note = self.value(
             "SELECT engine, strategy, cached_blocks, rechecked_blocks, heap_blocks, workers, feed_ms, count_ms,"
