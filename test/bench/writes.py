@@ -1,17 +1,17 @@
 """What writes cost the queries that follow them or run beside them, and what the cache costs the writers."""
 
+import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from .clients import BenchError, DuckDB, Psql, Run
 from .load import execute_concurrently, split, table_blocks
 from .options import Options
-from .pgbench import rates_table, transaction_rate
+from .pgbench import SECONDS_PER_RUN, compare_rates, transaction_rate
 from .queries import run_uncached
 from .report import Report, progress, table
 from .timing import Timing, figure, measure
@@ -21,7 +21,6 @@ UPDATED_ROWS = 1000
 LEAST_ROWS_PER_BLOCK = 100
 UPDATES_A_SECOND = 2000
 QUERIES_A_SECOND = 10
-SECONDS_PER_RUN = 2
 MOST_REPEATS = 5
 # Its answer changes with every row written, so a stale row shows; and stock PostgreSQL checks it quickly.
 QUERY = workload_query("small_counts")
@@ -130,32 +129,27 @@ class Writes:
 
     def time_beside_writer(self) -> None:
         self.psql.execute("VACUUM (TRUNCATE off) t")
-        timing, rate = self.query_beside(SECONDS_PER_RUN * self.repeats, 2, f"--rate={UPDATES_A_SECOND}")
+        timing, rate = self.query_beside(2 * self.repeats, 2, f"--rate={UPDATES_A_SECOND}")
         self.record(f"{rate:,.0f} updates a second", f"{len(timing.times)}, beside them", timing)
         self.check_against_stock({"after the writer": self.psql.execute(QUERY.sql)})
 
     def compare_writers(self) -> None:
-        """The two cases take turns, so that they meet the same disk and the same ageing of the table."""
         # A core each for pgbench and its backend, and half of the machine for the queries.
         clients = max(self.options.cores // 4, 1)
-        rates: dict[str, list[float]] = {"not cached": [], "cached and queried": []}
+
+        def not_cached() -> float:
+            self.psql.execute("SELECT gpucount_evict('t')")
+            return self.write_for(SECONDS_PER_RUN, clients)
+
+        cases = {"not cached": not_cached, "cached and queried": lambda: self.query_beside(SECONDS_PER_RUN, clients)[1]}
         self.psql.execute("ALTER SYSTEM SET fsync = on; SELECT pg_reload_conf()")
-        # The first commits wait for all the WAL that was written without fsync.
-        self.write_for(1, clients)
-        for turn in range(2 * self.repeats):
-            for name in sorted(rates, reverse=turn % 2 == 1):
-                if name == "not cached":
-                    self.psql.execute("SELECT gpucount_evict('t')")
-                    rates[name].append(self.write_for(SECONDS_PER_RUN, clients))
-                else:
-                    rates[name].append(self.query_beside(SECONDS_PER_RUN, clients)[1])
-                progress(f"writers, {name}: {rates[name][-1]:,.0f} a second")
-        change = median(rates["cached and queried"]) / median(rates["not cached"]) - 1
+        # Or commits would queue behind all that was written without fsync.
+        os.sync()
         self.report.set_section(
             "Writers",
             f"Updates a second, with fsync {self.psql.value('SHOW fsync')}; clients: {clients}."
-            f" The cache and {QUERIES_A_SECOND} queries a second change the median by {change:+.1%}.",
-            rates_table("Their table", rates),
+            f" The cached table is queried {QUERIES_A_SECOND} times a second.",
+            *compare_rates("Their table", cases, self.repeats),
         )
         self.check_against_stock({"after the writers": self.psql.execute(QUERY.sql)})
 
