@@ -59,13 +59,12 @@ public:
 	template <typename KeyOf>
 	__device__ void add_all(const uint32_t *counts, uint32_t size, KeyOf key_of)
 	{
-		if (target.keys || inspects) {
-			for (uint32_t index = threadIdx.x; index - lane_index() < size; index += blockDim.x) {
-				uint32_t count = index < size ? counts[index] : 0;
-
-				if (__any_sync(WHOLE_WARP, count >= floor))
-					add(count ? key_of(index) : 0, count);
-			}
+		if (target.keys)
+			return append_all(counts, size, key_of);
+		if (inspects) {
+			for (uint32_t index = threadIdx.x; index < size; index += blockDim.x)
+				if (counts[index])
+					summarize(key_of(index), counts[index]);
 			return;
 		}
 		bool challenged = false;
@@ -162,40 +161,52 @@ private:
 		}
 	}
 
-	/* From whole warps. A count of 0 adds nothing. */
-	__device__ void add(uint64_t key, uint32_t count)
+	__device__ bool is_ignored(uint64_t key) const
 	{
-		bool is_null = field_is_null(&target.value, {&key, 0});
+		return key_is_ignored(&target.ignored, &target.value, {&key, 0});
+	}
 
-		if (key_is_ignored(&target.ignored, &target.value, {&key, 0}))
-			count = 0;
-		if (target.keys)
-			append(key, count);
-		else if (is_null)
+	__device__ void summarize(uint64_t key, uint32_t count)
+	{
+		if (is_ignored(key))
+			return;
+		if (field_is_null(&target.value, {&key, 0}))
 			summary.null_rows += count;
 		else {
-			summary.distinct += count != 0;
+			summary.distinct++;
 			challenge_mode(key, count);
 		}
 	}
 
-	__device__ void append(uint64_t key, uint32_t count)
+	/* A warp claims room for all its keys at once, since the claims of all warps queue up at one counter. */
+	template <typename KeyOf>
+	__device__ void append_all(const uint32_t *counts, uint32_t size, KeyOf key_of)
 	{
-		unsigned keepers = __ballot_sync(WHOLE_WARP, count >= floor);
-		uint32_t row = 0;
+		auto is_kept = [&](uint32_t index) {
+			return index < size && counts[index] >= floor && !(target.ignored.nulls && is_ignored(key_of(index)));
+		};
+		uint32_t kept = 0;
 
-		if (!keepers)
+		for (uint32_t index = threadIdx.x; index - lane_index() < size; index += blockDim.x)
+			kept += __popc(__ballot_sync(WHOLE_WARP, is_kept(index)));
+		if (kept == 0)
 			return;
-		if (lane_index() == 0)
-			row = atomicAdd(&target.control->table_rows, __popc(keepers));
-		row = __shfl_sync(WHOLE_WARP, row, 0) + lanes_below(keepers);
-		if (count < floor)
-			return;
-		target.keys[row] = key;
-		target.counts[row] = count;
+		uint32_t first =
+		    __shfl_sync(WHOLE_WARP, lane_index() == 0 ? atomicAdd(&target.control->table_rows, kept) : 0, 0);
+
 		appended = true;
-		if (target.top)
-			atomicAdd(&shared().keys_at_level[level_of(count)], 1);
+		for (uint32_t index = threadIdx.x; index - lane_index() < size; index += blockDim.x) {
+			bool keeps = is_kept(index);
+			unsigned keepers = __ballot_sync(WHOLE_WARP, keeps);
+
+			if (keeps) {
+				target.keys[first + lanes_below(keepers)] = key_of(index);
+				target.counts[first + lanes_below(keepers)] = counts[index];
+				if (target.top)
+					atomicAdd(&shared().keys_at_level[level_of(counts[index])], 1);
+			}
+			first += __popc(keepers);
+		}
 	}
 
 	/* One warp: each lane sums a band of levels, from the top down. */
