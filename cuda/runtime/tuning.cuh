@@ -49,9 +49,9 @@ constexpr uint64_t MOST_BITS_PER_ROW = 128;
 /* With more distinct keys than this share of the rows, sorting the rows beats hashing and then sorting. */
 constexpr double MOST_DISTINCT_FOR_ORDERED_HASH = 0.2;
 
-/* 16 MB of keys stay in the L2 cache. */
+/* 16 MB of keys stay in the L2 cache. The probes give out when a table is over four fifths full. */
 constexpr int DICTIONARY_BITS = 21;
-constexpr int DICTIONARY_PROBES = 128;
+constexpr int DICTIONARY_PROBES = 32;
 constexpr int MOST_DICTIONARY_BITS = 24;
 
 /* Up to this many groups are sorted and finished on the host, in less time than the kernels for that would take. */

@@ -81,7 +81,10 @@ __device__ inline uint32_t share_boundary(const DeviceInput &input, uint32_t blo
 	return start + (uint32_t(row) - start) / 128 * 128;
 }
 
-/* Walks the block's equal share of the input, until the body returns false. */
+/*
+ * Walks the block's equal share of the input. A warp stops when the body returns false in any lane: lanes that
+ * could leave by themselves would drift apart, and no longer share their loads and stores.
+ */
 template <int ITEMS, typename Body>
 __device__ void for_each_tile(const DeviceInput &input, Body body)
 {
@@ -94,8 +97,9 @@ __device__ void for_each_tile(const DeviceInput &input, Body body)
 
 		for (uint32_t stop = min(input.start(slice + 1), end); row < stop;) {
 			uint32_t rows = min(stop - row, blockDim.x * ITEMS);
+			Tile<ITEMS> tile = {slice, row - start + in_tile, row + in_tile, int(rows) - int(in_tile)};
 
-			if (!body(Tile<ITEMS>{slice, row - start + in_tile, row + in_tile, int(rows) - int(in_tile)}))
+			if (!__all_sync(WHOLE_WARP, body(tile)))
 				return;
 			row += rows;
 		}

@@ -6,60 +6,46 @@
 
 constexpr uint32_t NO_SLOT = UINT32_MAX;
 
-/* Linear probing, whose next slot is in the same cache line. A zeroed slot is free, so value 0 gets number 0. */
+/* A probe loads a pair of slots. A zeroed slot is free, so the first pair is left to value 0. */
 __device__ static uint32_t claim_slot(uint64_t *dictionary, int bits, uint64_t value)
 {
-	uint32_t slot = slot_hash(value) >> (32 - bits);
-
 	if (value == 0)
 		return 0;
-	for (int probe = 0; probe < DICTIONARY_PROBES; probe++, slot = (slot + 1) & ((1u << bits) - 1)) {
-		if (slot == 0)
-			continue;
-		uint64_t found = peek(&dictionary[slot]);
+	for (int probe = 0; probe < DICTIONARY_PROBES; probe++) {
+		uint32_t slot = 2 * max(slot_hash(value, probe) >> (33 - bits), 1);
+		/* An entry never changes, so a copy in the nearest cache is right unless it is 0. */
+		ulonglong2 pair = __ldca(reinterpret_cast<const ulonglong2 *>(dictionary + slot));
 
-		if (found == 0)
-			found = atomicCAS(atomic_pointer(&dictionary[slot]), 0, value);
-		if (found == 0 || found == value)
-			return slot;
+#pragma unroll
+		for (int i = 0; i < 2; i++) {
+			uint64_t found = i ? pair.y : pair.x;
+
+			if (found == 0)
+				found = atomicCAS(atomic_pointer(&dictionary[slot + i]), 0, value);
+			if (found == 0 || found == value)
+				return slot + i;
+		}
 	}
 	return NO_SLOT;
 }
 
+/* With one row a thread, two blocks fit a multiprocessor, which hides the probes as well as more rows would. */
 static __global__ void __launch_bounds__(BLOCK_THREADS)
     dictionary_kernel(const __grid_constant__ DeviceInput input, int column, uint64_t *dictionary, int bits,
                       uint32_t *codes, uint32_t *overflowed)
 {
-	constexpr int ITEMS = KEYS_PER_THREAD<uint64_t>;
-
-	for_each_tile<ITEMS>(input, [&](const Tile<ITEMS> &tile) {
+	for_each_tile<1>(input, [&](const Tile<1> &tile) {
 		Vector vector = input.vector(tile.slice, column);
-		uint32_t nulls = load_null_bits(vector, tile);
-		uint64_t values[ITEMS];
-		uint64_t first_probes[ITEMS];
+		bool has_value = tile.has(0) && !vector_is_null(&vector, tile.offset);
+		uint32_t slot = claim_slot(dictionary, bits, has_value ? vector_get(&vector, tile.offset) : 0);
 
-		load_stored(vector, tile, values);
-		/* Most values are found at once, and these loads are in flight together. */
-#pragma unroll
-		for (int i = 0; i < ITEMS; i++) {
-			values[i] += vector.base;
-			first_probes[i] = __ldcg(&dictionary[slot_hash(values[i]) >> (32 - bits)]);
-		}
-#pragma unroll
-		for (int i = 0; i < ITEMS; i++) {
-			uint32_t slot = slot_hash(values[i]) >> (32 - bits);
-
-			if (!tile.has(i) || (nulls >> i) & 1)
-				continue;
-			if (first_probes[i] != values[i] || values[i] == 0)
-				slot = claim_slot(dictionary, bits, values[i]);
-			if (slot == NO_SLOT) {
-				*overflowed = 1;
-				return false;
-			}
-			codes[tile.row + i * WARP_THREADS] = slot;
-		}
-		return true;
+		/* So that the lanes store their codes in one write. */
+		__syncwarp();
+		if (tile.has(0))
+			codes[tile.row] = slot;
+		if (slot == NO_SLOT)
+			*overflowed = 1;
+		return slot != NO_SLOT;
 	});
 }
 

@@ -20,8 +20,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
 		Key keys[ITEMS];
 
 		load_keys(source, tile, keys);
-		fits = __all_sync(WHOLE_WARP, table.template add_batch<Keys::UNKNOWN>(keys, tile.item_bits(), most_keys));
-		return fits;
+		return fits = table.template add_batch<Keys::UNKNOWN>(keys, tile.item_bits(), most_keys);
 	});
 	fits = __syncthreads_and(fits);
 	for (uint32_t slot = threadIdx.x; fits && slot <= slots; slot += blockDim.x)

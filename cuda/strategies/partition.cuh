@@ -76,7 +76,7 @@ struct PartitionsView {
 
 	/*
 	 * Zeroes the block's shared memory while the first loads are on their way, then calls the body with vectors of
-	 * a partition's items and a bit for each that is real. A thread stops when the body returns false.
+	 * a partition's items and a bit for each that is real. A warp stops as in for_each_tile().
 	 */
 	template <typename Body>
 	__device__ void for_each_vector(uint32_t partition, void *shared, size_t shared_bytes, Body body) const
@@ -91,12 +91,13 @@ struct PartitionsView {
 			next = vectors[index];
 		block_zero(shared, shared_bytes);
 		__syncthreads();
-		for (; index * VECTOR_ITEMS < size && going; index += blockDim.x) {
+		for (; (index - lane_index()) * VECTOR_ITEMS < size && going; index += blockDim.x) {
+			uint32_t real = min(size - min(index * VECTOR_ITEMS, size), VECTOR_ITEMS);
 			ItemVector<Item> vector = next;
 
 			if ((index + blockDim.x) * VECTOR_ITEMS < size)
 				next = vectors[index + blockDim.x];
-			going = body(vector.items, (1u << min(size - index * VECTOR_ITEMS, VECTOR_ITEMS)) - 1);
+			going = __all_sync(WHOLE_WARP, body(vector.items, (1u << real) - 1));
 		}
 	}
 
