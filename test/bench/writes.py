@@ -149,7 +149,7 @@ class Writes:
             "Writers",
             f"Updates a second, with fsync {self.psql.value('SHOW fsync')}; clients: {clients}."
             f" The cached table is queried {QUERIES_A_SECOND} times a second.",
-            *compare_rates("Their table", cases, self.repeats),
+            *compare_rates("Their table", cases, self.options.repeats),
         )
         self.check_against_stock({"after the writers": self.psql.execute(QUERY.sql)})
 
