@@ -17,7 +17,8 @@ Alternative alternative_begin(CustomScanState *node, int place, int flags, int64
 	return (Alternative){node, plans ? linitial(plans) : NULL, NULL, flags, rows_needed};
 }
 
-PlanState *alternative_state(Alternative *alternative)
+/* Initializes it if need be, which also makes EXPLAIN show it. */
+static PlanState *alternative_state(Alternative *alternative)
 {
 	EState *estate = alternative->node->ss.ps.state;
 	MemoryContext caller;
@@ -32,8 +33,20 @@ PlanState *alternative_state(Alternative *alternative)
 	return alternative->state;
 }
 
-void alternative_rescan(const Alternative *alternative)
+TupleTableSlot *alternative_next(Alternative *alternative)
 {
+	PlanState *state = alternative_state(alternative);
+
+	/* A scrollable cursor reads all rows, and a bounded sort raises an error past its bound. */
+	if (alternative->rows_read == alternative->rows_needed)
+		return NULL;
+	alternative->rows_read++;
+	return ExecProcNode(state);
+}
+
+void alternative_rescan(Alternative *alternative)
+{
+	alternative->rows_read = 0;
 	if (!alternative->state)
 		return;
 	UpdateChangedParamSet(alternative->state, alternative->node->ss.ps.chgParam);

@@ -14,11 +14,12 @@ typedef struct Alternative {
 	PlanState *state;
 	int flags;
 	int64 rows_needed; /* -1 for all */
+	int64 rows_read;
 } Alternative;
 
 Alternative alternative_begin(CustomScanState *node, int place, int flags, int64 rows_needed);
-/* Initializes it if need be, which also makes EXPLAIN show it. */
-PlanState *alternative_state(Alternative *alternative);
-void alternative_rescan(const Alternative *alternative);
+/* Like a job, it ends after the rows that are needed. */
+TupleTableSlot *alternative_next(Alternative *alternative);
+void alternative_rescan(Alternative *alternative);
 
 #endif

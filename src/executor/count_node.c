@@ -337,7 +337,7 @@ static TupleTableSlot *next_forward(PlanState *node)
 	}
 	if (state->source == ROWS_OF_JOB)
 		return next_qualifying_row(&state->node.ss, next_group);
-	slot = ExecProcNode(alternative_state(&state->alternative));
+	slot = alternative_next(&state->alternative);
 	if (TupIsNull(slot))
 		chooser->rows_returned = -1;
 	else if (chooser->rows_returned >= 0)

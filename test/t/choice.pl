@@ -65,6 +65,8 @@ takes_jobs('SELECT sum(v) FROM t WHERE pair > (SELECT 10)', 1, "a subquery's wid
 takes_jobs('SELECT count(*) FROM (SELECT DISTINCT v FROM t WHERE pair > (SELECT 49990)) d', 0, 'a count of the few groups');
 takes_jobs('SELECT count(*) FROM (SELECT DISTINCT v FROM t WHERE pair > (SELECT 10)) d', 1, 'a count of the many groups');
 takes_jobs('SELECT v, count(*) FROM t WHERE pair > (SELECT 49990) GROUP BY v ORDER BY 2, 1 DESC LIMIT 3', 0, 'the alternative sorts');
+takes_jobs('BEGIN; DECLARE c SCROLL CURSOR FOR SELECT v, count(*) FROM t WHERE pair > (SELECT 49990) GROUP BY v ORDER BY 2, 1 LIMIT 3 OFFSET 1;
+	FETCH ALL c; FETCH BACKWARD ALL c; COMMIT', 0, 'only as far as the LIMIT, for a scrollable cursor too');
 takes_jobs('SELECT (SELECT sum(v) FROM t WHERE n <> 0 AND pair > 49990 / n) FROM generate_series(0, 1) n', 0, 'a guarded division');
 sql(q{SELECT gpucount_load('hashed', 'v', 'pair')});
 takes_jobs('SELECT sum(v) FROM hashed WHERE pair = (SELECT 1)', 1, 'a partition with many such rows');
