@@ -4,6 +4,7 @@
 #include "common/int.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "utils/date.h"
 #include "utils/timestamp.h"
 
 #include "formulas/look_up.h"
@@ -265,6 +266,21 @@ static StepId lower_condition(Lowering *lowering, const Term *term)
 	return negate_if(steps, term->operation != TERM_AND, all);
 }
 
+/* No time zone is as much as eight days from UTC. */
+static StepId can_cast(StepBuilder *steps, Lowered time)
+{
+	bool is_date = time.type == DATEOID;
+	int64 unit = is_date ? USECS_PER_DAY : 1;
+	int64 least = (MIN_TIMESTAMP + 8 * USECS_PER_DAY) / unit;
+	int64 end = (END_TIMESTAMP - 8 * USECS_PER_DAY) / unit;
+	StepId passes = step_by(steps, STEP_LESS, step_within(steps, time.step, least, end - 1), end);
+
+	passes = step_choose(steps, step_by(steps, STEP_EQUAL, time.step, is_date ? DATEVAL_NOBEGIN : DT_NOBEGIN),
+	                     step_constant(steps, true), passes);
+	return step_choose(steps, step_by(steps, STEP_EQUAL, time.step, is_date ? DATEVAL_NOEND : DT_NOEND),
+	                   step_constant(steps, true), passes);
+}
+
 Lowered column_of(StepBuilder *steps, Oid type, StepId codes, const Coding *coding)
 {
 	if (coding->stored.encoding == ENCODING_DECIMAL)
@@ -321,6 +337,9 @@ Lowered lower_term(Lowering *lowering, Term *term)
 	case TERM_NOT:
 	case TERM_IS_NULL:
 		return (Lowered){FORM_INTEGER, BOOLOID, lower_condition(lowering, term)};
+	case TERM_CAN_CAST:
+		return (Lowered){FORM_INTEGER, BOOLOID,
+		                 can_cast(lowering->steps, lower_term(lowering, linitial(term->arguments)))};
 	default:
 		first = lower_number(lowering, linitial(term->arguments));
 		return lower_arithmetic(lowering->steps, term, first,

@@ -262,16 +262,29 @@ static Term *compute_case(CaseExpr *choice)
 	return choose_among(TERM_CASE, (Expr *)choice, lappend(arguments, choice->defresult));
 }
 
-static Expr *as_time_type(Expr *time, Oid type)
+static bool mixes_times(List *operands)
 {
-	Oid from = base_type_of(time);
+	Oid left = base_type_of(linitial(operands));
+	Oid right = base_type_of(llast(operands));
 
-	return from == type
-	           ? time
-	           : (Expr *)makeFuncExpr(from == TIMESTAMPOID   ? F_TIMESTAMPTZ_TIMESTAMP
-	                                  : type == TIMESTAMPOID ? F_TIMESTAMP_DATE
-	                                                         : F_TIMESTAMPTZ_DATE,
-	                                  type, list_make1(time), InvalidOid, InvalidOid, COERCE_IMPLICIT_CAST);
+	return left != right && (is_timestamp(left) || is_timestamp(right));
+}
+
+/* The narrower is cast. Where that might fail the operator would not, so it is then looked up. */
+static Term *compare_times(Operation operation, List *operands)
+{
+	bool has_zone =
+	    base_type_of(linitial(operands)) == TIMESTAMPTZOID || base_type_of(lsecond(operands)) == TIMESTAMPTZOID;
+	Oid common = has_zone ? TIMESTAMPTZOID : TIMESTAMPOID;
+	ListCell *narrower = list_nth_cell(operands, base_type_of(linitial(operands)) == common);
+	Expr *time = lfirst(narrower);
+	Oid cast = !has_zone                       ? F_TIMESTAMP_DATE
+	           : base_type_of(time) == DATEOID ? F_TIMESTAMPTZ_DATE
+	                                           : F_TIMESTAMPTZ_TIMESTAMP;
+
+	lfirst(narrower) = makeFuncExpr(cast, common, list_make1(time), InvalidOid, InvalidOid, COERCE_IMPLICIT_CAST);
+	return boolean_term(TERM_AND, list_make2(boolean_term(TERM_CAN_CAST, list_make1(make_term(time))),
+	                                         boolean_term(operation, terms_of(operands))));
 }
 
 /* The built-in operators of these names compare as the engine's integers do. */
@@ -284,18 +297,15 @@ static Term *compare(Oid operator_id, Expr *left, Expr *right)
 	} operators[] = {{"=", TERM_EQUAL},       {"<>", TERM_EQUAL, true}, {"<", TERM_LESS},
 	                 {">=", TERM_LESS, true}, {">", TERM_GREATER},      {"<=", TERM_GREATER, true}};
 	Oid types[2] = {base_type_of(left), base_type_of(right)};
-	bool mixes_times = types[0] != types[1] && (is_timestamp(types[0]) || is_timestamp(types[1]));
-	Oid common = types[0] == TIMESTAMPTZOID || types[1] == TIMESTAMPTZOID ? TIMESTAMPTZOID : TIMESTAMPOID;
+	List *operands = list_make2(left, right);
 
 	if (operator_id >= FirstNormalObjectId || form_of_type(types[0]) != form_of_type(types[1]) ||
 	    (form_of_type(types[0]) == FORM_ID && types[0] != NUMERICOID && types[0] != INTERVALOID))
 		return NULL;
 	for (size_t o = 0; o < lengthof(operators); o++)
 		if (strcmp(get_opname(operator_id), operators[o].name) == 0) {
-			Term *term = boolean_term(
-			    operators[o].operation,
-			    terms_of(mixes_times ? list_make2(as_time_type(left, common), as_time_type(right, common))
-			                         : list_make2(left, right)));
+			Term *term = mixes_times(operands) ? compare_times(operators[o].operation, operands)
+			                                   : boolean_term(operators[o].operation, terms_of(operands));
 
 			return operators[o].negated ? negation(term) : term;
 		}
@@ -449,6 +459,8 @@ static bool is_of_one_dictionary(Expr *expression)
 /* Into how many terms a node may put one of its operands. */
 static int copies_made_by(const Node *node)
 {
+	if (IsA(node, OpExpr))
+		return ((OpExpr *)node)->opresulttype == BOOLOID && mixes_times(((OpExpr *)node)->args) ? 2 : 1;
 	return IsA(node, CaseExpr) && ((CaseExpr *)node)->arg ? list_length(((CaseExpr *)node)->args)
 	       : IsA(node, ScalarArrayOpExpr)                 ? 2 * MOST_COMPARED_ITEMS
 	       : IsA(node, NullIfExpr)                        ? 2

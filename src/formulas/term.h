@@ -31,6 +31,7 @@ typedef enum Operation {
 	TERM_OR,
 	TERM_NOT,
 	TERM_IS_NULL,
+	TERM_CAN_CAST, /* true, or a fault for a time so near the ends of time that a cast might fail */
 	TERM_EQUAL,
 	TERM_LESS,
 	TERM_GREATER,

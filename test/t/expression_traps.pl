@@ -206,6 +206,22 @@ subtest 'clock changes' => sub {
 	sql('RESET TimeZone');
 };
 
+subtest 'the ends of time' => sub {
+	table_of('k int, day date, local timestamp, at timestamptz', q{
+		(1, date '300000-01-01', timestamp '294276-12-31 23:00', timestamptz '294276-12-31 23:00Z'), (2, '300000-01-01', 'infinity', 'infinity'),
+		(3, '4714-11-24 BC', '4714-11-24 BC', '4714-11-24 00:00Z BC'), (4, '4714-11-24 BC', '4714-11-24 BC', '-infinity'),
+		(5, 'infinity', '-infinity', '2025-01-01'), (6, NULL, '2025-01-01', '2025-01-01'), (7, '2025-01-01', NULL, NULL)});
+	for my $zone (qw(America/Lima Asia/Tokyo)) {
+		my $compared = 'SELECT k, day < at, at <= day, local = day, local > at, day IS DISTINCT FROM local FROM u WHERE k %s GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY 1';
+
+		sql("SET TimeZone = '$zone'");
+		agrees(sprintf($compared, "= $_"), 'given up', "times that compare but cannot be cast, in $zone, row $_") for 1 .. 4;
+		agrees_from_cache(sprintf($compared, '> 4'), 'and other rows of their table');
+		agrees_from_cache(q{SELECT coalesce(at < date '300000-01-01', false), count(*) FROM u GROUP BY 1 ORDER BY 1}, 'and such a constant');
+	}
+	sql('RESET TimeZone');
+};
+
 subtest 'totals' => sub {
 	my $exact = 'sum(price), avg(price * v), stddev(price), var_pop(v), sum(span), avg(span), sum(price::money)';
 	my $floats = 'SELECT sum(x), avg(x), stddev(x), corr(x, id), regr_slope(x, v), sum(x::real) FROM parted';
