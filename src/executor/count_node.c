@@ -420,7 +420,7 @@ static void explain_count(CustomScanState *node, List *ancestors, ExplainState *
 	if (plan->set_count > 1)
 		ExplainPropertyInteger("Grouping Sets", NULL, plan->set_count, es);
 	explain_scan_columns("Aggregates", &node->ss.ps, plan->keys, plan->output_count - plan->keys, ancestors, es);
-	explain_joins(plan, feed_below(&node->ss.ps), ancestors, es);
+	explain_joins(plan, feed_below(&node->ss.ps), lcons(node->ss.ps.plan, list_copy(ancestors)), es);
 	if (state->alternative_runs > 0) {
 		ExplainPropertyInteger("Jobs", NULL, state->jobs, es);
 		ExplainPropertyInteger("Alternative Runs", NULL, state->alternative_runs, es);

@@ -119,6 +119,8 @@ like(sql("SELECT compare(\$q\$$by_tier\$q\$)"), qr/\Aagrees/, 'a key that repeat
 like(sql("EXPLAIN ANALYZE $by_tier"), qr/Plan Note: .*several rows with the same key/, 'by PostgreSQL\'s plan');
 sql('ROLLBACK');
 is(joins_of('SELECT count(*) FROM t JOIN t other USING (k)'), '', 'keys that are known to repeat are no look-up');
+like(sql('EXPLAIN SELECT count(tier) FROM t LEFT JOIN orgs ON orgs.id = t.k AND (SELECT true)'), qr/Joins: .*InitPlan/, 'EXPLAIN names a subquery in ON')
+  if sql('SHOW server_version_num') >= 170000;
 
 sql('CREATE ROLE reader; GRANT SELECT ON t TO reader; GRANT SELECT (id, name) ON orgs TO reader; SET ROLE reader');
 fails_with($by_tier, 42501, 'a column of the side');
