@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "executor/executor.h"
 #include "miscadmin.h"
 
 #include "client/result_store.h"
@@ -53,7 +54,7 @@ void result_reader_begin(ResultReader *reader, ResultStore *store)
 	reader->store = store;
 	reader->page = MakeSingleTupleTableSlot(store->page_description, &TTSOpsMinimalTuple);
 	/* A new pointer starts where pointer 0 is, and that one never moves. */
-	reader->read_pointer = tuplestore_alloc_read_pointer(store->pages, 0);
+	reader->read_pointer = tuplestore_alloc_read_pointer(store->pages, EXEC_FLAG_REWIND);
 	MemoryContextSwitchTo(caller);
 	result_reader_next_page(reader);
 }

@@ -35,6 +35,14 @@ XLogRecPtr wal_position(void)
 	return next % XLOG_BLCKSZ == SizeOfXLogShortPHD ? next - SizeOfXLogShortPHD : next;
 }
 
+/* The reverse, since PostgreSQL 15's decoder asserts that it does not begin at the start of a page. */
+static XLogRecPtr past_page_header(XLogRecPtr position)
+{
+	if (XLogSegmentOffset(position, wal_segment_size) == 0)
+		return position + SizeOfXLogLongPHD;
+	return position % XLOG_BLCKSZ == 0 ? position + SizeOfXLogShortPHD : position;
+}
+
 XLogRecPtr wal_written_end(void)
 {
 	return RecoveryInProgress() ? GetXLogReplayRecPtr(NULL) : GetXLogWriteRecPtr();
@@ -189,7 +197,7 @@ void wal_send_marks(Link *link, XLogRecPtr from, XLogRecPtr end)
 	if (!reader)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory for reading the WAL"));
 	*list = (WalMarks){from, from};
-	XLogBeginRead(reader, from);
+	XLogBeginRead(reader, past_page_header(from));
 	while (list->to < end && !ShutdownRequestPending) {
 		char *reason;
 

@@ -74,8 +74,8 @@ static Path *stock_groups_path(Planning *local, List *keys)
 	return &create_agg_path(
 	            root, local->output,
 	            &create_projection_path(root, local->input, scan, set_pathtarget_cost_width(root, input))->path,
-	            local->query.target, keys ? AGG_HASHED : AGG_PLAIN, AGGSPLIT_SIMPLE, local->grouping, NIL, NULL,
-	            estimate_num_groups(root, keys, scan->rows, NULL, NULL))
+	            local->query.target, keys ? AGG_HASHED : AGG_PLAIN, AGGSPLIT_SIMPLE, local->grouping, NIL,
+	            &(AggClauseCosts){0}, estimate_num_groups(root, keys, scan->rows, NULL, NULL))
 	            ->path;
 }
 

@@ -39,7 +39,8 @@ sql(qq{
 sub change_scan {
 	my ($table, $change) = @_;
 
-	return sql("SET neighbor.relation = $table; SET neighbor.scan = '$change'");
+	# PostgreSQL's pruning asserts that it meets each partition once.
+	return sql("SET neighbor.relation = $table; SET neighbor.scan = '$change'; SELECT set_config('enable_partition_pruning', ('$change' <> 'append')::text, false)");
 }
 
 sub queries_over {
