@@ -47,6 +47,18 @@ SPECIALIZED void apply_to_rows(int kind, Step step, const int64_t *restrict tabl
 	target->has_only_values = any_status == STATUS_VALUE;
 }
 
+/* count_at_or_below() for all rows in step. A row at a time, it would mispredict every other comparison. */
+static void search_strip(const int64_t *restrict table, uint32_t entries, size_t rows, const Strip *restrict keys,
+                         Strip *restrict target)
+{
+	memset(target->values, 0, rows * sizeof(int64_t));
+	for (int64_t left = (int64_t)entries + 1; left > 1; left -= left / 2)
+		for (size_t row = 0; row < rows; row++)
+			target->values[row] += -(table[target->values[row] + left / 2 - 1] <= keys->values[row]) & (left / 2);
+	memcpy(target->statuses, keys->statuses, rows);
+	target->has_only_values = keys->has_only_values;
+}
+
 /* Most strips have neither a NULL nor a fault, and for those the loop is far shorter. */
 SPECIALIZED void apply_to_strip(int kind, Step step, const int64_t *tables, size_t rows, Registers *registers)
 {
@@ -54,7 +66,9 @@ SPECIALIZED void apply_to_strip(int kind, Step step, const int64_t *tables, size
 	const Strip *b = registers->strips[step.operands[1]];
 	const Strip *c = registers->strips[step.operands[2]];
 
-	if (kind == STEP_CONSTANT || (a->has_only_values && b->has_only_values && c->has_only_values))
+	if (kind == STEP_SEARCH)
+		search_strip(tables + step.table, step.entries, rows, a, registers->spare);
+	else if (kind == STEP_CONSTANT || (a->has_only_values && b->has_only_values && c->has_only_values))
 		apply_to_rows(kind, step, tables, rows, true, a, b, c, registers->spare);
 	else
 		apply_to_rows(kind, step, tables, rows, false, a, b, c, registers->spare);
