@@ -459,12 +459,10 @@ static bool is_of_one_dictionary(Expr *expression)
 /* Into how many terms a node may put one of its operands. */
 static int copies_made_by(const Node *node)
 {
-	if (IsA(node, OpExpr))
-		return ((OpExpr *)node)->opresulttype == BOOLOID && mixes_times(((OpExpr *)node)->args) ? 2 : 1;
+	if (IsA(node, NullIfExpr) || IsA(node, DistinctExpr) || (IsA(node, OpExpr) && exprType(node) == BOOLOID))
+		return (IsA(node, DistinctExpr) ? 3 : IsA(node, NullIfExpr) ? 2 : 1) + mixes_times(((OpExpr *)node)->args);
 	return IsA(node, CaseExpr) && ((CaseExpr *)node)->arg ? list_length(((CaseExpr *)node)->args)
 	       : IsA(node, ScalarArrayOpExpr)                 ? 2 * MOST_COMPARED_ITEMS
-	       : IsA(node, NullIfExpr)                        ? 2
-	       : IsA(node, DistinctExpr)                      ? 3
 	                                                      : 1;
 }
 
