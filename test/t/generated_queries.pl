@@ -26,7 +26,7 @@ for my $number (1 .. $QUERIES) {
 	my ($min_rows, $place) = $in_backend ? (100_000, ' in the backend') : (0, '(?: with workers)?');
 	my $zone = random_time_zone();
 	my $verdict = sql("SET TimeZone = '$zone'; SET gpucount.min_rows = $min_rows; SELECT compare(\$q\$$query\$q\$)");
-	my ($path) = $verdict =~ /\Aagrees \(\d+ rows\): (heap reader|child plan|given up)$place\z/;
+	my ($path) = $verdict =~ /\Aagrees \(\d+ rows\): (heap reader|child plan)$place\z/;
 
 	ok($path, "query $number") or diag "in $zone: $query\n$verdict";
 	$paths{ $through_child ? 'joins' : $in_backend ? 'by cost' : 'tables' }{ $path // 'neither' }++;
